@@ -1,0 +1,7 @@
+exports_files([".clang-format"])
+
+# Everything in this repository. Targets with this visibility are not part of the public surface.
+package_group(
+    name = "internal",
+    packages = ["//..."],
+)

@@ -1,0 +1,6 @@
+load("//tools:defs.bzl", "isotrace_test")
+
+isotrace_test(
+    name = "dtype_test",
+    deps = ["//ir:dtype", "//ir:error"],
+)

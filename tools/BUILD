@@ -1,0 +1,1 @@
+exports_files(["bazel", "conda_env.sh", "toolchain.txt"])
