@@ -1,4 +1,4 @@
-exports_files([".clang-format"])
+exports_files([".clang-tidy"])
 
 # Everything in this repository. Targets with this visibility are not part of the public surface.
 package_group(

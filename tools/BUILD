@@ -1,1 +1,5 @@
-exports_files(["bazel", "conda_env.sh", "toolchain.txt"])
+exports_files([
+    "bazel",
+    "conda_env.sh",
+    "toolchain.txt",
+])

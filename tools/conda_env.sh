@@ -19,13 +19,18 @@ list_packages() {
   sed -e 's/#.*//' -e 's/[[:space:]]*$//' -e '/^$/d' "$@"
 }
 
+# Prints a short hash of standard input.
+digest() {
+  sha256sum | cut -c1-12
+}
+
 # conda_env NAME CONDA_LIST [PIP_LIST]: prints the prefix of an environment with those packages,
 # and installs it first if need be. Changing a list gives a new prefix.
 conda_env() {
-  local name=$1 conda_list=$2 pip_list=${3:-} digest prefix
-  digest=$(list_packages "$conda_list" ${pip_list:+"$pip_list"} | sha256sum | cut -c1-12)
+  local name=$1 conda_list=$2 pip_list=${3:-} version prefix
+  version=$(list_packages "$conda_list" ${pip_list:+"$pip_list"} | digest)
   mkdir -p "$isotrace_cache" || return
-  prefix="$(cd "$isotrace_cache" && pwd -P)/$name-$digest"
+  prefix="$(cd "$isotrace_cache" && pwd -P)/$name-$version"
   if [[ ! -e $prefix/.complete ]]; then
     (install_env "$prefix" "$conda_list" "$pip_list") 9>"$prefix.lock" >&2 || return
   fi
@@ -42,10 +47,21 @@ install_env() {
   mapfile -t packages < <(list_packages "$conda_list")
   echo "Installing ${packages[*]} into $prefix (first use only)"
   rm -rf "$prefix"
-  "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    "${packages[@]}" </dev/null || return
+  logged "$prefix.log" "$installer" create --yes --prefix "$prefix" \
+    --override-channels --channel conda-forge "${packages[@]}" || return
   if [[ -n $pip_list ]]; then
-    "$prefix/bin/python" -m pip install --quiet --requirement "$pip_list" || return
+    logged "$prefix.log" "$prefix/bin/python" -m pip install --requirement "$pip_list" || return
   fi
   touch "$prefix/.complete"
+}
+
+# logged LOG COMMAND...: shows a command's output only if it fails. micromamba's own --quiet
+# hides the errors too.
+logged() {
+  local log=$1
+  shift
+  "$@" </dev/null >"$log" 2>&1 && return
+  tail -n 20 "$log"
+  echo "The install failed; its whole output is in $log. Run the command again to retry."
+  return 1
 }

@@ -1,0 +1,22 @@
+sh_test(
+    name = "bazel_test",
+    size = "small",
+    srcs = ["bazel_test.sh"],
+    data = [
+        "cases.sh",
+        "mock_installer.sh",
+        "//tools:bazel",
+        "//tools:conda_env.sh",
+        "//tools:toolchain.txt",
+    ],
+)
+
+sh_test(
+    name = "count_tests_test",
+    size = "small",
+    srcs = ["count_tests_test.sh"],
+    data = [
+        "cases.sh",
+        "//.ci:count_tests",
+    ],
+)

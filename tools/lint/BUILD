@@ -1,0 +1,1 @@
+# Holds the clang-tidy aspect.
