@@ -9,3 +9,101 @@ isotrace_library(
         "@com_google_absl//absl/container:inlined_vector",
     ],
 )
+
+isotrace_library(
+    name = "kernel",
+    srcs = ["layout.cc"],
+    hdrs = [
+        "kernel.h",
+        "layout.h",
+        "matmul.h",
+    ],
+    visibility = ["//:internal"],
+    deps = [":buffer"],
+)
+
+isotrace_library(
+    name = "parallel",
+    srcs = ["parallel.cc"],
+    hdrs = ["parallel.h"],
+    copts = ["-fopenmp"],
+    linkopts = ["-fopenmp"],
+    visibility = ["//:internal"],
+    deps = [
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+# Each further instruction set would be compiled again for no gain in f32, and the kernels keep
+# vectors in arrays, which rules out those whose length is unknown. What remains is AVX-512, AVX2
+# and SSE2, or NEON.
+UNUSED_TARGETS = [
+    "AVX10_2",
+    "AVX3_SPR",
+    "AVX3_ZEN4",
+    "AVX3_DL",
+    "SSE4",
+    "SSSE3",
+    "ALL_SVE",
+    "NEON_BF16",
+    "RVV",
+]
+
+isotrace_library(
+    name = "simd",
+    srcs = [
+        "simd/attention.cc",
+        "simd/fused.cc",
+        "simd/gemm.cc",
+        "simd/movement.cc",
+        "simd/panel.cc",
+        "simd/tile.cc",
+    ],
+    hdrs = [
+        "simd/attention.h",
+        "simd/fused.h",
+        "simd/gemm.h",
+        "simd/math-inl.h",
+        "simd/movement.h",
+        "simd/panel.h",
+        "simd/target.h",
+        "simd/tile.h",
+    ],
+    copts = ["-fopenmp-simd"],
+    local_defines = ["HWY_DISABLED_TARGETS='({})'".format("|".join(["HWY_" + name for name in UNUSED_TARGETS]))],
+    visibility = ["//:internal"],
+    deps = [
+        ":buffer",
+        ":kernel",
+        ":parallel",
+        "//ir:dtype",
+        "//ir:error",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+        "@com_google_highway//:hwy",
+        "@com_google_highway//:math",
+    ],
+)
+
+isotrace_library(
+    name = "onednn",
+    srcs = [
+        "onednn/matmul.cc",
+        "onednn/sequence.cc",
+        "onednn/windowed.cc",
+    ],
+    hdrs = [
+        "onednn/matmul.h",
+        "onednn/sequence.h",
+        "onednn/windowed.h",
+    ],
+    visibility = ["//:internal"],
+    deps = [
+        ":kernel",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@onednn",
+    ],
+)

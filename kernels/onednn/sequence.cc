@@ -1,0 +1,118 @@
+#include "isotrace/kernels/onednn/sequence.h"
+
+#include "absl/base/no_destructor.h"
+#include "absl/container/inlined_vector.h"
+
+namespace isotrace::kernels::onednn {
+
+using dnnl::algorithm;
+using dnnl::memory;
+
+const dnnl::engine& Engine() {
+  static const absl::NoDestructor<dnnl::engine> engine(dnnl::engine::kind::cpu, 0);
+  return *engine;
+}
+
+memory::dims Dims(const Extents& sizes) { return {sizes.begin(), sizes.end()}; }
+
+memory::desc Describe(const Layout& layout) {
+  // oneDNN recognises a format by all its strides, even those of dimensions of size 1.
+  Extents strides = layout.strides;
+  for (size_t dim = layout.rank(); dim-- > 0;) {
+    if (layout.sizes[dim] != 1 || strides[dim] != 0) continue;
+    strides[dim] = dim + 1 == layout.rank() ? 1 : strides[dim + 1] * layout.sizes[dim + 1];
+  }
+  return {Dims(layout.sizes), memory::data_type::f32, Dims(strides)};
+}
+
+memory::desc AnyLayout(const Extents& sizes) {
+  return {Dims(sizes), memory::data_type::f32, memory::format_tag::any};
+}
+
+dnnl::primitive_attr Attributes() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // The environment could otherwise allow bfloat16 arithmetic.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  return attributes;
+}
+
+dnnl::primitive_attr Attributes(const Epilogue& epilogue, const Layout& out) {
+  dnnl::post_ops ops;
+  switch (epilogue.activation) {
+    case Activation::kNone:
+      break;
+    case Activation::kRelu:
+      // oneDNN's relu turns NaN into 0. This pair keeps it, and abs removes elu's -0.
+      ops.append_eltwise(algorithm::eltwise_elu, 0, 0);
+      ops.append_eltwise(algorithm::eltwise_abs, 0, 0);
+      break;
+    case Activation::kGelu:
+      ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0);
+      break;
+    case Activation::kGeluTanh:
+      ops.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0);
+      break;
+    case Activation::kSilu:
+      ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
+      break;
+  }
+  if (epilogue.residual) ops.append_binary(algorithm::binary_add, Describe(out));
+  dnnl::primitive_attr attributes = Attributes();
+  attributes.set_post_ops(ops);
+  return attributes;
+}
+
+int ResidualArgument(const dnnl::primitive_attr& attributes) {
+  return DNNL_ARG_ATTR_MULTIPLE_POST_OP(attributes.get_post_ops().len() - 1) | DNNL_ARG_SRC_1;
+}
+
+Place Sequence::Temporary(const memory::desc& desc) {
+  Place place{.desc = desc, .scratch_offset = scratch_bytes_};
+  scratch_bytes_ += AlignUp(desc.get_size());
+  return place;
+}
+
+Place Sequence::Reordered(const Place& place, const memory::desc& desc) {
+  if (place.desc == desc) return place;
+  Place copy = Temporary(desc);
+  Reorder(place, copy);
+  return copy;
+}
+
+void Sequence::Reorder(const Place& from, const Place& to) {
+  Add(dnnl::reorder::primitive_desc(Engine(), from.desc, Engine(), to.desc, Attributes()),
+      {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+}
+
+void Sequence::Add(const dnnl::primitive_desc_base& primitive,
+                   std::vector<std::pair<int, Place>> args) {
+  if (primitive.scratchpad_desc().get_size() > 0) {
+    args.emplace_back(DNNL_ARG_SCRATCHPAD, Temporary(primitive.scratchpad_desc()));
+  }
+  if (primitive.get_kind() != dnnl::primitive::kind::reorder) {
+    name_ = std::string("onednn:") + primitive.impl_info_str();
+  }
+  calls_.push_back({dnnl::primitive(primitive.get()), std::move(args)});
+}
+
+void Sequence::Run(void* const* operands, std::byte* scratch) const {
+  // Neither a stream nor a memory object may be used by two threads at once.
+  thread_local dnnl::stream stream(Engine());
+  for (const Call& call : calls_) {
+    absl::InlinedVector<memory, 8> memories;
+    absl::InlinedVector<dnnl_exec_arg_t, 8> args;
+    for (const auto& [id, place] : call.args) {
+      void* data = scratch + place.scratch_offset;
+      if (place.operand >= 0) data = operands[place.operand];
+      if (place.constant) data = place.constant.get_data_handle();
+      args.push_back({id, memories.emplace_back(place.desc, Engine(), data).get()});
+    }
+    dnnl::error::wrap_c_api(dnnl_primitive_execute(call.primitive.get(), stream.get(),
+                                                   static_cast<int>(args.size()), args.data()),
+                            "could not execute a oneDNN primitive");
+    stream.wait();
+  }
+}
+
+}  // namespace isotrace::kernels::onednn

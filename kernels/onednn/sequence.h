@@ -1,0 +1,66 @@
+// Presents oneDNN primitives, with the reorders around them, as one Kernel.
+#ifndef ISOTRACE_KERNELS_ONEDNN_SEQUENCE_H_
+#define ISOTRACE_KERNELS_ONEDNN_SEQUENCE_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "isotrace/kernels/kernel.h"
+#include "isotrace/kernels/layout.h"
+#include "isotrace/kernels/matmul.h"
+#include "oneapi/dnnl/dnnl.hpp"
+
+namespace isotrace::kernels::onednn {
+
+const dnnl::engine& Engine();
+
+dnnl::memory::dims Dims(const Extents& sizes);
+dnnl::memory::desc Describe(const Layout& layout);
+// Leaves the layout to the primitive.
+dnnl::memory::desc AnyLayout(const Extents& sizes);
+
+// With the caller's scratchpad, without which a primitive cannot run on two threads at once.
+dnnl::primitive_attr Attributes();
+// Also with the epilogue's activation and residual. The bias is a primitive's own argument.
+dnnl::primitive_attr Attributes(const Epilogue& epilogue, const Layout& out);
+// The argument that takes the residual, given attributes that have one.
+int ResidualArgument(const dnnl::primitive_attr& attributes);
+
+// An array that a primitive reads or writes: an operand, a part of the scratch, or a constant.
+struct Place {
+  dnnl::memory::desc desc;
+  int operand = -1;
+  size_t scratch_offset = 0;
+  dnnl::memory constant = {};
+};
+
+class Sequence final : public Kernel {
+ public:
+  Place Temporary(const dnnl::memory::desc& desc);
+  // `place` itself if it has that layout, or else a reordered copy of it.
+  Place Reordered(const Place& place, const dnnl::memory::desc& desc);
+  void Reorder(const Place& from, const Place& to);
+  // The last primitive other than a reorder names the kernel.
+  void Add(const dnnl::primitive_desc_base& primitive, std::vector<std::pair<int, Place>> args);
+
+  void Run(void* const* operands, std::byte* scratch) const override;
+  std::string name() const override { return name_; }
+  size_t scratch_bytes() const override { return scratch_bytes_; }
+
+ private:
+  struct Call {
+    dnnl::primitive primitive;
+    std::vector<std::pair<int, Place>> args;
+  };
+
+  std::vector<Call> calls_;
+  std::string name_;
+  size_t scratch_bytes_ = 0;
+};
+
+}  // namespace isotrace::kernels::onednn
+
+#endif  // ISOTRACE_KERNELS_ONEDNN_SEQUENCE_H_

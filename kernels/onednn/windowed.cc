@@ -1,0 +1,211 @@
+#include "isotrace/kernels/onednn/windowed.h"
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+#include <vector>
+
+#include "isotrace/kernels/onednn/sequence.h"
+
+namespace isotrace::kernels {
+
+using dnnl::algorithm;
+using dnnl::memory;
+using dnnl::prop_kind;
+using onednn::Engine;
+using onednn::Place;
+using onednn::Sequence;
+
+class ConstantWeights {
+ public:
+  explicit ConstantWeights(const float* data) : data_(data) {}
+
+  memory In(const memory::desc& format, const memory::desc& dense) {
+    const std::scoped_lock lock(mutex_);
+    for (const memory& copy : copies_) {
+      if (copy.get_desc() == format) return copy;
+    }
+    memory from(dense, Engine(), const_cast<float*>(data_));
+    memory to(format, Engine());
+    dnnl::stream stream(Engine());
+    dnnl::reorder(from, to).execute(stream, from, to);
+    stream.wait();
+    return copies_.emplace_back(to);
+  }
+
+ private:
+  const float* data_;
+  std::mutex mutex_;
+  std::vector<memory> copies_;
+};
+
+namespace {
+
+// A Window in oneDNN's terms.
+struct Geometry {
+  explicit Geometry(const Window& window)
+      : input(onednn::Describe(ChannelsLast(window.input))),
+        output(onednn::Describe(ChannelsLast(window.output))),
+        kernel(onednn::Dims(window.kernel)),
+        stride(onednn::Dims(window.stride)),
+        before(onednn::Dims(window.padding)) {
+    for (size_t i = 0; i < kernel.size(); ++i) {
+      gaps.push_back(window.dilation[i] - 1);
+      const int64_t reach =
+          (window.output[i + 2] - 1) * stride[i] + (kernel[i] - 1) * window.dilation[i] + 1;
+      after.push_back(std::max(before[i], reach - window.input[i + 2] - before[i]));
+    }
+  }
+
+  memory::desc input;
+  memory::desc output;
+  memory::dims kernel;
+  memory::dims stride;
+  memory::dims before;
+  memory::dims after;
+  memory::dims gaps;
+};
+
+// oneDNN gives the groups a dimension of their own.
+Extents WeightSizes(const Convolution& convolution) {
+  const auto& [window, groups] = convolution;
+  Extents sizes = {window.output[1] / groups, window.input[1] / groups};
+  if (groups > 1) sizes.insert(sizes.begin(), groups);
+  sizes.insert(sizes.end(), window.kernel.begin(), window.kernel.end());
+  return sizes;
+}
+
+memory::desc DenseWeights(const Convolution& convolution) {
+  return onednn::Describe(Layout::Dense(WeightSizes(convolution)));
+}
+
+dnnl::convolution_forward::primitive_desc Forward(const Convolution& convolution, prop_kind kind,
+                                                  const memory::desc& bias,
+                                                  const dnnl::primitive_attr& attributes) {
+  const Geometry g(convolution.window);
+  return {Engine(),
+          kind,
+          algorithm::convolution_direct,
+          g.input,
+          onednn::AnyLayout(WeightSizes(convolution)),
+          bias,
+          g.output,
+          g.stride,
+          g.gaps,
+          g.before,
+          g.after,
+          attributes};
+}
+
+// Backward primitives are made with the forward one as a hint.
+template <typename Backward>
+Backward BackwardOf(const Convolution& convolution) {
+  const Geometry g(convolution.window);
+  return Backward(Engine(), algorithm::convolution_direct, g.input,
+                  onednn::AnyLayout(WeightSizes(convolution)), g.output, g.stride, g.gaps, g.before,
+                  g.after, Forward(convolution, prop_kind::forward_training, {}, {}),
+                  onednn::Attributes());
+}
+
+algorithm AlgorithmOf(Pooling pooling) {
+  if (pooling == Pooling::kMax) return algorithm::pooling_max;
+  return pooling == Pooling::kAverageWithPadding ? algorithm::pooling_avg_include_padding
+                                                 : algorithm::pooling_avg_exclude_padding;
+}
+
+dnnl::pooling_forward::primitive_desc Forward(Pooling pooling, const Geometry& g, prop_kind kind) {
+  return {Engine(), kind,    AlgorithmOf(pooling), g.input, g.output, g.stride, g.kernel, g.gaps,
+          g.before, g.after, onednn::Attributes()};
+}
+
+}  // namespace
+
+Layout ChannelsLast(const Extents& sizes) {
+  Extents order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return Layout::Dense(sizes, order);
+}
+
+std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data) {
+  return std::make_shared<ConstantWeights>(data);
+}
+
+KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
+                             ConstantWeights* constant) {
+  const Extents& output = convolution.window.output;
+  const memory::desc bias =
+      epilogue.bias ? onednn::Describe(Layout::Dense({output[1]})) : memory::desc();
+  const dnnl::primitive_attr attributes = onednn::Attributes(epilogue, ChannelsLast(output));
+  const auto primitive = Forward(convolution, prop_kind::forward_inference, bias, attributes);
+  auto sequence = std::make_unique<Sequence>();
+  const memory::desc dense = DenseWeights(convolution);
+  const memory::desc format = primitive.weights_desc();
+  const Place weights = constant == nullptr
+                            ? sequence->Reordered({dense, 1}, format)
+                            : Place{.desc = format, .constant = constant->In(format, dense)};
+  std::vector<std::pair<int, Place>> args = {{DNNL_ARG_SRC, {primitive.src_desc(), 0}},
+                                             {DNNL_ARG_WEIGHTS, weights}};
+  const auto add = [&](int id, const memory::desc& desc) {
+    args.push_back({id, {desc, static_cast<int>(args.size())}});
+  };
+  if (epilogue.bias) add(DNNL_ARG_BIAS, bias);
+  if (epilogue.residual) add(onednn::ResidualArgument(attributes), primitive.dst_desc());
+  add(DNNL_ARG_DST, primitive.dst_desc());
+  sequence->Add(primitive, std::move(args));
+  return sequence;
+}
+
+KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution) {
+  const auto primitive = BackwardOf<dnnl::convolution_backward_data::primitive_desc>(convolution);
+  auto sequence = std::make_unique<Sequence>();
+  const Place weights =
+      sequence->Reordered({DenseWeights(convolution), 1}, primitive.weights_desc());
+  sequence->Add(primitive, {{DNNL_ARG_DIFF_DST, {primitive.diff_dst_desc(), 0}},
+                            {DNNL_ARG_WEIGHTS, weights},
+                            {DNNL_ARG_DIFF_SRC, {primitive.diff_src_desc(), 2}}});
+  return sequence;
+}
+
+KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution) {
+  const auto primitive =
+      BackwardOf<dnnl::convolution_backward_weights::primitive_desc>(convolution);
+  auto sequence = std::make_unique<Sequence>();
+  const Place gradient = sequence->Temporary(primitive.diff_weights_desc());
+  sequence->Add(primitive, {{DNNL_ARG_DIFF_DST, {primitive.diff_dst_desc(), 0}},
+                            {DNNL_ARG_SRC, {primitive.src_desc(), 1}},
+                            {DNNL_ARG_DIFF_WEIGHTS, gradient}});
+  sequence->Reorder(gradient, {DenseWeights(convolution), 2});
+  return sequence;
+}
+
+KernelPtr PreparePooling(Pooling pooling, const Window& window) {
+  const Geometry g(window);
+  auto sequence = std::make_unique<Sequence>();
+  sequence->Add(Forward(pooling, g, prop_kind::forward_inference),
+                {{DNNL_ARG_SRC, {g.input, 0}}, {DNNL_ARG_DST, {g.output, 1}}});
+  return sequence;
+}
+
+KernelPtr PreparePoolingBackward(Pooling pooling, const Window& window) {
+  const Geometry g(window);
+  const auto forward = Forward(pooling, g, prop_kind::forward_training);
+  auto sequence = std::make_unique<Sequence>();
+  std::vector<std::pair<int, Place>> args = {{DNNL_ARG_DIFF_DST, {g.output, 0}}};
+  if (pooling == Pooling::kMax) {
+    // Only a forward pass can record where the maxima are.
+    const Place positions = sequence->Temporary(forward.workspace_desc());
+    sequence->Add(forward, {{DNNL_ARG_SRC, {g.input, 1}},
+                            {DNNL_ARG_DST, sequence->Temporary(g.output)},
+                            {DNNL_ARG_WORKSPACE, positions}});
+    args.emplace_back(DNNL_ARG_WORKSPACE, positions);
+  }
+  args.push_back({DNNL_ARG_DIFF_SRC, {g.input, static_cast<int>(args.size())}});
+  sequence->Add(dnnl::pooling_backward::primitive_desc(
+                    Engine(), AlgorithmOf(pooling), g.input, g.output, g.stride, g.kernel, g.gaps,
+                    g.before, g.after, forward, onednn::Attributes()),
+                std::move(args));
+  return sequence;
+}
+
+}  // namespace isotrace::kernels

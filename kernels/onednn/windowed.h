@@ -1,0 +1,60 @@
+// Convolution and pooling in f32 on oneDNN, forward and backward.
+#ifndef ISOTRACE_KERNELS_ONEDNN_WINDOWED_H_
+#define ISOTRACE_KERNELS_ONEDNN_WINDOWED_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "isotrace/kernels/kernel.h"
+#include "isotrace/kernels/layout.h"
+#include "isotrace/kernels/matmul.h"
+
+namespace isotrace::kernels {
+
+// The layout that all images here have, for sizes [batch, channels, spatial...]. oneDNN's fast
+// code takes it, and unlike its blocked formats it is a plain strided array to other kernels.
+Layout ChannelsLast(const Extents& sizes);
+
+// A window that slides over `input` to give `output`. No size is 0.
+struct Window {
+  Extents input;   // [batch, channels, spatial...]
+  Extents output;  // Likewise.
+  // One for each spatial dimension.
+  Extents kernel;
+  Extents stride;
+  Extents padding;
+  Extents dilation;
+};
+
+// Keeps constant weights in the formats that oneDNN has asked for, so that the kernels for all
+// sizes share them. Thread-safe.
+class ConstantWeights;
+// `data` is dense and must outlive the result.
+std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data);
+
+// Weights and their gradients are dense [output channels, input channels / groups, kernel...].
+struct Convolution {
+  Window window;
+  int64_t groups = 1;
+};
+
+// The operands are input, weights, the bias and the residual if any, and output. If `constant` is
+// not null, it stands for the weights.
+KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
+                             ConstantWeights* constant);
+// The operands are the output's gradient, the weights and the input's gradient.
+KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution);
+// The operands are the output's gradient, the input and the weights' gradient.
+KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution);
+
+// kMax is right only for inputs above the lowest float, so neither for NaN nor for -inf.
+enum class Pooling : uint8_t { kMax, kAverageWithPadding, kAverageWithoutPadding };
+
+// The operands are input and output.
+KernelPtr PreparePooling(Pooling pooling, const Window& window);
+// The operands are the output's gradient, for kMax the input, and the input's gradient.
+KernelPtr PreparePoolingBackward(Pooling pooling, const Window& window);
+
+}  // namespace isotrace::kernels
+
+#endif  // ISOTRACE_KERNELS_ONEDNN_WINDOWED_H_

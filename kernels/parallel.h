@@ -1,0 +1,41 @@
+// Parallel loops on OpenMP's threads, which oneDNN uses too.
+#ifndef ISOTRACE_KERNELS_PARALLEL_H_
+#define ISOTRACE_KERNELS_PARALLEL_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+
+namespace isotrace::kernels {
+
+// The number of CPUs that the process's cgroups grant it, rounded up, if they set a quota.
+// `membership` is a file like /proc/self/cgroup and `mount` a folder like /sys/fs/cgroup.
+std::optional<int> CgroupCpuQuota(const std::string& membership, const std::string& mount);
+
+// The least of OpenMP's own setting, the CPUs in the affinity mask and the cgroup quota.
+int DefaultThreadCount();
+
+// Sets how many threads the calling thread's kernels use, oneDNN's included.
+class ScopedThreadLimit {
+ public:
+  explicit ScopedThreadLimit(int threads);
+  ScopedThreadLimit(const ScopedThreadLimit&) = delete;
+  ScopedThreadLimit& operator=(const ScopedThreadLimit&) = delete;
+  ~ScopedThreadLimit();
+
+ private:
+  int previous_;
+};
+
+// How many threads, up to the limit, are worth starting for about that many cycles of work.
+int ThreadsFor(double cycles);
+
+// Splits [0, count) into `shares` even ranges and runs `body(begin, end, share)` on each, also on
+// empty ones. If any throw, the exception of the lowest share is rethrown here.
+void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int64_t, int)> body);
+
+}  // namespace isotrace::kernels
+
+#endif  // ISOTRACE_KERNELS_PARALLEL_H_

@@ -1,0 +1,113 @@
+// Vector functions with the special values of their scalar namesakes. Included once per target.
+#if defined(ISOTRACE_KERNELS_SIMD_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef ISOTRACE_KERNELS_SIMD_MATH_INL_H_
+#undef ISOTRACE_KERNELS_SIMD_MATH_INL_H_
+#else
+#define ISOTRACE_KERNELS_SIMD_MATH_INL_H_
+#endif
+
+#include <cstdint>
+#include <limits>
+
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace isotrace::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::CappedTag<float, 16>;
+using Vec = hn::Vec<Tag>;
+inline constexpr Tag kTag;
+inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Vec Splat(float value) { return hn::Set(kTag, value); }
+
+// The coefficients come in rising order.
+template <typename... Rest>
+HWY_INLINE Vec Polynomial(Vec x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return Splat(first);
+  } else {
+    return hn::MulAdd(Polynomial(x, rest...), x, Splat(first));
+  }
+}
+
+HWY_INLINE Vec Maximum(Vec a, Vec b) {
+  return hn::IfThenElse(hn::IsEitherNaN(a, b), hn::Add(a, b), hn::Max(a, b));
+}
+
+HWY_INLINE Vec Minimum(Vec a, Vec b) {
+  return hn::IfThenElse(hn::IsEitherNaN(a, b), hn::Add(a, b), hn::Min(a, b));
+}
+
+HWY_INLINE Vec Relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
+
+// x * 2^n for a whole n in [-252, 254].
+HWY_INLINE Vec ScaleByPowerOfTwo(Vec x, Vec n) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return hn::MulByFloorPow2(x, n);
+#else
+  const hn::RebindToSigned<Tag> ints;
+  const auto biased = hn::Add(hn::ConvertInRangeTo(ints, n), hn::Set(ints, 2 * 127));
+  const auto half = hn::ShiftRight<1>(biased);
+  return hn::Mul(hn::Mul(x, hn::BitCast(kTag, hn::ShiftLeft<23>(half))),
+                 hn::BitCast(kTag, hn::ShiftLeft<23>(hn::Sub(biased, half))));
+#endif
+}
+
+// The coefficients here and below are minimax fits of the relative error.
+HWY_INLINE Vec Exp(Vec x) {
+  // Masked softmax is full of such lanes, and letting them underflow would be slow.
+  const auto vanishes = hn::Lt(x, Splat(-104));
+  x = hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, Splat(89)), Splat(89), x));
+  const Vec rounder = Splat(0x1.8p23F);
+  const Vec n = hn::Sub(hn::MulAdd(x, Splat(1.44269504F), rounder), rounder);
+  // ln 2 in two parts, of which the first multiplies exactly.
+  const Vec r = hn::NegMulAdd(n, Splat(1.42860677e-6F), hn::NegMulAdd(n, Splat(0x1.62e4p-1F), x));
+  const Vec power =
+      Polynomial(r, 1, 1, 0.49999994F, 0.166665211F, 0.041668389F, 0.00836871564F, 0.00138146011F);
+  return hn::IfThenZeroElse(vanishes, ScaleByPowerOfTwo(power, n));
+}
+
+// An odd function that is x * ratio up to `limit`, and exactly 1 from there on.
+HWY_INLINE Vec Saturate(Vec x, Vec ratio, float limit) {
+  const Vec y = hn::Mul(hn::Abs(x), ratio);
+  const auto saturated = hn::Or(hn::Ge(hn::Abs(x), Splat(limit)), hn::Gt(y, Splat(1)));
+  return hn::CopySign(hn::IfThenElse(saturated, Splat(1), y), x);
+}
+
+HWY_INLINE Vec Erf(Vec x) {
+  const Vec t = hn::Mul(x, x);
+  const Vec p = Polynomial(t, 1.12837911F, 0.190406784F, 0.0527487695F, 0.00376563147F,
+                           0.000284883194F, 2.05008701e-06F);
+  const Vec q =
+      Polynomial(t, 1, 0.502076328F, 0.114109248F, 0.0149692455F, 0.00116253924F, 3.80917372e-05F);
+  return Saturate(x, hn::Div(p, q), 3.92F);
+}
+
+HWY_INLINE Vec Tanh(Vec x) {
+  const Vec t = hn::Mul(x, x);
+  const Vec p = Polynomial(t, 1, 0.133797199F, 0.00349403755F, 2.05835258e-05F, 1.33191271e-08F);
+  const Vec q = Polynomial(t, 1, 0.467130363F, 0.025871085F, 0.000328309747F, 7.76204331e-07F);
+  return Saturate(x, hn::Div(p, q), 9.02F);
+}
+
+HWY_INLINE Vec Sigmoid(Vec x) { return hn::Div(Splat(1), hn::Add(Splat(1), Exp(hn::Neg(x)))); }
+
+HWY_INLINE Vec Silu(Vec x) { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Neg(x)))); }
+
+HWY_INLINE Vec Gelu(Vec x) {
+  return hn::Mul(hn::Mul(x, Splat(0.5F)), hn::Add(Erf(hn::Mul(x, Splat(0.707106781F))), Splat(1)));
+}
+
+HWY_INLINE Vec GeluTanh(Vec x) {
+  const Vec inner = hn::Mul(x, Polynomial(hn::Mul(x, x), 0.797884561F, 0.0356774081F));
+  return hn::Mul(hn::Mul(x, Splat(0.5F)), hn::Add(Tanh(inner), Splat(1)));
+}
+
+}  // namespace isotrace::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // ISOTRACE_KERNELS_SIMD_MATH_INL_H_
