@@ -2,5 +2,5 @@ load("//tools:defs.bzl", "isotrace_test")
 
 isotrace_test(
     name = "dtype_test",
-    deps = ["//ir:dtype", "//ir:error"],
+    deps = ["//ir:dtype"],
 )

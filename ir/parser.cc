@@ -1,0 +1,306 @@
+#include "isotrace/ir/parser.h"
+
+#include <functional>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/escaping.h"
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/names.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/size_parser.h"
+#include "isotrace/ir/verifier.h"
+
+namespace isotrace {
+namespace {
+
+constexpr int kMaxNesting = 64;
+
+// Parses one `graph { ... }`. A subgraph has a parser, and names, of its own.
+class Parser {
+ public:
+  Parser(Lexer& lexer, int nesting) : lexer_(lexer), nesting_(nesting) {}
+
+  Graph Parse() && {
+    const Token start = lexer_.Peek();
+    if (nesting_ > kMaxNesting) lexer_.FailAt(start, "subgraphs are nested too deeply");
+    lexer_.Expect("graph");
+    lexer_.Expect("{");
+    while (graph_.output() == nullptr) ParseStatement();
+    lexer_.Expect("}");
+    At(start, [&] { ThrowIfError(Verify(graph_)); });
+    return std::move(graph_);
+  }
+
+ private:
+  // Reports an error of `action`, which takes no tokens, at `token`.
+  void At(const Token& token, absl::FunctionRef<void()> action) const {
+    try {
+      action();
+    } catch (const Error& error) {
+      lexer_.FailAt(token, error.what());
+    }
+  }
+
+  void ParseStatement() {
+    const Token word = lexer_.Expect(Token::Kind::kWord, "a statement or 'return'");
+    if (lexer_.Accept("=")) {
+      ParseCall(word);
+    } else if (word.text == "input" || word.text == "capture") {
+      ParseInput(word.text == "capture");
+    } else if (word.text == "symbol") {
+      const Token name = lexer_.Expect(Token::Kind::kWord, "a name");
+      lexer_.Expect("in");
+      if (symbols_.contains(name.text))
+        lexer_.FailAt(name, "a symbol must be declared once, before its first use");
+      DeclareSymbol(name, SizeParser(lexer_, by_symbol_).ParseRange());
+    } else if (word.text == "guard") {
+      const SymBool guard = SizeParser(lexer_, by_symbol_).ParseCondition();
+      At(word, [&] { graph_.sizes().Assume(guard); });
+    } else if (word.text == "return") {
+      Nodes results;
+      if (lexer_.Peek().text == "(") {
+        lexer_.ExpectList("(", ")", [&] { results.push_back(ParseOperand()); });
+      } else {
+        do results.push_back(ParseOperand());
+        while (lexer_.Accept(","));
+      }
+      At(word, [&] { graph_.SetOutputs(std::move(results)); });
+    } else {
+      lexer_.FailExpected("'='");
+    }
+  }
+
+  void CheckNewName(const Token& name) const {
+    if (IsReservedWord(name.text))
+      lexer_.FailAt(name, absl::StrCat(name.text, " cannot be a name"));
+    if (nodes_.contains(name.text))
+      lexer_.FailAt(name, absl::StrCat(name.text, " is defined twice"));
+  }
+
+  void ParseInput(bool capture) {
+    const Token name = lexer_.Expect(Token::Kind::kWord, "a name");
+    CheckNewName(name);
+    lexer_.Expect(":");
+    const Type type = ParseType();
+    nodes_[name.text] =
+        capture ? graph_.AddCapture(name.text, type, {}) : graph_.AddPlaceholder(name.text, type);
+  }
+
+  Type ParseType() {
+    if (lexer_.Accept("none")) return {};
+    if (lexer_.Accept("number")) {
+      lexer_.Expect("[");
+      const Scalar value = SizeParser(lexer_, by_symbol_).ParseScalar();
+      lexer_.Expect("]");
+      return Type::Number(value);
+    }
+    const DType dtype = ParseDType();
+    return {dtype, SizeParser(lexer_, by_symbol_).ParseShape()};
+  }
+
+  DType ParseDType() {
+    const std::optional<DType> dtype = DTypeFromName(lexer_.Peek().text);
+    if (!dtype) lexer_.FailExpected("a dtype such as f32 or i64");
+    lexer_.Take();
+    return *dtype;
+  }
+
+  std::string ParseString() {
+    const Token token = lexer_.Expect(Token::Kind::kString, "a string");
+    std::string text, problem;
+    if (!absl::CUnescape(token.text.substr(1, token.text.size() - 2), &text, &problem)) {
+      lexer_.FailAt(token, problem);
+    }
+    return text;
+  }
+
+  Node* ParseOperand() {
+    if (lexer_.Accept("none")) return graph_.Literal(Type());
+    Lexer ahead = lexer_;
+    const auto named = nodes_.find(ahead.Take().text);
+    const std::string_view next = ahead.Peek().text;
+    const bool alone = next == "," || next == ")" || next == "]" || next == "}";
+    if (named != nodes_.end() && alone) {
+      lexer_.Take();
+      return named->second;
+    }
+    return graph_.Literal(SizeParser(lexer_, by_node_).ParseScalar());
+  }
+
+  Attr ParseAttr(const Param& param) {
+    if (lexer_.Accept("none")) return {};
+    switch (param.kind) {
+      case Param::Kind::kIntList:
+      case Param::Kind::kSymIntList:
+        return SizeParser(lexer_, by_node_).ParseShape();
+      case Param::Kind::kDType:
+        return ParseDType();
+      case Param::Kind::kString:
+        return ParseString();
+      case Param::Kind::kGraph:
+        return std::make_shared<const Graph>(Parser(lexer_, nesting_ + 1).Parse());
+      default: {
+        const Scalar value = SizeParser(lexer_, by_node_).ParseScalar();
+        const bool whole = param.kind == Param::Kind::kFloat && value.is_constant();
+        return whole ? Scalar(value.ToDouble()) : value;
+      }
+    }
+  }
+
+  // Arguments come in schema order. Any may have its name, and optional ones may be left out.
+  void ParseArguments(const Op& op, Nodes& inputs, Attrs& attrs) {
+    auto param = op.params().begin();
+    const auto skip_to = [&](std::string_view name) {
+      for (; param != op.params().end() && param->name != name; ++param) {
+        if (!param->optional) {
+          lexer_.FailAt(lexer_.Peek(),
+                        absl::StrCat("'", param->name, "' is missing from ", op.schema()));
+        }
+        if (param->is_operand()) {
+          inputs.push_back(graph_.Literal(Type()));
+        } else {
+          attrs.emplace_back();
+        }
+      }
+    };
+    lexer_.ExpectList("(", ")", [&] {
+      Lexer ahead = lexer_;
+      if (const Token name = ahead.Take(); ahead.Accept("=")) {
+        skip_to(name.text);
+        if (param != op.params().end()) lexer_ = ahead;
+      }
+      if (param == op.params().end()) {
+        lexer_.FailAt(lexer_.Peek(), absl::StrCat("this argument has no place in ", op.schema()));
+      }
+      if (param->kind == Param::Kind::kTensorList) {
+        lexer_.ExpectList("[", "]", [&] { inputs.push_back(ParseOperand()); });
+      } else if (param->is_operand()) {
+        inputs.push_back(ParseOperand());
+      } else {
+        attrs.push_back(ParseAttr(*param));
+      }
+      ++param;
+    });
+    skip_to("");
+  }
+
+  void ParseCall(const Token& name) {
+    CheckNewName(name);
+    const Token target = lexer_.Expect(Token::Kind::kWord, "an op");
+    const Op* op = Op::Find(target.text);
+    if (op == nullptr) lexer_.FailAt(target, absl::StrCat("there is no op named ", target.text));
+    Nodes inputs;
+    Attrs attrs;
+    ParseArguments(*op, inputs, attrs);
+
+    std::optional<Types> written;
+    if (lexer_.Accept(":")) {
+      written.emplace();
+      if (op->returns_tuple()) {
+        lexer_.ExpectList("(", ")", [&] { written->push_back(ParseType()); });
+      } else {
+        written->push_back(ParseType());
+      }
+    }
+    Node* node = nullptr;
+    At(target, [&] {
+      Types types = CheckTypes(*op, inputs, attrs, std::move(written));
+      node = graph_.AddTypedCall(*op, std::move(inputs), std::move(attrs), std::move(types),
+                                 name.text);
+    });
+    nodes_[name.text] = node;
+    if (lexer_.Accept("@"))
+      graph_.SetOrigin(node, {.scope = std::make_shared<std::string>(ParseString())});
+  }
+
+  // The written types if there are any, and the shape rule's otherwise. What the rule requires
+  // joins the guards, so that a graph written by hand can leave them out.
+  Types CheckTypes(const Op& op, const Nodes& inputs, const Attrs& attrs,
+                   std::optional<Types> written) {
+    if (op.traits().binds_symbol && written) return *std::move(written);
+    Types types;
+    if (op == prim::getitem) {
+      const Types& all = inputs[0]->types();
+      const int64_t index = attrs[0].integer();
+      if (!inputs[0]->is_tuple() || index < 0 || index >= std::ssize(all)) {
+        Fail(inputs[0]->name(), " is no tuple with a result ", index);
+      }
+      types = {all[index]};
+    } else {
+      OperandTypes operands;
+      for (const Node* input : inputs) operands.push_back(input->type());
+      const ShapeEnv::Scope scope(&graph_.sizes());
+      types = op.Infer(operands, attrs);
+    }
+    if (!written) {
+      if (op.traits().binds_symbol) {
+        for (const Symbol& symbol : types[0].number().integer().symbols())
+          symbols_.emplace(symbol.name(), symbol);
+      }
+      return types;
+    }
+    if (written->size() != types.size()) Fail("the op gives ", types.size(), " results");
+    for (size_t i = 0; i < types.size(); ++i) {
+      if (!EqualTypes((*written)[i], types[i], graph_.sizes())) {
+        Fail("the op gives ", types[i], ", not ", (*written)[i]);
+      }
+    }
+    return *std::move(written);
+  }
+
+  Symbol DeclareSymbol(const Token& name, Range range) {
+    if (IsReservedWord(name.text))
+      lexer_.FailAt(name, absl::StrCat(name.text, " cannot be a size"));
+    Symbol symbol(std::string(name.text), range);
+    At(name, [&] { graph_.sizes().Adopt(symbol); });
+    symbols_.emplace(name.text, symbol);
+    return symbol;
+  }
+
+  // In types and guards a name is a symbol, declared by its first use.
+  SymInt ResolveSymbol(const Token& name) {
+    const auto found = symbols_.find(name.text);
+    return found != symbols_.end() ? found->second : DeclareSymbol(name, Range());
+  }
+
+  // In arguments it is a node that is a size, or else a symbol.
+  SymInt ResolveNode(const Token& name) {
+    const auto node = nodes_.find(name.text);
+    if (node == nodes_.end()) {
+      if (!symbols_.contains(name.text))
+        lexer_.FailAt(name, absl::StrCat(name.text, " is not defined"));
+      return ResolveSymbol(name);
+    }
+    const Type& type = node->second->type();
+    if (!type.is_number() || type.dtype() != DType::kInt64) {
+      lexer_.FailAt(name, absl::StrCat(name.text, " is ", type, ", not a size"));
+    }
+    return type.number().integer();
+  }
+
+  Lexer& lexer_;
+  int nesting_;
+  Graph graph_;
+  absl::flat_hash_map<std::string_view, Node*> nodes_;
+  absl::flat_hash_map<std::string, Symbol> symbols_;
+  std::function<SymInt(const Token&)> by_symbol_ = [this](const Token& name) {
+    return ResolveSymbol(name);
+  };
+  std::function<SymInt(const Token&)> by_node_ = [this](const Token& name) {
+    return ResolveNode(name);
+  };
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> ParseGraph(std::string_view text) {
+  return Catch([&] {
+    Lexer lexer(text);
+    Graph graph = Parser(lexer, 0).Parse();
+    lexer.Expect(Token::Kind::kEnd, "the end of the text");
+    return graph;
+  });
+}
+
+}  // namespace isotrace

@@ -1,0 +1,122 @@
+#include "isotrace/ir/passes.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/verifier.h"
+
+namespace isotrace {
+namespace {
+
+bool IsPure(const Node& node) {
+  return node.is_call() && !node.op().traits().has_effect && !node.op().traits().binds_symbol;
+}
+
+Nodes CanonicalInputs(const Node& call) {
+  Nodes inputs = call.inputs();
+  if (call.op().traits().commutative) std::ranges::sort(inputs, {}, &Node::id);
+  return inputs;
+}
+
+struct CallHash {
+  size_t operator()(const Node* call) const {
+    size_t hash = absl::HashOf(&call->op(), CanonicalInputs(*call));
+    for (const Attr& attr : call->attrs()) hash = absl::HashOf(hash, attr.Hash());
+    return hash;
+  }
+};
+
+struct SameCall {
+  bool operator()(const Node* a, const Node* b) const {
+    return a->op() == b->op() && CanonicalInputs(*a) == CanonicalInputs(*b) &&
+           SameAttrs(a->attrs(), b->attrs());
+  }
+};
+
+bool RunEverywhere(Graph& graph, const Pass& pass) {
+  const bool inner =
+      RunOnSubgraphs(graph, [&](Graph& subgraph) { return RunEverywhere(subgraph, pass); });
+  return pass(graph) || inner;
+}
+
+}  // namespace
+
+PassPipeline& PassPipeline::Add(std::string name, Pass pass) {
+  steps_.push_back({std::move(name), std::move(pass)});
+  return *this;
+}
+
+PassPipeline& PassPipeline::RepeatUpTo(int rounds) {
+  rounds_ = rounds;
+  return *this;
+}
+
+PassPipeline& PassPipeline::OnChange(std::function<void(std::string_view, const Graph&)> observer) {
+  observer_ = std::move(observer);
+  return *this;
+}
+
+bool PassPipeline::RunRound(Graph& graph) const {
+  bool changed = false;
+  for (const Step& step : steps_) {
+    const absl::Status status = Catch([&] {
+      if (!RunEverywhere(graph, step.pass)) return;
+      changed = true;
+      if (observer_) observer_(step.name, graph);
+      ThrowIfError(Verify(graph));
+    });
+    if (!status.ok()) FailWith(status.code(), "pass ", step.name, ": ", status.message());
+  }
+  return changed;
+}
+
+absl::StatusOr<bool> PassPipeline::Run(Graph& graph) const {
+  return Catch([&] {
+    if (!RunRound(graph)) return false;
+    for (int round = 1; rounds_ > 0 && RunRound(graph); ++round) {
+      if (round >= rounds_) Fail("the passes still change the graph after ", rounds_, " rounds");
+    }
+    return true;
+  });
+}
+
+bool RunOnSubgraphs(Graph& graph, absl::FunctionRef<bool(Graph&)> pass) {
+  bool changed = false;
+  for (Node& node : graph) {
+    for (size_t i = 0; i < node.attrs().size(); ++i) {
+      if (!std::holds_alternative<std::shared_ptr<const Graph>>(node.attrs()[i].value())) continue;
+      Graph copy = node.attrs()[i].graph()->Clone();
+      if (!pass(copy)) continue;
+      graph.SetAttr(&node, i, std::make_shared<const Graph>(std::move(copy)));
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+bool EliminateDeadCode(Graph& graph) {
+  const size_t before = graph.size();
+  for (Node* node = graph.output(); node != nullptr; node = node->previous()) {
+    const bool constant = node->kind() == Node::Kind::kCapture && node->type().is_static();
+    if (node->users().empty() && (constant || IsPure(*node))) graph.Erase(node);
+  }
+  return graph.size() != before;
+}
+
+bool EliminateCommonSubexpressions(Graph& graph) {
+  const size_t before = graph.size();
+  absl::flat_hash_set<Node*, CallHash, SameCall> seen;
+  for (Node& node : graph) {
+    // The graph itself keeps to one node for each size that calls mention.
+    if (!IsPure(node) || node.type().is_number()) continue;
+    const auto [earlier, is_new] = seen.insert(&node);
+    if (is_new) continue;
+    graph.ReplaceAllUses(&node, *earlier);
+    graph.Erase(&node);
+  }
+  return graph.size() != before;
+}
+
+}  // namespace isotrace

@@ -1,0 +1,69 @@
+// The primitive ops. Every other op is a composite of these.
+//
+// A graph stores a call's arguments as they were given, so `dim` may be negative: use WrapDim.
+#ifndef ISOTRACE_IR_PRIMITIVES_H_
+#define ISOTRACE_IR_PRIMITIVES_H_
+
+#include "isotrace/ir/op.h"
+
+namespace isotrace::prim {
+
+// Pointwise, with broadcasting and promotion. `detach` is the identity with no derivative.
+extern const Op neg, abs, sign, floor, ceil, detach, to, logical_not;
+extern const Op exp, expm1, log, log1p, sqrt, rsqrt, sin, cos, tanh, sigmoid, erf;
+extern const Op add, sub, mul, div, floor_divide, remainder, pow, maximum, minimum;
+extern const Op eq, ne, lt, le, gt, ge, logical_and, logical_or, where;
+
+// Reductions. An empty `dim` list means every dimension. Integer sums are int64.
+extern const Op sum, amax, amin, argmax, argmin, cumsum;
+
+// Movement. `reshape` and `expand` accept -1 as in ATen; the result's type has the real size.
+extern const Op reshape, permute, expand, slice, slice_scatter, cat, flip;
+
+// Indexing. An index must be in [0, size).
+extern const Op index_select, index_add, gather, scatter_add;
+// The first `size` coordinates of non-zero elements, as int64[size, rank], padded with -1.
+extern const Op nonzero_static;
+
+// `arange` gives 0, 1, ..., end - 1.
+extern const Op full, arange;
+
+// Both operands have rank 2 or more, and batch dimensions broadcast.
+extern const Op matmul;
+
+// Over [batch, channels, 1 to 3 spatial dimensions], with a weight of [out, in / groups,
+// kernel...]. The attributes are stride, padding, dilation and groups; the backward ops add the
+// result's shape. The three are closed under differentiation.
+extern const Op convolution, convolution_backward_input, convolution_backward_weight;
+
+// The attributes are kernel_size, stride and padding. An average counts the padding. A window's
+// maximum is its first greatest element, or its last NaN. `max_pool_backward` adds each gradient to
+// that place in `self`, and `max_pool_select` reads `source` at that place.
+extern const Op avg_pool, avg_pool_backward, max_pool, max_pool_backward, max_pool_select;
+
+// Counter-based randomness. A key is an int64. `next_key` draws one from the thread's generator,
+// `fold_in` derives a key from a key and an integer, and `uniform` fills `size` from each key with
+// values in [0, 1), to give the keys' shape followed by `size`.
+extern const Op next_key, fold_in, uniform;
+
+// Sizes as values. `sym_size` reads one from a type, and `item` from a tensor of one integer.
+extern const Op sym_size, item;
+
+// One result of an op that returns several.
+extern const Op getitem;
+
+// Control flow. A subgraph has no effect and no captures: all that it uses is an operand.
+//   cond:       both branches take `operands`.
+//   while_loop: `operands` are `carries` values and then constants. The condition and the body take
+//               them all; the body returns the next carries, and the op the last.
+//   scan:       `operands` are `carries` values, `scanned` tensors and then constants. The body
+//   takes
+//               one row of each scanned tensor and returns the next carries and then rows of
+//               outputs. The op returns the last carries and the stacked outputs. With `reverse` it
+//               goes from the last row to the first, and each output row keeps its input's
+//               position.
+extern const Op cond, while_loop, scan;
+
+}  // namespace isotrace::prim
+
+#endif  // ISOTRACE_IR_PRIMITIVES_H_

@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_rules.h"
+
+namespace isotrace::prim {
+namespace {
+
+DType SumType(DType dtype) { return IsFloating(dtype) ? dtype : DType::kInt64; }
+
+// An op with no identity element cannot reduce a dimension of size 0.
+Shape ReducedShape(const Type& input, const Dims& dims, bool keepdim, bool has_identity) {
+  const Dims reduced = ReducedDims(dims, input.rank());
+  Shape shape;
+  for (int64_t dim = 0; dim < input.rank(); ++dim) {
+    if (!std::ranges::count(reduced, dim)) {
+      shape.push_back(input.size(dim));
+      continue;
+    }
+    if (!has_identity && !Expect(input.size(dim) >= 1)) Fail("dimension ", dim, " is empty");
+    if (keepdim) shape.push_back(1);
+  }
+  return shape;
+}
+
+Types SumRule(const Signature& call) {
+  const Type& input = call.inputs[0];
+  return {Type(SumType(input.dtype()),
+               ReducedShape(input, call.attrs[0].dims(), call.attrs[1].boolean(), true))};
+}
+
+Types ExtremumRule(const Signature& call) {
+  const Type& input = call.inputs[0];
+  return {Type(input.dtype(),
+               ReducedShape(input, call.attrs[0].dims(), call.attrs[1].boolean(), false))};
+}
+
+Types PositionRule(const Signature& call) {
+  return {Type(DType::kInt64, ReducedShape(call.inputs[0], {call.attrs[0].integer()},
+                                           call.attrs[1].boolean(), false))};
+}
+
+Types CumsumRule(const Signature& call) {
+  const Type& input = call.inputs[0];
+  WrapDim(call.attrs[0].integer(), input.rank());
+  return {Type(SumType(input.dtype()), input.shape())};
+}
+
+Types MatmulRule(const Signature& call) {
+  const Type &left = call.inputs[0], &right = call.inputs[1];
+  ExpectSameDType(left, right);
+  if (left.dtype() == DType::kBool) Fail("it is not defined for bool");
+  if (left.rank() < 2 || right.rank() < 2) Fail("both operands need at least 2 dimensions");
+  ExpectEqual(left.size(-1), right.size(-2), "the inner sizes");
+  Shape shape = BroadcastShapes({left.shape().begin(), left.shape().end() - 2},
+                                {right.shape().begin(), right.shape().end() - 2});
+  shape.insert(shape.end(), {left.size(-2), right.size(-1)});
+  return {Type(left.dtype(), std::move(shape))};
+}
+
+}  // namespace
+
+ISOTRACE_EARLY const Op sum("sum(Tensor self, int[] dim, bool keepdim)", SumRule);
+ISOTRACE_EARLY const Op amax("amax(Tensor self, int[] dim, bool keepdim)", ExtremumRule);
+ISOTRACE_EARLY const Op amin("amin(Tensor self, int[] dim, bool keepdim)", ExtremumRule);
+ISOTRACE_EARLY const Op argmax("argmax(Tensor self, int dim, bool keepdim)", PositionRule);
+ISOTRACE_EARLY const Op argmin("argmin(Tensor self, int dim, bool keepdim)", PositionRule);
+ISOTRACE_EARLY const Op cumsum("cumsum(Tensor self, int dim)", CumsumRule);
+ISOTRACE_EARLY const Op matmul("matmul(Tensor self, Tensor other)", MatmulRule);
+
+}  // namespace isotrace::prim

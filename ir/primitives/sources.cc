@@ -1,0 +1,73 @@
+// The ops that make tensors from nothing, and those that make sizes from tensors.
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_env.h"
+#include "isotrace/ir/shape_rules.h"
+
+namespace isotrace::prim {
+namespace {
+
+Types FullRule(const Signature& call) {
+  ExpectValidShape(call.attrs[0].shape());
+  return {Type(call.attrs[2].dtype(), call.attrs[0].shape())};
+}
+
+Types ArangeRule(const Signature& call) {
+  Shape shape = {call.attrs[0].size()};
+  ExpectValidShape(shape);
+  if (call.attrs[1].dtype() == DType::kBool) Fail("it is not defined for bool");
+  return {Type(call.attrs[1].dtype(), std::move(shape))};
+}
+
+Types NextKeyRule(const Signature& /*call*/) { return {Type(DType::kInt64, {})}; }
+
+Types UniformRule(const Signature& call) {
+  if (call.inputs[0].dtype() != DType::kInt64) Fail("the key must be i64");
+  const Shape& size = call.attrs[0].shape();
+  ExpectValidShape(size);
+  Shape shape = call.inputs[0].shape();
+  shape.insert(shape.end(), size.begin(), size.end());
+  Types types = {Type(call.attrs[1].dtype(), std::move(shape))};
+  ExpectFloating(types[0]);
+  return types;
+}
+
+Types SymSizeRule(const Signature& call) {
+  return {Type::Number(call.inputs[0].size(call.attrs[0].integer()))};
+}
+
+Types ItemRule(const Signature& call) {
+  const Type& input = call.inputs[0];
+  if (IsFloating(input.dtype())) {
+    Fail(
+        "only an integer or a bool can become a size; keep the value a tensor, and branch on it "
+        "with Cond");
+  }
+  if (!Expect(input.numel() == 1)) Fail("it needs exactly one element");
+  Range range = Range::All();
+  if (!call.attrs[0].is_none()) range.min = call.attrs[0].integer();
+  if (!call.attrs[1].is_none()) range.max = call.attrs[1].integer();
+  ShapeEnv* env = ShapeEnv::Current();
+  return {Type::Number(SymInt(env != nullptr ? env->NewSymbol("u", range) : Symbol("u", range)))};
+}
+
+// The operand is a tuple, which only a graph can hold: Graph::AddResults gives the types.
+Types GetitemRule(const Signature& /*call*/) {
+  Fail("its operand must be a node with several results");
+}
+
+}  // namespace
+
+ISOTRACE_EARLY const Op full("full(SymInt[] size, Scalar fill_value, *, DType dtype)", FullRule);
+ISOTRACE_EARLY const Op arange("arange(SymInt end, *, DType dtype)", ArangeRule);
+ISOTRACE_EARLY const Op next_key("next_key()", NextKeyRule,
+                                 {.has_effect = true, .structural = true});
+ISOTRACE_EARLY const Op uniform("uniform(Tensor key, SymInt[] size, *, DType dtype)", UniformRule);
+ISOTRACE_EARLY const Op sym_size("sym_size(Tensor self, int dim)", SymSizeRule,
+                                 {.structural = true});
+ISOTRACE_EARLY const Op item("item(Tensor self, *, int? min, int? max)", ItemRule,
+                             {.binds_symbol = true, .structural = true});
+ISOTRACE_EARLY const Op getitem("getitem(Tensor tuple, int index)", GetitemRule,
+                                {.structural = true});
+
+}  // namespace isotrace::prim
