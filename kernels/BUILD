@@ -10,6 +10,12 @@ isotrace_library(
     ],
 )
 
+alias(
+    name = "reference",
+    actual = "//kernels/reference",
+    visibility = ["//:internal"],
+)
+
 isotrace_library(
     name = "kernel",
     srcs = ["layout.cc"],

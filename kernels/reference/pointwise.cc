@@ -1,0 +1,168 @@
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/kernels/reference/cursor.h"
+#include "isotrace/kernels/reference/elements.h"
+#include "isotrace/kernels/reference/families.h"
+#include "isotrace/kernels/reference/random.h"
+
+namespace isotrace::reference {
+namespace {
+
+constexpr size_t kMaxOperands = 3;
+
+template <typename Wide>
+using Operands = std::array<Wide, kMaxOperands>;
+
+// Each operand is rounded or wrapped to the compute dtype before it is widened. A condition is 0
+// or 1, which every dtype holds.
+template <typename Wide>
+void Map(const KernelCall& call, Wide (*function)(const Operands<Wide>&)) {
+  const Buffer& out = call.outputs[0];
+  const int64_t count = out.numel();
+  std::array<Cursor, kMaxOperands> cursors;
+  std::array<bool, kMaxOperands> broadcasts = {};
+  for (size_t k = 0; k < call.inputs.size(); ++k) {
+    broadcasts[k] = call.inputs[k].numel() != count;
+    if (broadcasts[k]) cursors[k] = {out.sizes, BroadcastStrides(call.inputs[k].sizes, out.rank())};
+  }
+  int64_t storage = 0;
+  const Buffer converted = {.dtype = call.compute, .data = &storage};
+  Operands<Wide> operands = {};
+  for (int64_t i = 0; i < count; ++i) {
+    for (size_t k = 0; k < call.inputs.size(); ++k) {
+      const Buffer& input = call.inputs[k];
+      const int64_t offset = broadcasts[k] ? cursors[k].Next() : i;
+      if (input.dtype == call.compute) {
+        operands[k] = Load<Wide>(input, offset);
+      } else {
+        CopyElement(input, offset, converted, 0);
+        operands[k] = Load<Wide>(converted, 0);
+      }
+    }
+    Store(function(operands), out, i);
+  }
+}
+
+template <auto kFunction, typename Wide>
+Wide Apply(const Operands<Wide>& x) {
+  if constexpr (std::is_invocable_v<decltype(kFunction), Wide>) {
+    return kFunction(x[0]);
+  } else if constexpr (std::is_invocable_v<decltype(kFunction), Wide, Wide>) {
+    return kFunction(x[0], x[1]);
+  } else {
+    return kFunction(x[0], x[1], x[2]);
+  }
+}
+
+// For an op that always computes in `Wide`.
+template <typename Wide, auto kFunction>
+void Only(const KernelCall& call) {
+  Map<Wide>(call, Apply<kFunction, Wide>);
+}
+
+template <auto kReal, auto kInteger = kReal>
+void Either(const KernelCall& call) {
+  IsFloating(call.compute) ? Only<double, kReal>(call) : Only<int64_t, kInteger>(call);
+}
+
+// Remainders take the sign of the divisor, as in Python.
+double RealRemainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// floor(a / b) would be one too high where the quotient rounds up to an integer.
+double RealFloorDivide(double a, double b) {
+  if (b == 0) return a / b;
+  const double rest = std::fmod(a, b);
+  const double quotient = std::round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
+  return quotient == 0 ? std::copysign(0.0, a / b) : quotient;
+}
+
+int64_t IntegerRemainder(int64_t a, int64_t b) {
+  if (b == 0) Fail("integer division of ", a, " by zero");
+  // The least int64 over -1 overflows.
+  const int64_t rest = b == -1 ? 0 : a % b;
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+int64_t Negate(int64_t a) { return Subtract(int64_t{0}, a); }
+
+int64_t IntegerFloorDivide(int64_t a, int64_t b) {
+  const bool inexact = IntegerRemainder(a, b) != 0;
+  return b == -1 ? Negate(a) : a / b - (inexact && (a < 0) != (b < 0));
+}
+
+// A negative power is truncated, which leaves 0 unless the base is 1 or -1.
+int64_t IntegerPow(int64_t base, int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  int64_t result = 1;
+  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1) {
+    if (bits & 1) result = Multiply(result, base);
+    base = Multiply(base, base);
+  }
+  return result;
+}
+
+constexpr auto kIdentity = [](auto a) { return a; };
+constexpr auto kSign = [](auto a) { return (a > 0) - (a < 0); };
+constexpr auto kAdd = [](auto a, auto b) { return Add(a, b); };
+constexpr auto kSubtract = [](auto a, auto b) { return Subtract(a, b); };
+constexpr auto kMultiply = [](auto a, auto b) { return Multiply(a, b); };
+constexpr auto kMaximum = [](auto a, auto b) { return a >= b || std::isnan(a) ? a : b; };
+constexpr auto kMinimum = [](auto a, auto b) { return a <= b || std::isnan(a) ? a : b; };
+constexpr auto kWhere = [](auto condition, auto a, auto b) { return condition != 0 ? a : b; };
+
+}  // namespace
+
+Family PointwiseKernels() {
+  return {
+      {&prim::neg, Either<[](double a) { return -a; }, Negate>},
+      {&prim::abs, Either<[](double a) { return std::abs(a); },
+                          [](int64_t a) { return a < 0 ? Negate(a) : a; }>},
+      {&prim::sign, Either<kSign>},
+      {&prim::floor, Either<[](double a) { return std::floor(a); }, kIdentity>},
+      {&prim::ceil, Either<[](double a) { return std::ceil(a); }, kIdentity>},
+      {&prim::detach, Either<kIdentity>},
+      {&prim::to, Either<kIdentity>},
+      {&prim::exp, Only<double, [](double a) { return std::exp(a); }>},
+      {&prim::expm1, Only<double, [](double a) { return std::expm1(a); }>},
+      {&prim::log, Only<double, [](double a) { return std::log(a); }>},
+      {&prim::log1p, Only<double, [](double a) { return std::log1p(a); }>},
+      {&prim::sqrt, Only<double, [](double a) { return std::sqrt(a); }>},
+      {&prim::rsqrt, Only<double, [](double a) { return 1 / std::sqrt(a); }>},
+      {&prim::sin, Only<double, [](double a) { return std::sin(a); }>},
+      {&prim::cos, Only<double, [](double a) { return std::cos(a); }>},
+      {&prim::tanh, Only<double, [](double a) { return std::tanh(a); }>},
+      {&prim::sigmoid, Only<double, [](double a) { return 1 / (1 + std::exp(-a)); }>},
+      {&prim::erf, Only<double, [](double a) { return std::erf(a); }>},
+      {&prim::add, Either<kAdd>},
+      {&prim::sub, Either<kSubtract>},
+      {&prim::mul, Either<kMultiply>},
+      {&prim::div, Only<double, [](double a, double b) { return a / b; }>},
+      {&prim::floor_divide, Either<RealFloorDivide, IntegerFloorDivide>},
+      {&prim::remainder, Either<RealRemainder, IntegerRemainder>},
+      {&prim::pow, Either<[](double a, double b) { return std::pow(a, b); }, IntegerPow>},
+      {&prim::maximum, Either<kMaximum>},
+      {&prim::minimum, Either<kMinimum>},
+      {&prim::eq, Either<std::equal_to<>{}>},
+      {&prim::ne, Either<std::not_equal_to<>{}>},
+      {&prim::lt, Either<std::less<>{}>},
+      {&prim::le, Either<std::less_equal<>{}>},
+      {&prim::gt, Either<std::greater<>{}>},
+      {&prim::ge, Either<std::greater_equal<>{}>},
+      {&prim::logical_not, Only<int64_t, [](bool a) { return !a; }>},
+      {&prim::logical_and, Only<int64_t, [](bool a, bool b) { return a && b; }>},
+      {&prim::logical_or, Only<int64_t, [](bool a, bool b) { return a || b; }>},
+      {&prim::where, Either<kWhere>},
+      {&prim::fold_in, Only<int64_t, FoldIn>},
+  };
+}
+
+}  // namespace isotrace::reference

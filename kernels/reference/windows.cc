@@ -1,0 +1,183 @@
+// Convolution and pooling. Each op and its backward ops are one loop over the same links between
+// input and output positions, and differ only in which end they write.
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "isotrace/ir/primitives.h"
+#include "isotrace/kernels/reference/cursor.h"
+#include "isotrace/kernels/reference/elements.h"
+#include "isotrace/kernels/reference/families.h"
+
+namespace isotrace::reference {
+namespace {
+
+using Values = std::vector<double>;
+
+Extents Spatial(const Buffer& buffer) { return {buffer.sizes.begin() + 2, buffer.sizes.end()}; }
+// The elements of one channel.
+int64_t PlaneSize(const Buffer& buffer) { return Axis(buffer.sizes, 1).inner; }
+
+// Offsets within one channel.
+struct Link {
+  int64_t in;
+  int64_t out;
+};
+
+// For each position in the kernel, in row-major order, the links that miss the padding.
+std::vector<std::vector<Link>> Links(const Buffer& in, const Buffer& out, const Extents& kernel,
+                                     const Dims& stride, const Dims& padding,
+                                     const Dims& dilation) {
+  const Extents in_sizes = Spatial(in), out_sizes = Spatial(out);
+  std::vector<std::vector<Link>> taps(Buffer{.sizes = kernel}.numel());
+  Cursor tap(kernel, DenseStrides(kernel));
+  for (std::vector<Link>& links : taps) {
+    Cursor window(out_sizes, DenseStrides(out_sizes));
+    for (int64_t left = PlaneSize(out); left > 0; --left) {
+      int64_t offset = 0;
+      bool inside = true;
+      for (size_t dim = 0; dim < kernel.size() && inside; ++dim) {
+        const int64_t at = window.position()[dim] * stride[dim] - padding[dim] +
+                           tap.position()[dim] * dilation[dim];
+        inside = at >= 0 && at < in_sizes[dim];
+        offset = offset * in_sizes[dim] + at;
+      }
+      const Link link = {offset, window.Next()};
+      if (inside) links.push_back(link);
+    }
+    tap.Next();
+  }
+  return taps;
+}
+
+// Calls `term(in, weight, out)` with the offsets of each product in the convolution's sums.
+template <typename Term>
+void ForEachTerm(const Buffer& in, const Buffer& weight, const Buffer& out, const Attrs& attrs,
+                 Term term) {
+  const auto taps =
+      Links(in, out, Spatial(weight), attrs[0].dims(), attrs[1].dims(), attrs[2].dims());
+  const int64_t in_plane = PlaneSize(in), out_plane = PlaneSize(out);
+  const int64_t ins_per_group = weight.sizes[1];
+  const int64_t outs_per_group = weight.sizes[0] / attrs[3].integer();
+  for (int64_t image = 0; image < in.sizes[0]; ++image) {
+    int64_t w = 0;
+    for (int64_t out_channel = 0; out_channel < out.sizes[1]; ++out_channel) {
+      const int64_t out_start = (image * out.sizes[1] + out_channel) * out_plane;
+      const int64_t first = out_channel / outs_per_group * ins_per_group;
+      for (int64_t in_channel = first; in_channel < first + ins_per_group; ++in_channel) {
+        const int64_t in_start = (image * in.sizes[1] + in_channel) * in_plane;
+        for (const std::vector<Link>& links : taps) {
+          for (const Link link : links) term(in_start + link.in, w, out_start + link.out);
+          ++w;
+        }
+      }
+    }
+  }
+}
+
+// The operands and a zeroed result of a convolution op.
+struct Bilinear {
+  explicit Bilinear(const KernelCall& call)
+      : first(LoadAll<double>(call.inputs[0])),
+        second(LoadAll<double>(call.inputs[1])),
+        result(call.outputs[0].numel()) {}
+
+  Values first;
+  Values second;
+  Values result;
+};
+
+void Convolution(const KernelCall& call) {
+  Bilinear v(call);
+  ForEachTerm(call.inputs[0], call.inputs[1], call.outputs[0], call.attrs,
+              [&](int64_t x, int64_t w, int64_t y) { v.result[y] += v.first[x] * v.second[w]; });
+  StoreAll(v.result, call.outputs[0]);
+}
+
+void ConvolutionBackwardInput(const KernelCall& call) {
+  Bilinear v(call);
+  ForEachTerm(call.outputs[0], call.inputs[1], call.inputs[0], call.attrs,
+              [&](int64_t x, int64_t w, int64_t y) { v.result[x] += v.first[y] * v.second[w]; });
+  StoreAll(v.result, call.outputs[0]);
+}
+
+void ConvolutionBackwardWeight(const KernelCall& call) {
+  Bilinear v(call);
+  ForEachTerm(call.inputs[1], call.outputs[0], call.inputs[0], call.attrs,
+              [&](int64_t x, int64_t w, int64_t y) { v.result[w] += v.first[y] * v.second[x]; });
+  StoreAll(v.result, call.outputs[0]);
+}
+
+// Calls `member(in, out)` with the offsets of each element of each window, in the window's order.
+template <typename Member>
+void ForEachMember(const Buffer& in, const Buffer& out, const Attrs& attrs, Member member) {
+  const Dims kernel = attrs[0].dims();
+  const auto taps =
+      Links(in, out, kernel, attrs[1].dims(), attrs[2].dims(), Dims(kernel.size(), 1));
+  const int64_t in_plane = PlaneSize(in), out_plane = PlaneSize(out);
+  for (int64_t plane = 0; plane < in.sizes[0] * in.sizes[1]; ++plane) {
+    for (const std::vector<Link>& links : taps) {
+      for (const Link link : links)
+        member(plane * in_plane + link.in, plane * out_plane + link.out);
+    }
+  }
+}
+
+template <bool kBackward>
+void AvgPool(const KernelCall& call) {
+  const Buffer &from = call.inputs[0], &to = call.outputs[0];
+  const Values values = LoadAll<double>(from);
+  Values sums(to.numel());
+  if constexpr (kBackward) {
+    ForEachMember(to, from, call.attrs, [&](int64_t x, int64_t y) { sums[x] += values[y]; });
+  } else {
+    ForEachMember(from, to, call.attrs, [&](int64_t x, int64_t y) { sums[y] += values[x]; });
+  }
+  const auto window = static_cast<double>(NumElements(call.attrs[0].shape()).value());
+  for (double& sum : sums) sum /= window;
+  StoreAll(sums, to);
+}
+
+// The offset in `in` of each window's maximum.
+std::vector<int64_t> Winners(const Buffer& in, const Buffer& out, const Attrs& attrs) {
+  const Values values = LoadAll<double>(in);
+  std::vector<int64_t> winners(out.numel(), -1);
+  ForEachMember(in, out, attrs, [&](int64_t x, int64_t y) {
+    if (winners[y] < 0 || values[x] > values[winners[y]] || std::isnan(values[x])) winners[y] = x;
+  });
+  return winners;
+}
+
+// Also `max_pool`, whose one operand is both the source and what is compared.
+void MaxPoolSelect(const KernelCall& call) {
+  int64_t next = 0;
+  for (const int64_t winner : Winners(call.inputs.back(), call.outputs[0], call.attrs)) {
+    CopyElement(call.inputs[0], winner, call.outputs[0], next++);
+  }
+}
+
+void MaxPoolBackward(const KernelCall& call) {
+  Values sums(call.outputs[0].numel());
+  int64_t next = 0;
+  for (const int64_t winner : Winners(call.inputs[1], call.inputs[0], call.attrs)) {
+    sums[winner] += Load<double>(call.inputs[0], next++);
+  }
+  StoreAll(sums, call.outputs[0]);
+}
+
+}  // namespace
+
+Family WindowKernels() {
+  return {
+      {&prim::convolution, Convolution},
+      {&prim::convolution_backward_input, ConvolutionBackwardInput},
+      {&prim::convolution_backward_weight, ConvolutionBackwardWeight},
+      {&prim::avg_pool, AvgPool<false>},
+      {&prim::avg_pool_backward, AvgPool<true>},
+      {&prim::max_pool, MaxPoolSelect},
+      {&prim::max_pool_select, MaxPoolSelect},
+      {&prim::max_pool_backward, MaxPoolBackward},
+  };
+}
+
+}  // namespace isotrace::reference
