@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/types/span.h"
 #include "isotrace/ir/dtype.h"
 #include "isotrace/kernels/buffer.h"
 #include "isotrace/kernels/kernel.h"
@@ -35,6 +34,9 @@ enum class Opcode : uint8_t {
   kCos,
   kTanh,
   kSigmoid,
+  kSilu,
+  kGelu,
+  kGeluTanh,
   kErf,
   kIsZero,
   kIsNonzero,

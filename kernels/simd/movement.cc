@@ -39,6 +39,7 @@ class CopyKernel final : public Kernel {
   }
 
   void Run(void* const* operands, std::byte* /*scratch*/) const override {
+    if (operands[0] == operands[1] && MayOverwrite(0, 0)) return;
     const int64_t rows = loop_.sizes[row_dim_];
     const int64_t columns = loop_.sizes.back();
     const int64_t column_tiles = CeilDiv(columns, tile_columns_);
@@ -61,6 +62,10 @@ class CopyKernel final : public Kernel {
   }
 
   std::string name() const override { return routines_.target.KernelName("copy"); }
+
+  bool MayOverwrite(size_t /*input*/, size_t /*output*/) const override {
+    return loop_.strides[0] == loop_.strides[1];
+  }
 
  private:
   template <int64_t kBytes>

@@ -158,6 +158,12 @@ void ComputeUnary(Opcode opcode, const Loop& loop, const TileValue& a) {
       return ISOTRACE_UNARY(Tanh(x));
     case Opcode::kSigmoid:
       return ISOTRACE_UNARY(Sigmoid(x));
+    case Opcode::kSilu:
+      return ISOTRACE_UNARY(Silu(x));
+    case Opcode::kGelu:
+      return ISOTRACE_UNARY(Gelu(x));
+    case Opcode::kGeluTanh:
+      return ISOTRACE_UNARY(GeluTanh(x));
     case Opcode::kErf:
       return ISOTRACE_UNARY(Erf(x));
     case Opcode::kIsZero:

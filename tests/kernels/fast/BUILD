@@ -1,0 +1,41 @@
+load("//tools:defs.bzl", "isotrace_library", "isotrace_test")
+
+isotrace_library(
+    name = "harness",
+    testonly = True,
+    hdrs = ["harness.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//kernels:kernel",
+        "@com_google_googletest//:gtest",
+        "@com_google_highway//:hwy",
+    ],
+)
+
+isotrace_test(
+    name = "fused_test",
+    deps = [
+        ":harness",
+        "//kernels:simd",
+    ],
+)
+
+isotrace_test(
+    name = "layout_test",
+    deps = ["//kernels:kernel"],
+)
+
+isotrace_test(
+    name = "matmul_test",
+    deps = [
+        ":harness",
+        "//kernels:onednn",
+        "//kernels:parallel",
+        "//kernels:simd",
+    ],
+)
+
+isotrace_test(
+    name = "parallel_test",
+    deps = ["//kernels:parallel"],
+)

@@ -1,0 +1,43 @@
+// What the tests of fast kernels share: data, a runner, and a loop over instruction sets.
+#ifndef ISOTRACE_TESTS_KERNELS_FAST_HARNESS_H_
+#define ISOTRACE_TESTS_KERNELS_FAST_HARNESS_H_
+
+#include <cstddef>
+#include <functional>
+#include <random>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "hwy/aligned_allocator.h"
+#include "hwy/targets.h"
+#include "isotrace/kernels/kernel.h"
+
+namespace isotrace::kernels {
+
+// Runs `body` once for each instruction set that the kernels are built for and the machine has.
+inline void ForEachTarget(const std::function<void()>& body) {
+  const int64_t baseline = HWY_STATIC_TARGET;
+  const int64_t targets = hwy::SupportedTargets() & (HWY_AVX3 | HWY_AVX2 | HWY_NEON | baseline);
+  for (int64_t rest = targets; rest != 0; rest &= rest - 1) {
+    SCOPED_TRACE(hwy::TargetName(rest & -rest));
+    hwy::SetSupportedTargetsForTest((rest & -rest) | baseline);
+    body();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+inline std::vector<float> RandomFloats(int64_t count, std::mt19937& random) {
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<float>(random() % 2001) / 1000 - 1;
+  return values;
+}
+
+// The scratch starts as NaNs, so a kernel that relies on its contents shows.
+inline void RunKernel(const Kernel& kernel, const std::vector<void*>& operands) {
+  hwy::AlignedVector<std::byte> scratch(kernel.scratch_bytes(), std::byte{0xff});
+  kernel.Run(operands.data(), scratch.data());
+}
+
+}  // namespace isotrace::kernels
+
+#endif  // ISOTRACE_TESTS_KERNELS_FAST_HARNESS_H_

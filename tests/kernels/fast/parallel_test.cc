@@ -1,0 +1,107 @@
+#include "isotrace/kernels/parallel.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace isotrace::kernels {
+namespace {
+
+TEST(ParallelTest, VisitsEachIndexOnceWhateverTheTeam) {
+  for (const int threads : {1, 2, 3}) {
+    const ScopedThreadLimit limit(threads);
+    for (const int shares : {1, 2, 5}) {
+      std::vector<int> visits(13);
+      ParallelFor(shares, 13, [&](int64_t begin, int64_t end, int /*share*/) {
+        for (int64_t i = begin; i < end; ++i) ++visits[i];
+      });
+      EXPECT_THAT(visits, testing::Each(1));
+    }
+  }
+}
+
+TEST(ParallelTest, RethrowsTheExceptionOfTheLowestShare) {
+  const ScopedThreadLimit limit(3);
+  const auto fail = [](int64_t /*begin*/, int64_t /*end*/, int share) {
+    if (share > 0) throw std::runtime_error(std::to_string(share));
+  };
+  EXPECT_THAT([&] { ParallelFor(3, 3, fail); },
+              testing::ThrowsMessage<std::runtime_error>(testing::StrEq("1")));
+}
+
+TEST(ParallelTest, ThreadsGrowWithTheWorkUpToTheLimit) {
+  const ScopedThreadLimit limit(4);
+  EXPECT_EQ(ThreadsFor(100), 1);
+  EXPECT_EQ(ThreadsFor(1e12), 4);
+  {
+    const ScopedThreadLimit inner(2);
+    EXPECT_EQ(ThreadsFor(1e12), 2);
+  }
+  EXPECT_EQ(ThreadsFor(1e12), 4);
+}
+
+TEST(ParallelDeathTest, AChildOfForkCanRunInParallel) {
+  const ScopedThreadLimit limit(2);
+  const auto count = [] {
+    std::atomic<int> shares = 0;
+    ParallelFor(2, 2, [&](int64_t /*begin*/, int64_t /*end*/, int /*share*/) { ++shares; });
+    return shares.load();
+  };
+  EXPECT_EQ(count(), 2);
+  GTEST_FLAG_SET(death_test_style, "fast");
+  EXPECT_EXIT((alarm(20), _exit(count())), testing::ExitedWithCode(2), "");
+  EXPECT_EQ(count(), 2);
+}
+
+TEST(ParallelDeathTest, TheDefaultRespectsTheAffinityMask) {
+  const auto pinned_default = [] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    return sched_setaffinity(0, sizeof(one), &one) == 0 ? DefaultThreadCount() : 0;
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(_exit(pinned_default()), testing::ExitedWithCode(1), "");
+}
+
+class CgroupTest : public testing::Test {
+ protected:
+  void Write(const std::string& path, const std::string& text) const {
+    std::filesystem::create_directories((root_ / path).parent_path());
+    std::ofstream(root_ / path) << text;
+  }
+  std::optional<int> Quota() const { return CgroupCpuQuota(root_ / "membership", root_ / "mount"); }
+  void TearDown() override { std::filesystem::remove_all(root_); }
+
+  std::filesystem::path root_ = std::filesystem::path(testing::TempDir()) / "cgroup";
+};
+
+TEST_F(CgroupTest, Version2TakesTheTightestAncestor) {
+  EXPECT_EQ(Quota(), std::nullopt);
+  Write("membership", "0::/pod/app\n");
+  Write("mount/pod/app/cpu.max", "max 100000\n");
+  EXPECT_EQ(Quota(), std::nullopt);
+  Write("mount/cpu.max", "800000 100000\n");
+  Write("mount/pod/cpu.max", "250000 100000\n");
+  EXPECT_EQ(Quota(), 3);
+}
+
+TEST_F(CgroupTest, Version1ReadsTheCpuController) {
+  Write("membership", "3:cpuset:/\n2:cpu,cpuacct:/app\n");
+  Write("mount/cpu,cpuacct/app/cpu.cfs_period_us", "100000\n");
+  Write("mount/cpu,cpuacct/app/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(Quota(), std::nullopt);
+  Write("mount/cpu,cpuacct/app/cpu.cfs_quota_us", "50000\n");
+  EXPECT_EQ(Quota(), 1);
+}
+
+}  // namespace
+}  // namespace isotrace::kernels
