@@ -159,6 +159,17 @@ Node* Graph::AddCapture(std::string_view name, Type type, std::any payload) {
   return node;
 }
 
+std::vector<std::any> Graph::LiftCaptures() {
+  std::vector<std::any> payloads;
+  for (Node* node : state_->captures) {
+    node->kind_ = Node::Kind::kPlaceholder;
+    state_->placeholders.push_back(node);
+    payloads.emplace_back().swap(node->payload_);
+  }
+  state_->captures.clear();
+  return payloads;
+}
+
 Node* Graph::Literal(const Type& type) {
   if (type.is_tensor()) Fail("a literal is a number or none, not ", type);
   Node*& node = type.is_none() ? state_->none : state_->numbers[type.number()];
@@ -343,6 +354,8 @@ void Graph::SetAttr(Node* call, size_t index, Attr attr) {
 }
 
 void Graph::SetOrigin(Node* node, Origin origin) { node->origin_ = std::move(origin); }
+
+void Graph::SetPayload(Node* capture, std::any payload) { capture->payload_ = std::move(payload); }
 
 void Graph::Erase(Node* node) {
   CheckOperand(node);

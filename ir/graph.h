@@ -89,6 +89,8 @@ class Graph {
   // A name that is taken or is no identifier is adjusted.
   Node* AddPlaceholder(std::string_view name, Type type);
   Node* AddCapture(std::string_view name, Type type, std::any payload);
+  // Turns the captures into further placeholders, and returns what they held.
+  std::vector<std::any> LiftCaptures();
   // An operand that is a number or none.
   Node* Literal(const Type& type);
   Node* Literal(Scalar value) { return Literal(Type::Number(std::move(value))); }
@@ -109,6 +111,7 @@ class Graph {
   void ReplaceAllUses(Node* node, Node* replacement);
   void SetAttr(Node* call, size_t index, Attr attr);
   void SetOrigin(Node* node, Origin origin);
+  void SetPayload(Node* capture, std::any payload);
   // Removes a call or a capture that has no users and binds no symbol.
   void Erase(Node* node);
 

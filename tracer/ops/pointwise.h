@@ -1,0 +1,83 @@
+// Ops that work element by element.
+#ifndef ISOTRACE_TRACER_OPS_POINTWISE_H_
+#define ISOTRACE_TRACER_OPS_POINTWISE_H_
+
+#include "isotrace/tracer/op_call.h"
+
+namespace isotrace {
+
+Tensor neg(const Operand& x);
+Tensor abs(const Operand& x);
+Tensor sign(const Operand& x);
+Tensor floor(const Operand& x);
+Tensor ceil(const Operand& x);
+Tensor exp(const Operand& x);
+Tensor expm1(const Operand& x);
+Tensor log(const Operand& x);
+Tensor log1p(const Operand& x);
+Tensor sqrt(const Operand& x);
+Tensor rsqrt(const Operand& x);
+Tensor sin(const Operand& x);
+Tensor cos(const Operand& x);
+Tensor tanh(const Operand& x);
+Tensor sigmoid(const Operand& x);
+Tensor erf(const Operand& x);
+Tensor logical_not(const Operand& x);
+Tensor square(const Operand& x);
+Tensor reciprocal(const Operand& x);
+Tensor isnan(const Operand& x);
+Tensor isinf(const Operand& x);
+// The identity, with a derivative of zero.
+Tensor detach(const Operand& x);
+// Adds no op if `x` is a tensor of that dtype already.
+Tensor to(const Operand& x, DType dtype);
+
+// `div` is true division. `floor_divide` and `remainder` round down, as in Python.
+Tensor add(const Operand& a, const Operand& b);
+Tensor sub(const Operand& a, const Operand& b);
+Tensor mul(const Operand& a, const Operand& b);
+Tensor div(const Operand& a, const Operand& b);
+Tensor floor_divide(const Operand& a, const Operand& b);
+Tensor remainder(const Operand& a, const Operand& b);
+Tensor pow(const Operand& a, const Operand& b);
+Tensor maximum(const Operand& a, const Operand& b);
+Tensor minimum(const Operand& a, const Operand& b);
+Tensor eq(const Operand& a, const Operand& b);
+Tensor ne(const Operand& a, const Operand& b);
+Tensor lt(const Operand& a, const Operand& b);
+Tensor le(const Operand& a, const Operand& b);
+Tensor gt(const Operand& a, const Operand& b);
+Tensor ge(const Operand& a, const Operand& b);
+Tensor logical_and(const Operand& a, const Operand& b);
+Tensor logical_or(const Operand& a, const Operand& b);
+
+Tensor where(const Operand& condition, const Operand& a, const Operand& b);
+Tensor masked_fill(const Operand& x, const Operand& mask, const Operand& value);
+// Either bound may be `{}`.
+Tensor clamp(const Operand& x, const Operand& min, const Operand& max = {});
+
+inline Tensor operator-(const Operand& x) { return neg(x); }
+inline Tensor operator!(const Operand& x) { return logical_not(x); }
+inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+inline Tensor operator-(const Operand& a, const Operand& b) { return sub(a, b); }
+inline Tensor operator*(const Operand& a, const Operand& b) { return mul(a, b); }
+inline Tensor operator/(const Operand& a, const Operand& b) { return div(a, b); }
+inline Tensor operator%(const Operand& a, const Operand& b) { return remainder(a, b); }
+inline Tensor operator==(const Operand& a, const Operand& b) { return eq(a, b); }
+inline Tensor operator!=(const Operand& a, const Operand& b) { return ne(a, b); }
+inline Tensor operator<(const Operand& a, const Operand& b) { return lt(a, b); }
+inline Tensor operator<=(const Operand& a, const Operand& b) { return le(a, b); }
+inline Tensor operator>(const Operand& a, const Operand& b) { return gt(a, b); }
+inline Tensor operator>=(const Operand& a, const Operand& b) { return ge(a, b); }
+inline Tensor operator&&(const Operand& a, const Operand& b) { return logical_and(a, b); }
+inline Tensor operator||(const Operand& a, const Operand& b) { return logical_or(a, b); }
+
+// These rebind `a`. Other copies of it keep their value.
+inline Tensor& operator+=(Tensor& a, const Operand& b) { return a = Operand(a, b.source()) + b; }
+inline Tensor& operator-=(Tensor& a, const Operand& b) { return a = Operand(a, b.source()) - b; }
+inline Tensor& operator*=(Tensor& a, const Operand& b) { return a = Operand(a, b.source()) * b; }
+inline Tensor& operator/=(Tensor& a, const Operand& b) { return a = Operand(a, b.source()) / b; }
+
+}  // namespace isotrace
+
+#endif  // ISOTRACE_TRACER_OPS_POINTWISE_H_

@@ -1,0 +1,73 @@
+#include "isotrace/tracer/ops/random.h"
+
+#include <numbers>
+
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_rules.h"
+#include "isotrace/tracer/define_op.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace {
+namespace {
+
+constexpr CompositeTraits kDraws = {.has_effect = true};
+
+Tensor Uniform(const Tensor& key, const Shape& shape, DType dtype) {
+  return Apply(prim::uniform, key, shape, dtype);
+}
+
+ISOTRACE_EARLY const CompositeOp kRand(
+    "rand(SymInt[] size, *, DType dtype)",
+    [](const Shape& shape, DType dtype) { return Uniform(Apply(prim::next_key), shape, dtype); },
+    kDraws);
+
+// The Box-Muller transform, in at least float32 so that the tails survive.
+ISOTRACE_EARLY const CompositeOp kRandn(
+    "randn(SymInt[] size, *, DType dtype)",
+    [](const Shape& shape, DType dtype) {
+      ExpectFloating(Type(dtype, {}));
+      const DType wide = PromoteTypes(dtype, DType::kFloat32);
+      const Tensor key = Apply(prim::next_key);
+      const Tensor radius = sqrt(-2 * log1p(-Uniform(key, shape, wide)));
+      const Tensor turns = Uniform(Apply(prim::fold_in, key, Operand(1)), shape, wide);
+      return to(radius * cos(2 * std::numbers::pi * turns), dtype);
+    },
+    kDraws);
+
+ISOTRACE_EARLY const CompositeOp kRandint(
+    "randint(int low, int high, SymInt[] size)",
+    [](int64_t low, int64_t high, const Shape& shape) {
+      const SymInt count = SymInt(high) - low;
+      if (count < 1 || count > (int64_t{1} << 53))
+        Fail("[", low, ", ", high, ") must hold from 1 to 2^53 integers");
+      return to(rand(shape, DType::kFloat64) * count, DType::kInt64) + low;
+    },
+    kDraws);
+
+ISOTRACE_EARLY const CompositeOp kDropout(
+    "dropout(Tensor input, float p)",
+    [](const Tensor& x, double p) {
+      ExpectFloating(x.type());
+      if (!(p >= 0 && p <= 1)) Fail("p must be in [0, 1], not ", p);
+      // A product, unlike a selection, keeps a dropped NaN, as ATen does.
+      return x * (rand(x.shape()) >= p) * (p == 1 ? 0 : 1 / (1 - p));
+    },
+    kDraws);
+
+}  // namespace
+
+Tensor rand(const Shape& shape, DType dtype, CallSite site) {
+  return Apply(kRand, shape, dtype, site);
+}
+Tensor randn(const Shape& shape, DType dtype, CallSite site) {
+  return Apply(kRandn, shape, dtype, site);
+}
+Tensor randint(int64_t low, int64_t high, const Shape& shape, CallSite site) {
+  return Apply(kRandint, low, high, shape, site);
+}
+
+Tensor dropout(const Operand& x, double p, bool train) {
+  return train && p != 0 ? Apply(kDropout, x, p) : Tensor(x);
+}
+
+}  // namespace isotrace
