@@ -80,6 +80,8 @@ void Bindings::CheckGuards() {
   for (size_t i = 0; i < guards.size(); ++i) {
     const auto bound = [&](const Symbol& symbol) { return Has(symbol); };
     if (checked_[i] || !std::ranges::all_of(guards[i].expression().symbols(), bound)) continue;
+    if (guards[i].is_constant())
+      FailWith(kGuardFailed, "a check on sizes fails in the branch that was taken");
     if (!Expect(guards[i].Substitute(*this))) {
       FailWith(kGuardFailed, "the guard ", guards[i], " fails, with ",
                Describe(guards[i].expression()));

@@ -7,6 +7,7 @@ isotrace_library(
     name = "tracer",
     visibility = ["//visibility:public"],
     deps = [
+        ":control_flow",
         ":ops",
         ":trace",
     ],
@@ -134,4 +135,21 @@ isotrace_library(
         "@com_google_absl//absl/base:no_destructor",
     ],
     alwayslink = True,
+)
+
+isotrace_library(
+    name = "control_flow",
+    srcs = [
+        "control_flow.cc",
+        "subgraph.cc",
+    ],
+    hdrs = [
+        "control_flow.h",
+        "subgraph.h",
+    ],
+    deps = [
+        ":mode_stack",
+        ":trace",
+        "//ir:graph",
+    ],
 )

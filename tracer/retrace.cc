@@ -14,6 +14,8 @@ bool IsSubgraph(const Attr& attr) {
 }  // namespace
 
 Graph internal::Retrace(const Graph& graph, RecorderOptions options) {
+  // A branch whose check can never hold has nothing to run.
+  if (std::ranges::any_of(graph.guards(), &SymBool::is_constant)) return graph.Clone();
   // The graph stands alone: it has no examples, and no size of an enclosing trace.
   const ShapeEnv::Scope no_enclosing(nullptr);
   options.policy = ShapeEnv::Policy::kDefer;
