@@ -1,10 +1,10 @@
 """An aspect that runs clang-tidy on each source file, so that Bazel caches the verdicts."""
 
-# Diagnostics name a header by its link under _virtual_includes; sed restores the real path.
+# Diagnostics name files by their links in Bazel's tree; sed restores their paths in the checkout.
 _COMMAND = """
 set -o pipefail
 stamp=$1; shift
-"$@" 2>&1 | sed -E 's|^[^ :]*/_virtual_includes/[^/]+/isotrace/||' && touch "$stamp"
+"$@" 2>&1 | sed -E 's#^[^:]*/(execroot|_virtual_includes/[^/]+)/isotrace/##' && touch "$stamp"
 """
 
 def _clang_tidy_impl(target, ctx):
