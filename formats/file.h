@@ -1,0 +1,29 @@
+// Reading a file by mapping it, and writing one so that it is whole or not there.
+#ifndef ISOTRACE_FORMATS_FILE_H_
+#define ISOTRACE_FORMATS_FILE_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/types/span.h"
+
+namespace isotrace::formats {
+
+// A file's bytes, which start on a page and stay valid while `owner` has a copy. As with any
+// mapping, the file must not be cut or rewritten in place meanwhile. Replacing it is fine.
+struct MappedFile {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// Throws an Error that leaves it to the caller to name the path, as WriteAtomically does.
+MappedFile MapFile(const std::string& path);
+
+// Makes the concatenation of `pieces` the file's content. After a failure or a crash, the path
+// has either all of it or what it had before.
+void WriteAtomically(const std::string& path, absl::Span<const std::string_view> pieces);
+
+}  // namespace isotrace::formats
+
+#endif  // ISOTRACE_FORMATS_FILE_H_

@@ -1,0 +1,40 @@
+// The header of a safetensors file: its length in 8 bytes, then JSON that locates each tensor.
+#ifndef ISOTRACE_FORMATS_SAFETENSORS_HEADER_H_
+#define ISOTRACE_FORMATS_SAFETENSORS_HEADER_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "isotrace/ir/dtype.h"
+
+namespace isotrace::formats {
+
+struct SafetensorsIndex {
+  struct Entry {
+    std::string name;
+    DType dtype;
+    std::vector<int64_t> sizes;
+    std::string_view data;
+  };
+
+  // In the order of their data.
+  std::vector<Entry> entries;
+  std::map<std::string, std::string> metadata;
+};
+
+// Finds the tensors in a whole file. Throws unless they have the sizes of their shapes and tile
+// the bytes after the header exactly.
+SafetensorsIndex ParseSafetensors(std::string_view file);
+
+// The bytes that go before the entries' data. Their number is a multiple of 64.
+std::string SafetensorsHeader(const SafetensorsIndex& index);
+
+// A name from a file, fit for a message: in quotes, escaped and of bounded length.
+std::string Quoted(std::string_view name);
+
+}  // namespace isotrace::formats
+
+#endif  // ISOTRACE_FORMATS_SAFETENSORS_HEADER_H_
