@@ -1,0 +1,1 @@
+"""Times isotrace against its rivals. benchmarks/compare starts it."""

@@ -1,0 +1,26 @@
+"""Keeps converted models between runs, since converting takes longer than measuring."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from comparison.suite import Task, cache_folder
+
+
+def converted(task: Task, file_name: str, convert: Callable[[Task, Path], None]) -> Path:
+    """The file that `convert` writes for the task. It is made anew if anything it reads changed."""
+    key = hashlib.sha256(repr((task.name, file_name, task.settings)).encode())
+    for name in sorted(task.tensors):
+        key.update(task.tensors[name].tobytes())
+    here = Path(__file__).parent
+    for source in (Path(convert.__code__.co_filename), here / "pytorch.py"):
+        key.update(source.read_bytes())
+    key.update((here.parent / "torch_models.py").read_bytes())
+
+    folder = cache_folder("models") / key.hexdigest()[:16]
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as partial:
+            convert(task, Path(partial) / file_name)
+            Path(partial).rename(folder)
+    return folder / file_name

@@ -1,0 +1,66 @@
+"""The driver's handle on one engine's process."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from comparison.suite import Facts
+
+
+class ComparisonError(Exception):
+    """A failure whose message says all that the user needs."""
+
+
+class Process:
+    """Runs only while it answers a request, so its spinning threads never slow another engine."""
+
+    def __init__(self, name: str, command: Sequence[str], threads: int, log: Path) -> None:
+        self.name = name
+        self._log = log
+        with log.open("w") as errors:
+            # In a group of its own, a stopped process is hung up if the driver dies.
+            self._child = subprocess.Popen(
+                [*command, str(threads)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=os.environ | {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)},
+                text=True,
+                process_group=0,
+            )
+
+    def ask(self, **request: object) -> Facts:
+        assert self._child.stdin and self._child.stdout
+        self._signal(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps(request), file=self._child.stdin, flush=True)
+        line = self._child.stdout.readline()
+        if not line:
+            status = self._child.wait()
+            last_lines = "\n".join(self._log.read_text(errors="replace").splitlines()[-25:])
+            raise ComparisonError(f"{self.name} ended with status {status}:\n{last_lines}")
+        self._signal(signal.SIGSTOP)
+        reply: Facts = json.loads(line)
+        return reply
+
+    def median_seconds(self, row: str, calls: int) -> float:
+        seconds = self.ask(time=row, calls=calls)["seconds"]
+        assert isinstance(seconds, float)
+        return seconds
+
+    def resident_bytes(self) -> int:
+        pages = int(Path(f"/proc/{self._child.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE")
+
+    def close(self) -> None:
+        self._signal(signal.SIGKILL)
+        with contextlib.suppress(BrokenPipeError):
+            self._child.communicate()
+
+    def _signal(self, number: signal.Signals) -> None:
+        if self._child.poll() is None:
+            os.killpg(self._child.pid, number)

@@ -1,0 +1,79 @@
+"""What a suite defines. To add one, see "Comparison benchmarks" in docs/contributing.md."""
+
+import importlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+SUITES = ("inference", "tracing", "training")
+OURS = "isotrace"
+
+Array = NDArray[np.generic]
+Arrays = dict[str, Array]
+Facts = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the report. Every engine gets the same tensors, from one file."""
+
+    # `model` or `model/variant`.
+    name: str
+    make_tensors: Callable[[np.random.Generator], Arrays]
+    # Text that the engines need besides, such as a model's folder.
+    make_settings: Callable[[], dict[str, str]] = dict
+
+
+@dataclass(frozen=True)
+class Task:
+    """A row as an engine receives it."""
+
+    name: str
+    tensors: Arrays
+    settings: Mapping[str, str]
+    threads: int
+
+    @property
+    def model(self) -> str:
+        return self.name.partition("/")[0]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An engine's answer to a task: what to compare, and what to time."""
+
+    result: Array
+    call: Callable[[], object]
+    facts: Facts = field(default_factory=dict)
+
+
+Engine = Callable[[Task], Prepared]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Rows and rivals. Our side is the program //benchmarks/comparison/ours:<suite>."""
+
+    rows: Sequence[Row]
+    # Each rival as `module:function`, so that only its own process imports it. The first is the
+    # reference for results.
+    rivals: Mapping[str, str]
+    # The largest absolute difference from the reference's result.
+    tolerance: float
+    # Whether calls change state, so that all engines must make equally many.
+    stateful: bool = False
+
+
+def load_suite(name: str) -> Suite:
+    suite: Suite = importlib.import_module(f"comparison.{name}").SUITE
+    return suite
+
+
+def cache_folder(name: str) -> Path:
+    folder = Path(os.environ["COMPARE_CACHE"]) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
