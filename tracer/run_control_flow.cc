@@ -9,24 +9,26 @@
 namespace isotrace::internal {
 namespace {
 
-std::vector<Tensor> RunBody(const Attr& body, absl::Span<const Tensor> arguments) {
-  return Interpreter(*body.graph()).Run(arguments);
+std::vector<Tensor> TakeArguments(Tensors& values, size_t carries) {
+  std::vector<Tensor> arguments(values.begin(), values.end());
+  std::fill_n(values.begin(), carries, Tensor());
+  return arguments;
 }
 
 bool IsTrue(const Tensor& predicate) { return predicate.ElementAt(0).integer().Is(1); }
 
 size_t Bytes(const Tensor& tensor) { return tensor.numel().value() * ByteSize(tensor.dtype()); }
 
-Tensors RunCond(const OpCall& call) {
-  const std::vector<Tensor> results = RunBody(call.attrs[IsTrue(call.inputs[0]) ? 0 : 1],
-                                              absl::MakeConstSpan(call.inputs).subspan(1));
+Tensors RunCond(const OpCall& call, SubgraphRunner run) {
+  const std::vector<Tensor> results =
+      run(IsTrue(call.inputs[0]) ? 0 : 1, {call.inputs.begin() + 1, call.inputs.end()});
   return {results.begin(), results.end()};
 }
 
-Tensors RunWhile(const OpCall& call, size_t carries) {
+Tensors RunWhile(const OpCall& call, size_t carries, SubgraphRunner run) {
   Tensors values = call.inputs;
-  while (IsTrue(RunBody(call.attrs[0], values)[0])) {
-    std::ranges::move(RunBody(call.attrs[1], values), values.begin());
+  while (IsTrue(run(0, {values.begin(), values.end()})[0])) {
+    std::ranges::move(run(1, TakeArguments(values, carries)), values.begin());
   }
   values.resize(carries);
   return values;
@@ -40,7 +42,7 @@ Tensor Row(const Tensor& tensor, int64_t index) {
   return row;
 }
 
-Tensors RunScan(const OpCall& call, const Types& types) {
+Tensors RunScan(const OpCall& call, const Types& types, SubgraphRunner run) {
   const size_t carries = call.attrs[1].integer(), scanned = call.attrs[2].integer();
   const int64_t length = call.inputs[carries].size(0).value();
   Tensors values = call.inputs, results(carries);
@@ -49,7 +51,7 @@ Tensors RunScan(const OpCall& call, const Types& types) {
   for (int64_t step = 0; step < length; ++step) {
     const int64_t index = call.attrs[3].boolean() ? length - 1 - step : step;
     for (size_t i = carries; i < carries + scanned; ++i) values[i] = Row(call.inputs[i], index);
-    const std::vector<Tensor> next = RunBody(call.attrs[0], values);
+    const std::vector<Tensor> next = run(0, TakeArguments(values, carries));
     std::copy_n(next.begin(), carries, values.begin());
     for (size_t i = carries; i < next.size(); ++i) {
       const size_t bytes = Bytes(next[i]);
@@ -63,9 +65,16 @@ Tensors RunScan(const OpCall& call, const Types& types) {
 
 }  // namespace
 
+Tensors RunControlFlow(const OpCall& call, const Types& types, SubgraphRunner run) {
+  if (call.op == prim::cond) return RunCond(call, run);
+  return call.op == prim::while_loop ? RunWhile(call, types.size(), run)
+                                     : RunScan(call, types, run);
+}
+
 Tensors RunControlFlow(const OpCall& call, const Types& types) {
-  if (call.op == prim::cond) return RunCond(call);
-  return call.op == prim::while_loop ? RunWhile(call, types.size()) : RunScan(call, types);
+  return RunControlFlow(call, types, [&](size_t attr, const std::vector<Tensor>& arguments) {
+    return Interpreter(*call.attrs[attr].graph()).Run(arguments);
+  });
 }
 
 }  // namespace isotrace::internal
