@@ -108,9 +108,7 @@ Backward BackwardOf(const Convolution& convolution) {
 }
 
 algorithm AlgorithmOf(Pooling pooling) {
-  if (pooling == Pooling::kMax) return algorithm::pooling_max;
-  return pooling == Pooling::kAverageWithPadding ? algorithm::pooling_avg_include_padding
-                                                 : algorithm::pooling_avg_exclude_padding;
+  return pooling == Pooling::kMax ? algorithm::pooling_max : algorithm::pooling_avg_include_padding;
 }
 
 dnnl::pooling_forward::primitive_desc Forward(Pooling pooling, const Geometry& g, prop_kind kind) {

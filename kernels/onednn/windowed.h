@@ -47,8 +47,9 @@ KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution);
 // The operands are the output's gradient, the input and the weights' gradient.
 KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution);
 
-// kMax is right only for inputs above the lowest float, so neither for NaN nor for -inf.
-enum class Pooling : uint8_t { kMax, kAverageWithPadding, kAverageWithoutPadding };
+// kMax is right only for inputs above the lowest float, so neither for NaN nor for -inf. kAverage
+// counts the padding.
+enum class Pooling : uint8_t { kMax, kAverage };
 
 // The operands are input and output.
 KernelPtr PreparePooling(Pooling pooling, const Window& window);

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/parallel.h"
@@ -120,9 +119,9 @@ class CopyKernel final : public Kernel {
   int64_t tile_columns_ = 0;
 };
 
-int64_t CheckedIndex(std::string_view op, int64_t index, int64_t size) {
-  if (index < 0 || index >= size) {
-    Fail(op, ": index ", index, " is out of range for a dimension of size ", size);
+int64_t CheckedIndex(int64_t index, const Slices& slices) {
+  if (index < 0 || index >= slices.size) {
+    Fail("index ", index, " is out of range for dimension ", slices.dim, " of size ", slices.size);
   }
   return index;
 }
@@ -141,9 +140,8 @@ class IndexSelectKernel final : public Kernel {
     const int64_t count = slices_.outer * slices_.indices;
     ParallelFor(threads_, count, [&](int64_t begin, int64_t end, int /*share*/) {
       for (int64_t i = begin; i < end; ++i) {
-        const int64_t row =
-            i / slices_.indices * slices_.size +
-            CheckedIndex("index_select", indices[i % slices_.indices], slices_.size);
+        const int64_t row = i / slices_.indices * slices_.size +
+                            CheckedIndex(indices[i % slices_.indices], slices_);
         std::memcpy(out + i * slice_bytes_, table + row * slice_bytes_, slice_bytes_);
       }
     });
@@ -167,9 +165,9 @@ class IndexAddKernel final : public Kernel {
   void Run(void* const* operands, std::byte* /*scratch*/) const override {
     const auto* indices = static_cast<const int64_t*>(operands[0]);
     ParallelFor(threads_, slices_.size, [&](int64_t begin, int64_t end, int /*share*/) {
-      const auto [outer, size, count, inner] = slices_;
+      const auto [dim, outer, size, count, inner] = slices_;
       for (int64_t i = 0; i < count; ++i) {
-        const int64_t index = CheckedIndex("index_add", indices[i], size);
+        const int64_t index = CheckedIndex(indices[i], slices_);
         if (index < begin || index >= end) continue;
         for (int64_t o = 0; o < outer; ++o) {
           const float* from = static_cast<const float*>(operands[1]) + (o * count + i) * inner;

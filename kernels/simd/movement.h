@@ -17,6 +17,7 @@ KernelPtr PrepareCopy(DType dtype, const Layout& from, const Layout& to);
 // A dense table [outer, size, inner], and dense slices [outer, indices, inner] of it that dense
 // i64 indices choose. An index outside [0, size) throws.
 struct Slices {
+  int64_t dim = 0;  // For messages.
   int64_t outer = 1;
   int64_t size = 0;
   int64_t indices = 0;

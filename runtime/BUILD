@@ -1,0 +1,170 @@
+load("//tools:defs.bzl", "isotrace_library")
+
+package(default_visibility = ["//tests/runtime:__pkg__"])
+
+# Compile and Executable. Linking it also makes eager ops use the fast kernels.
+isotrace_library(
+    name = "runtime",
+    srcs = [
+        "compile.cc",
+        "eager.cc",
+    ],
+    hdrs = ["compile.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":compile_options",
+        ":compiled_graph",
+        ":passes",
+        "//ir",
+        "//tracer",
+        "//tracer:mode_stack",
+        "//tracer:reference_backend",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+    alwayslink = True,
+)
+
+isotrace_library(
+    name = "compile_options",
+    hdrs = ["compile_options.h"],
+)
+
+isotrace_library(
+    name = "compiled_graph",
+    srcs = [
+        "bounded_cache.cc",
+        "compiled_graph.cc",
+        "stages.cc",
+    ],
+    hdrs = [
+        "bounded_cache.h",
+        "compiled_graph.h",
+        "stages.h",
+    ],
+    deps = [
+        ":compile_options",
+        ":lowering",
+        ":memory",
+        ":plan",
+        ":schedule",
+        "//ir:graph",
+        "//ir:type",
+        "//kernels:parallel",
+        "//tracer:mode_stack",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+isotrace_library(
+    name = "memory",
+    srcs = [
+        "memory.cc",
+        "memory_plan.cc",
+    ],
+    hdrs = [
+        "memory.h",
+        "memory_plan.h",
+    ],
+    deps = [
+        "//ir:error",
+        "//kernels:kernel",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+isotrace_library(
+    name = "schedule",
+    srcs = [
+        "fusable.cc",
+        "schedule.cc",
+    ],
+    hdrs = [
+        "fusable.h",
+        "schedule.h",
+    ],
+    deps = [
+        "//ir:error",
+        "//ir:graph",
+        "//kernels:kernel",
+        "//kernels:simd",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+isotrace_library(
+    name = "plan",
+    srcs = [
+        "plan.cc",
+        "plan_builder.cc",
+    ],
+    hdrs = [
+        "plan.h",
+        "plan_builder.h",
+    ],
+    deps = [
+        ":compile_options",
+        ":memory",
+        "//ir:error",
+        "//ir:graph",
+        "//kernels:kernel",
+        "//kernels:simd",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+isotrace_library(
+    name = "lowering",
+    srcs = [
+        "lower_fused.cc",
+        "lower_movement.cc",
+        "lower_products.cc",
+        "lower_windowed.cc",
+        "lowering.cc",
+        "weight_cache.cc",
+    ],
+    hdrs = [
+        "lowering.h",
+        "weight_cache.h",
+    ],
+    deps = [
+        ":memory",
+        ":plan",
+        ":schedule",
+        "//ir:error",
+        "//ir:graph",
+        "//kernels:kernel",
+        "//kernels:onednn",
+        "//kernels:simd",
+        "//kernels/reference",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)
+
+isotrace_library(
+    name = "passes",
+    srcs = [
+        "fold_constants.cc",
+        "open_composites.cc",
+        "simplify.cc",
+    ],
+    hdrs = ["passes.h"],
+    deps = [
+        ":schedule",
+        "//ir:error",
+        "//ir:graph",
+        "//tracer",
+        "//tracer:mode_stack",
+    ],
+)

@@ -1,0 +1,59 @@
+// Compiles a Program for the CPU. docs/runtime.md is the guide.
+#ifndef ISOTRACE_RUNTIME_COMPILE_H_
+#define ISOTRACE_RUNTIME_COMPILE_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "isotrace/runtime/compile_options.h"
+#include "isotrace/tracer/program.h"
+
+namespace isotrace {
+
+// Serves every size that its program's guards allow. It is cheap to copy, and any number of threads
+// may run it at once.
+class Executable {
+ public:
+  // Takes a tensor for each placeholder. The errors are those of Program::Call, which it falls back
+  // on under an active mode, and for tensors that are being traced or have no data.
+  absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Tensor>& inputs) const;
+  // The same, but a result may take over the memory of an input that nobody else holds. If the
+  // inputs fail their checks, they are left as they were.
+  absl::StatusOr<std::vector<Tensor>> Run(std::vector<Tensor>&& inputs) const;
+
+  // Runs once, and lists the kernels in the order in which they ran.
+  absl::StatusOr<std::vector<StepProfile>> Profile(std::vector<Tensor> inputs) const;
+
+  // What was compiled.
+  const Program& program() const;
+  // The graph after the passes, and then the groups of calls that become kernels.
+  std::string ToString() const;
+
+  struct Statistics {
+    size_t cached_plans = 0;
+    size_t packed_weight_bytes = 0;  // Of matrices.
+  };
+  Statistics statistics() const;
+
+ private:
+  struct State;
+  friend absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions& options);
+
+  explicit Executable(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+// No mode sees anything of it. Kernels are chosen and weights packed by the first run that needs
+// them.
+absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions& options = {});
+
+// What CompileOptions::disabled accepts.
+std::vector<std::string> OptimizationNames();
+
+}  // namespace isotrace
+
+#endif  // ISOTRACE_RUNTIME_COMPILE_H_

@@ -1,0 +1,35 @@
+// How a program is compiled, and what can be learnt about a run.
+#ifndef ISOTRACE_RUNTIME_COMPILE_OPTIONS_H_
+#define ISOTRACE_RUNTIME_COMPILE_OPTIONS_H_
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace isotrace {
+
+class Graph;
+
+struct CompileOptions {
+  // The most that one run uses. 0 is as many as the CPUs that the process may use.
+  int threads = 0;
+  // Names from OptimizationNames(). Turning one off changes speed, memory and rounding only.
+  std::vector<std::string> disabled;
+  // How many combinations of input sizes keep their prepared steps.
+  size_t cached_plans = 64;
+  // Called after each graph pass that changed something.
+  std::function<void(std::string_view pass, const Graph&)> on_pass;
+};
+
+// A kernel that ran.
+struct StepProfile {
+  std::string calls;   // The names of the nodes that it computes or prepares operands for.
+  std::string kernel;  // Such as "simd:fused:AVX2", "onednn:brg_matmul:avx2" or "reference:flip".
+  double seconds = 0;
+};
+
+}  // namespace isotrace
+
+#endif  // ISOTRACE_RUNTIME_COMPILE_OPTIONS_H_

@@ -1,0 +1,40 @@
+// What the fast kernels make of each call.
+#ifndef ISOTRACE_RUNTIME_FUSABLE_H_
+#define ISOTRACE_RUNTIME_FUSABLE_H_
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "isotrace/ir/node.h"
+#include "isotrace/kernels/matmul.h"
+#include "isotrace/kernels/simd/fused.h"
+
+namespace isotrace::runtime {
+
+// Whether the result is its first operand's elements under other strides.
+bool IsView(const Node& node);
+
+// The fused kernel's instruction for a pointwise call on f32 and bool.
+std::optional<kernels::Opcode> PointwiseOpcode(const Node& node);
+// Its instruction for an f32 reduction that keeps the last dimension, and reduces no other.
+std::optional<kernels::Opcode> RowOpcode(const Node& node);
+// An f32 sum over any dimensions, with which a fused kernel can end.
+bool IsFusableSum(const Node& node);
+
+// An f32 matmul or convolution, which takes an epilogue.
+bool IsProduct(const Node& node);
+// What the call applies to its first operand, if an epilogue can do it.
+kernels::Activation ActivationOf(const Node& node);
+
+// A call of scaled_dot_product_attention that the attention kernel takes.
+bool IsFastAttention(const Node& node);
+
+// These are better left whole than opened, where HasKernel says so.
+inline constexpr std::array<std::string_view, 4> kCompositesWithKernels = {
+    "relu", "silu", "gelu", "scaled_dot_product_attention"};
+bool HasKernel(const Op& composite, const Type& first_operand);
+
+}  // namespace isotrace::runtime
+
+#endif  // ISOTRACE_RUNTIME_FUSABLE_H_

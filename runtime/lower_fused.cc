@@ -1,0 +1,164 @@
+// Writes the fused kernel's program for a group of pointwise calls and reductions.
+#include <algorithm>
+#include <array>
+
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_rules.h"
+#include "isotrace/kernels/simd/fused.h"
+#include "isotrace/runtime/fusable.h"
+#include "isotrace/runtime/lowering.h"
+
+namespace isotrace::runtime {
+namespace {
+
+using kernels::Layout;
+using kernels::Opcode;
+
+// A longer row is summed in pieces where possible, which keeps tiles small and threads busy.
+constexpr int64_t kLongRow = 2048;
+// Below this many elements, gathering them one by one is cheaper than a transposing copy.
+constexpr int64_t kWorthTransposing = 512;
+
+class FusedLowering {
+ public:
+  FusedLowering(Lowering& lowering, const Group& group)
+      : lowering_(lowering), group_(group), program_{.sizes = lowering.SizesOf(*group.loop)} {
+    for (const Node* node : group.nodes) values_[node] = -1;
+    ChooseOrder();
+  }
+
+  void Run() {
+    for (const Node* node : group_.nodes) {
+      const int value = Compute(*node);
+      values_[node] = value;
+    }
+    Arrays outputs;
+    for (const Node* result : group_.results) {
+      outputs.push_back(AddOutput(*result));
+      lowering_.Define(*result, outputs.back());
+    }
+    lowering_.plan().Emit(kernels::PrepareFused(program_), inputs_, outputs);
+  }
+
+ private:
+  // Whether the call is a sum that is gathered up over the whole loop.
+  bool IsTotal(const Node& node) const {
+    if (!IsFusableSum(node)) return false;
+    const auto inside = [&](const Node* user) { return values_.contains(user); };
+    return !RowOpcode(node) ||
+           (program_.sizes.back() > kLongRow && std::ranges::none_of(node.users(), inside));
+  }
+
+  // Whether the array has an element of its own for each point of the loop.
+  bool Fills(const Array& array) const {
+    if (array.sizes() != program_.sizes) return false;
+    for (size_t dim = 0; dim < array.layout.rank(); ++dim) {
+      if (array.sizes()[dim] > 1 && array.layout.strides[dim] == 0) return false;
+    }
+    return true;
+  }
+
+  // Results follow the layout of an operand, so that channels-last images stay so.
+  void ChooseOrder() {
+    layout_ = Layout::Dense(program_.sizes);
+    const auto reduces_rows = [&](const Node* node) { return RowOpcode(*node) && !IsTotal(*node); };
+    if (std::ranges::any_of(group_.nodes, reduces_rows)) return;
+    for (const Node* result : group_.results) {
+      const std::optional<Extents> order = WantedOrder(*result);
+      if (!order || IsTotal(*result)) continue;
+      layout_ = Layout::Dense(program_.sizes, *order);
+      return;
+    }
+    for (const Node* node : group_.nodes) {
+      for (const Node* input : node->inputs()) {
+        if (values_.contains(input) || !input->type().is_tensor()) continue;
+        const Array array = lowering_.ArrayOf(*input);
+        if (!Fills(array)) continue;
+        layout_ = Layout::Dense(program_.sizes, array.layout.Order());
+        return;
+      }
+    }
+  }
+
+  bool CrossesRows(const Array& array) const {
+    for (size_t dim = 0; dim < layout_.rank(); ++dim) {
+      if (layout_.strides[dim] == 1 && layout_.sizes[dim] > 1) return array.layout.strides[dim] > 1;
+    }
+    return false;
+  }
+
+  int Operand(const Node& call, size_t index) {
+    const Node& operand = *call.input(index);
+    if (operand.type().is_number()) {
+      const double number = lowering_.NumberOf(operand).ToDouble();
+      const bool is_truth = call.op().is_pointwise() && ComputeType({call.op(), call.input_types(),
+                                                                     call.attrs()}) == DType::kBool;
+      return program_.Constant(static_cast<float>(is_truth ? number != 0 : number));
+    }
+    const auto [found, is_new] = values_.try_emplace(&operand, 0);
+    if (!is_new) return found->second;
+    Array array = lowering_.ArrayOf(operand);
+    if (Fills(array) && CrossesRows(array) && layout_.numel() >= kWorthTransposing) {
+      array = lowering_.plan().InLayout(array, layout_);
+    }
+    program_.inputs.push_back({array.dtype, array.layout.BroadcastTo(program_.sizes).strides});
+    inputs_.push_back(std::move(array));
+    return found->second = program_.Emit(Opcode::kInput, static_cast<int>(inputs_.size()) - 1);
+  }
+
+  // The exponents that ATen also treats apart.
+  std::optional<int> ConstantPower(int base, double exponent) {
+    if (exponent == 0.5) return program_.Emit(Opcode::kSqrt, base);
+    if (exponent == -0.5) return program_.Emit(Opcode::kRsqrt, base);
+    if (exponent == -1) return program_.Emit(Opcode::kDiv, program_.Constant(1), base);
+    if (exponent == 1) return program_.Emit(Opcode::kCopy, base);
+    if (exponent != 2 && exponent != 3 && exponent != -2) return std::nullopt;
+    const int square = program_.Emit(Opcode::kMul, base, base);
+    if (exponent == -2) return ConstantPower(square, -1);
+    return exponent == 2 ? square : program_.Emit(Opcode::kMul, square, base);
+  }
+
+  int Compute(const Node& call) {
+    if (IsTotal(call)) return Operand(call, 0);
+    const Opcode opcode = RowOpcode(call) ? *RowOpcode(call) : *PointwiseOpcode(call);
+    if (opcode == Opcode::kPow && call.input(1)->type().is_number()) {
+      const double exponent = lowering_.NumberOf(*call.input(1)).ToDouble();
+      if (const std::optional<int> power = ConstantPower(Operand(call, 0), exponent)) return *power;
+    }
+    std::array<int, 3> args = {};
+    for (int i = 0; i < kernels::Arity(opcode); ++i) args[i] = Operand(call, i);
+    return program_.Emit(opcode, args[0], args[1], args[2]);
+  }
+
+  Array AddOutput(const Node& result) {
+    const Extents sizes = lowering_.SizesOf(result);
+    const bool is_total = IsTotal(result);
+    const Layout layout = !is_total && sizes == program_.sizes ? layout_ : Layout::Dense(sizes);
+    // In the loop's rank, with 1 for each dimension that is reduced.
+    Layout kept = layout;
+    if (is_total) {
+      kept.sizes = program_.sizes;
+      for (const int64_t dim : ReducedDims(result.attrs()[0].dims(), std::ssize(kept.sizes))) {
+        kept.sizes[dim] = 1;
+      }
+      kept = Layout::Dense(kept.sizes);
+    }
+    const DType dtype = result.type().dtype();
+    program_.outputs.push_back(
+        {values_.at(&result), dtype, kept.BroadcastTo(program_.sizes).strides, is_total});
+    return lowering_.plan().AddTemporary(dtype, layout);
+  }
+
+  Lowering& lowering_;
+  const Group& group_;
+  kernels::FusedProgram program_;
+  Layout layout_;  // Of the results that have the loop's shape.
+  Arrays inputs_;
+  absl::flat_hash_map<const Node*, int> values_;
+};
+
+}  // namespace
+
+void LowerFused(Lowering& lowering, const Group& group) { FusedLowering(lowering, group).Run(); }
+
+}  // namespace isotrace::runtime

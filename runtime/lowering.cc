@@ -1,0 +1,182 @@
+#include "isotrace/runtime/lowering.h"
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_rules.h"
+#include "isotrace/kernels/reference/kernels.h"
+#include "isotrace/runtime/fusable.h"
+
+namespace isotrace::runtime {
+namespace {
+
+using kernels::Layout;
+
+class ReferenceKernel final : public kernels::Kernel {
+ public:
+  // `operands` are the inputs and then the one output.
+  ReferenceKernel(const Node& call, Attrs attrs, const Arrays& operands)
+      : op_(call.op()), kernel_(reference::FindKernel(op_)), attrs_(std::move(attrs)) {
+    if (kernel_ == nullptr)
+      FailWith(absl::StatusCode::kUnimplemented, op_.name(), " has no kernel");
+    if (op_.is_pointwise()) compute_ = ComputeType({op_, call.input_types(), attrs_});
+    for (const Array& operand : operands) buffers_.push_back({operand.dtype, operand.sizes()});
+  }
+
+  void Run(void* const* operands, std::byte* /*scratch*/) const override {
+    absl::InlinedVector<Buffer, 4> buffers = buffers_;
+    for (Buffer& buffer : buffers) buffer.data = *operands++;
+    const absl::Span<const Buffer> all = buffers;
+    kernel_({op_, all.first(all.size() - 1), attrs_, all.last(1), compute_});
+  }
+
+  std::string name() const override { return "reference:" + op_.name(); }
+
+ private:
+  const Op& op_;
+  reference::Kernel kernel_;
+  Attrs attrs_;
+  DType compute_ = DType::kFloat32;
+  absl::InlinedVector<Buffer, 4> buffers_;
+};
+
+// `full` is one element with strides of 0, so it costs nothing until a kernel needs it dense.
+Array LowerFull(Lowering& lowering, const Node& call) {
+  const DType dtype = call.type().dtype();
+  int64_t bits = 0;
+  const Buffer element{dtype, {}, &bits};
+  reference::FindKernel(prim::full)({prim::full, {}, lowering.AttrsOf(call), {&element, 1}, dtype});
+  const Array scalar = lowering.plan().AddScalar(dtype, bits);
+  return scalar.With(scalar.layout.BroadcastTo(lowering.SizesOf(call)));
+}
+
+Array LowerSingle(Lowering& lowering, const Node& call) {
+  if (call.Calls(prim::full)) return LowerFull(lowering, call);
+  if (IsFastAttention(call)) return LowerAttention(lowering, call);
+  if (std::optional<Array> moved = LowerMovement(lowering, call)) return *std::move(moved);
+  if (std::optional<Array> windowed = LowerWindowed(lowering, call)) return *std::move(windowed);
+  return lowering.Reference(call);
+}
+
+}  // namespace
+
+Extents Lowering::SizesOf(const Node& node) const {
+  Extents sizes;
+  // Leaves room for the widest element, and for the padding that kernels add.
+  int64_t room = INT64_MAX / 1024;
+  for (const SymInt& size : node.type().shape()) {
+    sizes.push_back((size.is_constant() ? size : size.Substitute(bindings_)).value());
+    room /= std::max<int64_t>(sizes.back(), 1);
+  }
+  if (room == 0 && std::ranges::find(sizes, 0) == sizes.end()) {
+    FailWith(absl::StatusCode::kResourceExhausted, node.name(), ": ",
+             node.type().Substitute(bindings_), " is too large");
+  }
+  return sizes;
+}
+
+Array Lowering::ArrayOf(const Node& node) {
+  if (!node.type().is_number()) return arrays_.at(&node);
+  const Scalar number = NumberOf(node);
+  static_assert(std::endian::native == std::endian::little, "a bool is the first byte");
+  return plan_.AddScalar(number.dtype(), IsFloating(number.dtype())
+                                             ? std::bit_cast<int64_t>(number.ToDouble())
+                                             : number.integer().value());
+}
+
+const float* Lowering::ConstantWeights(const Node& node, const Array& array) const {
+  const void* data = plan_.ConstantData(array);
+  if (weights_ == nullptr || data == nullptr) return nullptr;
+  // A view that changes with the sizes would be packed again for each of them.
+  for (const Node* view = &node; IsView(*view); view = view->input(0)) {
+    if (!view->size_inputs().empty()) return nullptr;
+  }
+  return static_cast<const float*>(data);
+}
+
+Array Lowering::Reference(const Node& call) {
+  Arrays operands;
+  for (const Node* input : call.inputs()) operands.push_back(plan_.RowMajor(ArrayOf(*input)));
+  operands.push_back(plan_.AddTemporary(call.type().dtype(), Layout::Dense(SizesOf(call))));
+  const absl::Span<const Array> all = operands;
+  plan_.Emit(std::make_unique<ReferenceKernel>(call, AttrsOf(call), operands),
+             all.first(all.size() - 1), all.last(1));
+  return operands.back();
+}
+
+// A result is empty only if an operand is, or if the group's first call makes it from nothing.
+bool Lowering::HasEmptyValue(const Group& group) {
+  const auto is_empty = [&](const Node* input) {
+    const auto found = arrays_.find(input);
+    return found != arrays_.end() && found->second.layout.numel() == 0;
+  };
+  return kernels::Product(SizesOf(*group.nodes[0])) == 0 ||
+         std::ranges::any_of(group.nodes, [&](const Node* node) {
+           return std::ranges::any_of(node->inputs(), is_empty);
+         });
+}
+
+void Lowering::Lower(const Group& group) {
+  plan_.set_nodes(group.nodes);
+  const Node& first = *group.nodes[0];
+  if (group.kind == Group::Kind::kView) {
+    Define(first, LowerView(*this, first));
+  } else if (HasEmptyValue(group)) {
+    for (const Node* const& node : group.nodes) {
+      plan_.set_nodes({&node, 1});
+      const Extents sizes = SizesOf(*node);
+      if (!node->op().is_composite()) {
+        Define(*node, Reference(*node));
+      } else if (PointwiseOpcode(*node) && kernels::Product(sizes) != 0) {
+        LowerFused(*this, {.nodes = {node}, .results = {node}, .loop = node});
+      } else {
+        // Nothing at all, or attention over no keys.
+        const Array zero = plan_.AddScalar(node->type().dtype(), 0);
+        Define(*node, zero.With(zero.layout.BroadcastTo(sizes)));
+      }
+    }
+  } else if (group.kind == Group::Kind::kFused) {
+    LowerFused(*this, group);
+  } else if (group.kind == Group::Kind::kProduct) {
+    Define(*group.nodes.back(),
+           first.Calls(prim::matmul) ? LowerMatmul(*this, group) : LowerConvolution(*this, group));
+  } else {
+    Define(first, LowerSingle(*this, first));
+  }
+}
+
+std::optional<Extents> WantedOrder(const Node& node) {
+  Extents order(node.type().rank());
+  std::iota(order.begin(), order.end(), 0);
+  for (const Node* user : node.users()) {
+    if (user->kind() == Node::Kind::kOutput) return order;
+  }
+  if (node.users().size() != 1 || !node.users()[0]->Calls(prim::permute)) return std::nullopt;
+  // What is permuted and then reshaped or returned has to be dense in the permuted order.
+  const Node& permute = *node.users()[0];
+  const auto needs_dense = [](const Node* user) {
+    return user->Calls(prim::reshape) || user->kind() == Node::Kind::kOutput;
+  };
+  if (!std::ranges::any_of(permute.users(), needs_dense)) return std::nullopt;
+  order = permute.attrs()[0].dims();
+  for (int64_t& dim : order) dim = WrapDim(dim, node.type().rank());
+  return order;
+}
+
+kernels::Epilogue AddEpilogue(Lowering& lowering, const Group& group, const Array& out,
+                              Arrays& operands) {
+  PlanBuilder& plan = lowering.plan();
+  if (group.bias != nullptr) operands.push_back(plan.RowMajor(lowering.ArrayOf(*group.bias)));
+  if (group.residual != nullptr) {
+    operands.push_back(plan.InLayout(lowering.ArrayOf(*group.residual), out.layout));
+  }
+  return {group.bias != nullptr, group.activation, group.residual != nullptr};
+}
+
+}  // namespace isotrace::runtime

@@ -1,0 +1,71 @@
+// Turns scheduled groups into kernels, for concrete sizes.
+#ifndef ISOTRACE_RUNTIME_LOWERING_H_
+#define ISOTRACE_RUNTIME_LOWERING_H_
+
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "isotrace/ir/bindings.h"
+#include "isotrace/ir/node.h"
+#include "isotrace/runtime/plan_builder.h"
+#include "isotrace/runtime/schedule.h"
+#include "isotrace/runtime/weight_cache.h"
+
+namespace isotrace::runtime {
+
+// The array of each value so far. Layouts are settled here, where sizes are plain numbers: a view
+// only changes strides, each kernel picks its result's layout, and a copy is added where a kernel
+// cannot take what it is given.
+class Lowering {
+ public:
+  // Without `weights`, constants are used as they lie.
+  Lowering(const Bindings& bindings, WeightCache* weights)
+      : bindings_(bindings), weights_(weights) {}
+
+  void Lower(const Group& group);
+
+  PlanBuilder& plan() { return plan_; }
+  WeightCache* weights() const { return weights_; }
+  // The data of `array`, which is the value of `node`, if the cache may pack it. Otherwise null.
+  const float* ConstantWeights(const Node& node, const Array& array) const;
+
+  void Define(const Node& node, Array array) { arrays_.insert_or_assign(&node, std::move(array)); }
+  // A number becomes a constant of rank 0.
+  Array ArrayOf(const Node& node);
+  // Throws if the value could not be addressed.
+  Extents SizesOf(const Node& node) const;
+  Attrs AttrsOf(const Node& node) const { return Substitute(node.attrs(), bindings_); }
+  Scalar NumberOf(const Node& node) const { return node.type().number().Substitute(bindings_); }
+
+  // Emits the reference kernel of a call with one result.
+  Array Reference(const Node& call);
+
+ private:
+  bool HasEmptyValue(const Group& group);
+
+  const Bindings& bindings_;
+  WeightCache* weights_;
+  PlanBuilder plan_;
+  absl::flat_hash_map<const Node*, Array> arrays_;
+};
+
+// The order of dimensions in memory that spares `node`'s user a copy, if it has one.
+std::optional<Extents> WantedOrder(const Node& node);
+
+// One for each family of kernels. They never see an empty operand or result, except for views.
+// Those that return an optional give none, and emit nothing, for a call that is not theirs.
+Array LowerView(Lowering& lowering, const Node& view);
+std::optional<Array> LowerMovement(Lowering& lowering, const Node& call);
+std::optional<Array> LowerWindowed(Lowering& lowering, const Node& call);
+void LowerFused(Lowering& lowering, const Group& group);
+Array LowerMatmul(Lowering& lowering, const Group& group);
+Array LowerConvolution(Lowering& lowering, const Group& group);
+Array LowerAttention(Lowering& lowering, const Node& call);
+
+// Appends a product's bias and residual to `operands`, laid out for the result `out`.
+kernels::Epilogue AddEpilogue(Lowering& lowering, const Group& group, const Array& out,
+                              Arrays& operands);
+
+}  // namespace isotrace::runtime
+
+#endif  // ISOTRACE_RUNTIME_LOWERING_H_

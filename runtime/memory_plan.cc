@@ -1,0 +1,94 @@
+#include "isotrace/runtime/memory_plan.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "isotrace/ir/error.h"
+#include "isotrace/kernels/kernel.h"
+
+namespace isotrace::runtime {
+namespace {
+
+// The gaps below a top that moves up and down.
+class Gaps {
+ public:
+  size_t Take(size_t bytes) {
+    const auto fit = by_size_.lower_bound({bytes, 0});
+    if (fit == by_size_.end()) {
+      if (bytes > PTRDIFF_MAX - top_) {
+        FailWith(absl::StatusCode::kResourceExhausted, "the intermediate values are too large");
+      }
+      return std::exchange(top_, top_ + bytes);
+    }
+    const auto [size, offset] = *fit;
+    Remove(by_offset_.find(offset));
+    if (size > bytes) Add(offset + bytes, size - bytes);
+    return offset;
+  }
+
+  void Give(size_t offset, size_t bytes) {
+    size_t end = offset + bytes;
+    if (const auto next = by_offset_.find(end); next != by_offset_.end()) end += Remove(next);
+    if (auto previous = by_offset_.lower_bound(offset); previous != by_offset_.begin()) {
+      --previous;
+      if (previous->first + previous->second == offset) offset -= Remove(previous);
+    }
+    if (end == top_) {
+      top_ = offset;
+    } else {
+      Add(offset, end - offset);
+    }
+  }
+
+  size_t top() const { return top_; }
+
+ private:
+  void Add(size_t offset, size_t size) {
+    by_offset_.emplace(offset, size);
+    by_size_.emplace(size, offset);
+  }
+
+  size_t Remove(std::map<size_t, size_t>::iterator gap) {
+    const auto [offset, size] = *gap;
+    by_size_.erase({size, offset});
+    by_offset_.erase(gap);
+    return size;
+  }
+
+  std::map<size_t, size_t> by_offset_;
+  std::set<std::pair<size_t, size_t>> by_size_;
+  size_t top_ = 0;
+};
+
+std::vector<size_t> SortedBy(absl::Span<const Lifetime> blocks, size_t Lifetime::* step) {
+  std::vector<size_t> order(blocks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t i) { return blocks[i].*step; });
+  return order;
+}
+
+}  // namespace
+
+MemoryPlan PlanMemory(absl::Span<const Lifetime> blocks) {
+  const auto size = [&](size_t i) {
+    return kernels::AlignUp(std::max<size_t>(blocks[i].bytes, 1));
+  };
+  MemoryPlan plan{std::vector<size_t>(blocks.size())};
+  Gaps gaps;
+  const std::vector<size_t> endings = SortedBy(blocks, &Lifetime::last);
+  auto ending = endings.begin();
+  for (const size_t i : SortedBy(blocks, &Lifetime::first)) {
+    for (; blocks[*ending].last < blocks[i].first; ++ending) {
+      gaps.Give(plan.offsets[*ending], size(*ending));
+    }
+    plan.offsets[i] = gaps.Take(size(i));
+    plan.bytes = std::max(plan.bytes, gaps.top());
+  }
+  return plan;
+}
+
+}  // namespace isotrace::runtime

@@ -1,0 +1,30 @@
+// Cuts a graph where the values have to be tensors: at control flow, custom ops, keys and `item`.
+#ifndef ISOTRACE_RUNTIME_STAGES_H_
+#define ISOTRACE_RUNTIME_STAGES_H_
+
+#include <vector>
+
+#include "isotrace/ir/graph.h"
+#include "isotrace/runtime/schedule.h"
+
+namespace isotrace::runtime {
+
+// Either one call that is carried out on tensors, or groups that become a plan.
+struct Stage {
+  const Node* call = nullptr;
+  std::vector<Group> groups;
+
+  // The tensors that it takes from earlier stages and from the graph's inputs, each once.
+  std::vector<const Node*> inputs;
+  // For each input, whether no later stage and no result of the graph needs it.
+  std::vector<bool> last_use;
+  // What the groups leave for later stages and for the graph's results.
+  std::vector<const Node*> results;
+};
+
+// Most graphs are one stage. `graph` has no composite that lacks a kernel.
+std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions);
+
+}  // namespace isotrace::runtime
+
+#endif  // ISOTRACE_RUNTIME_STAGES_H_
