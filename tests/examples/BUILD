@@ -34,3 +34,15 @@ isotrace_test(
         "//tracer:reference_backend",
     ],
 )
+
+isotrace_test(
+    name = "programs_test",
+    data = [
+        "//examples:encoder",
+        "//examples:quickstart",
+    ],
+    deps = [
+        ":small_bert",
+        "@com_google_absl//absl/strings",
+    ],
+)

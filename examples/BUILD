@@ -1,0 +1,32 @@
+load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+isotrace_binary(
+    name = "quickstart",
+    srcs = ["quickstart.cc"],
+    deps = [
+        ":timing",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+isotrace_binary(
+    name = "encoder",
+    srcs = ["encoder.cc"],
+    deps = [
+        ":timing",
+        "//examples/models:bert",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+isotrace_library(
+    name = "timing",
+    hdrs = ["timing.h"],
+)

@@ -1,0 +1,79 @@
+// Runs the example programs as a user would.
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "isotrace/tests/examples/small_bert.h"
+
+namespace isotrace::examples {
+namespace {
+
+using ::testing::_;
+using ::testing::DoubleNear;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Lt;
+
+// What the example prints on both streams.
+std::string Output(const std::string& command, int expected_status = 0) {
+  FILE* const pipe = popen(("examples/" + command + " 2>&1").c_str(), "r");
+  std::string output;
+  for (int byte; (byte = std::fgetc(pipe)) != EOF;) output += static_cast<char>(byte);
+  EXPECT_EQ(pclose(pipe), W_EXITCODE(expected_status, 0)) << output;
+  return output;
+}
+
+// The numbers at the start of each line that has some.
+std::vector<std::vector<double>> Table(std::string_view output) {
+  std::vector<std::vector<double>> rows;
+  for (const std::string_view line : absl::StrSplit(output, '\n')) {
+    std::istringstream words{std::string(line)};
+    std::vector<double> row;
+    for (double number; words >> number;) row.push_back(number);
+    if (!row.empty()) rows.push_back(row);
+  }
+  return rows;
+}
+
+TEST(Quickstart, ShowsTheGraphAndAgreesWithEagerAtTwoSizes) {
+  const std::string output = Output("quickstart");
+  EXPECT_THAT(output, HasSubstr("f32[batch, 64]"));
+  EXPECT_THAT(Table(output),
+              ElementsAre(ElementsAre(1, _, _, Lt(1e-5)), ElementsAre(512, _, _, Lt(1e-5))));
+}
+
+class Encoder : public testing::Test {
+ protected:
+  // As under `bazel run`, relative paths start from a folder other than the program's.
+  Encoder() {
+    SmallBert().WriteTo(std::filesystem::path(testing::TempDir()) / "my model");
+    setenv("BUILD_WORKING_DIRECTORY", testing::TempDir().c_str(), /*replace=*/1);
+  }
+};
+
+TEST_F(Encoder, ComparesSentencesWhateverThePadding) {
+  const auto pair = Table(Output("encoder 'my model' 1,2 9,17"));
+  ASSERT_THAT(pair, ElementsAre(ElementsAre(1, Lt(1), _), ElementsAre(Lt(1), 1, _)));
+  const auto padded = Table(Output("encoder 'my model' 1,2 9,17 3,4,5,6,7,8"));
+  EXPECT_THAT(padded.at(0).at(1), DoubleNear(pair[0][1], 1e-3));
+}
+
+TEST_F(Encoder, SaysWhatIsWrong) {
+  EXPECT_THAT(Output("encoder", 2), HasSubstr("Usage"));
+  EXPECT_THAT(Output("encoder elsewhere", 1), HasSubstr("elsewhere/config.json: cannot open"));
+  EXPECT_THAT(Output("encoder 'my model' hello", 1), HasSubstr("not a list of token ids"));
+  EXPECT_THAT(Output("encoder 'my model' 1,777", 1), HasSubstr("777"));
+  EXPECT_THAT(Output("encoder 'my model' 1,1,1,1,1,1,1,1,1,1,1,1,1", 1), HasSubstr("length"));
+}
+
+}  // namespace
+}  // namespace isotrace::examples
