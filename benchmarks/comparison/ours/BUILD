@@ -22,3 +22,25 @@ isotrace_binary(
         "//tracer:reference_backend",
     ],
 )
+
+isotrace_library(
+    name = "mlp",
+    hdrs = ["mlp.h"],
+    deps = [
+        ":worker",
+        "//examples/models:layers",
+    ],
+)
+
+isotrace_binary(
+    name = "inference",
+    srcs = ["inference.cc"],
+    deps = [
+        ":mlp",
+        ":worker",
+        "//examples/models:bert",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+    ],
+)
