@@ -107,6 +107,18 @@ ISOTRACE_EARLY const CompositeOp kRmsNorm(
       return weight.defined() ? y * weight : y;
     });
 
+// A softmax in which a row of -inf gives zeros.
+Tensor SafeSoftmax(const Tensor& x, int64_t dim) {
+  ExpectFloating(x.type());
+  if (IsEmptyAlong(x, dim)) return x;
+  const Tensor shift = RowMaximum(x, dim);
+  const Tensor all_masked = shift == -kInfinity;
+  const Tensor weights = exp(x - where(all_masked, 0, shift));
+  return weights / where(all_masked, 1, sum(weights, dim, true));
+}
+
+ISOTRACE_EARLY const CompositeOp kSafeSoftmax("safe_softmax(Tensor self, int dim)", SafeSoftmax);
+
 Tensor MaskScores(const Tensor& scores, const Tensor& mask) {
   if (mask.dtype() != DType::kBool) ExpectSameDType(scores.type(), mask.type());
   if (mask.dim() > scores.dim())
@@ -127,12 +139,7 @@ Tensor Attention(const Tensor& query, const Tensor& key, const Tensor& value, co
   if (mask.defined()) scores = MaskScores(scores, mask);
   if (is_causal)
     scores = MaskScores(scores, tril(ones({scores.size(-2), scores.size(-1)}, DType::kBool)));
-  if (IsEmptyAlong(scores, -1)) return matmul(scores, value);
-  // A softmax in which a row of -inf gives zeros.
-  const Tensor shift = RowMaximum(scores, -1);
-  const Tensor all_masked = shift == -kInfinity;
-  const Tensor weights = exp(scores - where(all_masked, 0, shift));
-  return matmul(weights / where(all_masked, 1, sum(weights, -1, true)), value);
+  return matmul(Apply(kSafeSoftmax, scores, -1), value);
 }
 
 ISOTRACE_EARLY const CompositeOp kAttention(
