@@ -30,3 +30,13 @@ isotrace_library(
     name = "timing",
     hdrs = ["timing.h"],
 )
+
+isotrace_binary(
+    name = "per_sample_gradients",
+    srcs = ["per_sample_gradients.cc"],
+    deps = [
+        "//tracer",
+        "//tracer:reference_backend",
+        "//tracer:transforms",
+    ],
+)

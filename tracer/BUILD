@@ -154,3 +154,47 @@ isotrace_library(
         "//ir:graph",
     ],
 )
+
+# Grad, Vjp, Jvp, Vmap, Jacobian, Hessian and custom rules.
+isotrace_library(
+    name = "transforms",
+    srcs = glob(["transforms/*.cc"]),
+    hdrs = [
+        "transforms.h",
+        "transforms/flat.h",
+        "transforms/options.h",
+        "transforms/rules.h",
+    ],
+    implementation_deps = [
+        ":transform_internals",
+        "//ir:error",
+        "//ir:graph",
+        "@com_google_absl//absl/base:no_destructor",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":tracer",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+isotrace_library(
+    name = "transform_internals",
+    hdrs = [
+        "transforms/batching.h",
+        "transforms/bodies.h",
+        "transforms/forward.h",
+        "transforms/helpers.h",
+        "transforms/registry.h",
+        "transforms/reverse.h",
+        "transforms/transform_mode.h",
+    ],
+    visibility = ["//tests/transforms:__pkg__"],
+    deps = [
+        ":tracer",
+        "//ir:graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)

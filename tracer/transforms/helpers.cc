@@ -1,0 +1,111 @@
+#include "isotrace/tracer/transforms/helpers.h"
+
+#include <numeric>
+
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::transforms {
+
+Flags Defined(const Tensors& tensors) {
+  Flags defined;
+  for (const Tensor& tensor : tensors) defined.push_back(tensor.defined());
+  return defined;
+}
+
+bool ExpectType(const Tensor& x, const Type& type) {
+  return x.type().is_tensor() && x.dtype() == type.dtype() &&
+         std::ranges::equal(x.shape(), type.shape(),
+                            [](const SymInt& a, const SymInt& b) { return Expect(a == b); });
+}
+
+Flags Owned(const Level& level, const Tensors& tensors) {
+  Flags owned;
+  for (const Tensor& tensor : tensors) owned.push_back(level.Owns(tensor));
+  return owned;
+}
+
+Tensors Unwrap(const Level& level, const Tensors& tensors) {
+  Tensors inner;
+  for (const Tensor& tensor : tensors) inner.push_back(level.Unwrap(tensor));
+  return inner;
+}
+
+Tensors ReviveAll(Tensors tensors) {
+  for (Tensor& tensor : tensors) tensor = Tensor(Revive(tensor));
+  return tensors;
+}
+
+Tensor AsTangentOf(const Tensor& result, const Tensor& tangent) {
+  if (!tangent.defined() || !IsReal(result)) return {};
+  return ExpandTo(to(tangent, result.dtype()), result.shape());
+}
+
+Tensor AsCotangentOf(const Tensor& input, const Tensor& cotangent) {
+  if (!cotangent.defined() || !IsReal(input)) return {};
+  const bool fits = SameShape(cotangent.shape(), input.shape());
+  return to(fits ? cotangent : sum_to_size(cotangent, input.shape()), input.dtype());
+}
+
+Tensor Accumulate(const Tensor& a, const Tensor& b) {
+  if (a.defined() && b.defined()) return a + b;
+  return a.defined() ? a : b;
+}
+
+Tensors FillZeros(Tensors derivatives, const Tensors& values) {
+  for (size_t i = 0; i < derivatives.size(); ++i) {
+    if (!derivatives[i].defined() && IsReal(values[i])) derivatives[i] = zeros_like(values[i]);
+  }
+  return derivatives;
+}
+
+Tensor ReshapeTo(const Tensor& x, const Shape& shape) {
+  return SameShape(x.shape(), shape) ? x : reshape(x, shape);
+}
+
+Tensor ExpandTo(const Tensor& x, const Shape& shape) {
+  return SameShape(x.shape(), shape) ? x : expand(x, shape);
+}
+
+Tensor MoveDim(const Tensor& x, int64_t from, int64_t to) {
+  from = WrapDim(from, x.dim());
+  to = WrapDim(to, x.dim());
+  if (from == to) return x;
+  Dims order(x.dim());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return permute(x, order);
+}
+
+Tensor AsRows(const Tensor& x) {
+  return ReshapeTo(x, {NumElements({x.shape().begin(), x.shape().end() - 1}), x.size(-1)});
+}
+
+Shape Concat(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Shape ShapeFrom(const Tensor& x, size_t first) {
+  return {x.shape().begin() + first, x.shape().end()};
+}
+
+Tensor AsBatch(const Tensor& x, bool batched, const SymInt& size) {
+  return batched ? x : expand(x, Concat({size}, x.shape()));
+}
+
+Tensor WithExampleRank(const Tensor& x, int64_t rank) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + 1, rank + 1 - x.dim(), 1);
+  return ReshapeTo(x, shape);
+}
+
+Tensors ForNeeded(const VjpCall& call, absl::FunctionRef<Tensor(size_t)> rule) {
+  Tensors cotangents(call.needed.size());
+  for (size_t i = 0; i < cotangents.size(); ++i) {
+    if (call.needed[i]) cotangents[i] = rule(i);
+  }
+  return cotangents;
+}
+
+}  // namespace isotrace::transforms

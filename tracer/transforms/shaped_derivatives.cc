@@ -1,0 +1,220 @@
+// The derivatives of the primitives that are not pointwise. Nearly all are linear or bilinear, so
+// forward mode is the op itself, and only the transposes need writing.
+#include <functional>
+#include <initializer_list>
+#include <utility>
+
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_rules.h"
+#include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/transforms/helpers.h"
+#include "isotrace/tracer/transforms/registry.h"
+
+namespace isotrace::transforms {
+namespace {
+
+Tensors Linear(const JvpCall& c) {
+  Tensors tangents = c.tangents;
+  for (size_t i = 0; i < tangents.size(); ++i) {
+    if (!tangents[i].defined()) tangents[i] = zeros_like(c.input(i));
+  }
+  return Dispatch(c.call.With(std::move(tangents)));
+}
+
+// For an op whose second operand only says which elements of the others to take.
+Tensors LinearAtPlaces(const JvpCall& c) {
+  Tensors tangents = c.tangents;
+  tangents[1] = Tensor();
+  if (!AnyDefined(tangents)) return {Tensor()};
+  tangents[1] = c.input(1);
+  return Linear({c, tangents});
+}
+
+Tensors Bilinear(const JvpCall& c) {
+  Tensor total;
+  for (size_t i = 0; i < 2; ++i) {
+    if (!c.tangents[i].defined()) continue;
+    Tensors inputs = c.call.inputs;
+    inputs[i] = c.tangents[i];
+    total = Accumulate(total, Dispatch(c.call.With(std::move(inputs)))[0]);
+  }
+  return {total};
+}
+
+// Another op of the same family, with the call's first `shared` attributes. An op that cannot infer
+// its result's shape takes that of `like` as one more.
+Tensor Sibling(const Op& op, Tensors inputs, const FinishedCall& c, size_t shared,
+               const Tensor& like = {}) {
+  Attrs attrs(c.call.attrs.begin(), c.call.attrs.begin() + shared);
+  if (like.defined()) attrs.emplace_back(like.shape());
+  return Dispatch({op, std::move(inputs), std::move(attrs)})[0];
+}
+
+// A tensor like the result of a reduction, shaped to broadcast against its input.
+Tensor Unreduce(const FinishedCall& c, const Tensor& reduced) {
+  Shape shape = c.input(0).shape();
+  if (reduced.dim() == 0) return reduced;
+  for (const int64_t dim : ReducedDims(c.attr(0).dims(), std::ssize(shape))) shape[dim] = 1;
+  return ReshapeTo(reduced, shape);
+}
+
+// The elements that tie for an extremum share its derivative equally.
+Tensor Shares(const FinishedCall& c) {
+  const Tensor winners = to(c.input(0) == Unreduce(c, c.result()), c.result().dtype());
+  return winners / sum(winners, c.attr(0).dims(), true);
+}
+
+Tensors ExtremumJvp(const JvpCall& c) {
+  return {Sibling(prim::sum, {c.tangents[0] * Shares(c)}, c, 2)};
+}
+
+Tensor CumsumTranspose(const VjpCall& c, size_t /*operand*/) {
+  const int64_t dim = c.attr(0).integer();
+  return flip(cumsum(flip(c.cotangent(), dim), dim), dim);
+}
+
+Tensor PermuteTranspose(const VjpCall& c, size_t /*operand*/) {
+  const Dims order = c.attr(0).dims();
+  Dims inverse(order.size());
+  for (int64_t i = 0; i < std::ssize(order); ++i) inverse[WrapDim(order[i], std::ssize(order))] = i;
+  return permute(c.cotangent(), inverse);
+}
+
+Tensor SliceScatterTranspose(const VjpCall& c, size_t operand) {
+  if (operand == 1) return Sibling(prim::slice, {c.cotangent()}, c, 4);
+  return Sibling(prim::slice_scatter, {c.cotangent(), zeros_like(c.input(1))}, c, 4);
+}
+
+Tensors CatVjp(const VjpCall& c) {
+  const int64_t dim = c.attr(0).integer();
+  Shape starts = {0};
+  for (const Tensor& part : c.call.inputs) starts.push_back(starts.back() + part.size(dim));
+  return ForNeeded(
+      c, [&](size_t i) { return narrow(c.cotangent(), dim, starts[i], c.input(i).size(dim)); });
+}
+
+Tensor MatmulTranspose(const VjpCall& c, size_t operand) {
+  const Tensor &a = c.input(0), &b = c.input(1), &g = c.cotangent();
+  if (operand == 0) return matmul(g, transpose(b, -1, -2));
+  // One long product, rather than one for each batch and then their sum.
+  if (b.dim() == 2) return matmul(transpose(AsRows(a), 0, 1), AsRows(g));
+  return matmul(transpose(a, -1, -2), g);
+}
+
+// The three convolution ops are the partial derivatives of one trilinear form, in the output, the
+// input and the weight. `c` gives the attributes, and `like` the shape.
+Tensor ConvolutionOutput(const VjpCall& c, const Tensor& input, const Tensor& weight) {
+  return Sibling(prim::convolution, {input, weight}, c, 4);
+}
+Tensor ConvolutionInput(const VjpCall& c, const Tensor& output, const Tensor& weight,
+                        const Tensor& like) {
+  return Sibling(prim::convolution_backward_input, {output, weight}, c, 4, like);
+}
+Tensor ConvolutionWeight(const VjpCall& c, const Tensor& output, const Tensor& input,
+                         const Tensor& like) {
+  return Sibling(prim::convolution_backward_weight, {output, input}, c, 4, like);
+}
+
+// Gives the cotangent of one operand.
+using Transpose = std::function<Tensor(const VjpCall&, size_t operand)>;
+
+void Add(RuleTable& table, const Op& op, Tensors (*jvp)(const JvpCall&), Transpose transpose) {
+  table[&op].jvp = jvp;
+  table[&op].vjp = [transpose = std::move(transpose)](const VjpCall& c) {
+    return ForNeeded(c, [&](size_t operand) { return transpose(c, operand); });
+  };
+}
+
+using C = const VjpCall&;
+
+void AddReductions(RuleTable& table) {
+  Add(table, prim::sum, Linear,
+      [](C c, size_t) { return ExpandTo(Unreduce(c, c.cotangent()), c.input(0).shape()); });
+  for (const Op* op : {&prim::amax, &prim::amin}) {
+    Add(table, *op, ExtremumJvp,
+        [](C c, size_t) { return Shares(c) * Unreduce(c, c.cotangent()); });
+  }
+  Add(table, prim::cumsum, Linear, CumsumTranspose);
+  Add(table, prim::matmul, Bilinear, MatmulTranspose);
+}
+
+void AddMovement(RuleTable& table) {
+  Add(table, prim::reshape, Linear,
+      [](C c, size_t) { return ReshapeTo(c.cotangent(), c.input(0).shape()); });
+  // The tape sums over what was broadcast.
+  Add(table, prim::expand, Linear, [](C c, size_t) { return c.cotangent(); });
+  Add(table, prim::permute, Linear, PermuteTranspose);
+  Add(table, prim::flip, Linear, [](C c, size_t) { return flip(c.cotangent(), c.attr(0).dims()); });
+  Add(table, prim::slice, Linear, [](C c, size_t) {
+    return Sibling(prim::slice_scatter, {zeros_like(c.input(0)), c.cotangent()}, c, 4);
+  });
+  Add(table, prim::slice_scatter, Linear, SliceScatterTranspose);
+  table[&prim::cat].jvp = Linear;
+  table[&prim::cat].vjp = CatVjp;
+}
+
+// `read` takes the elements that an index picks, and `add` adds to them.
+void AddIndexing(RuleTable& table, const Op& read, const Op& add) {
+  Add(table, read, LinearAtPlaces, [&add](C c, size_t) {
+    return Sibling(add, {zeros_like(c.input(0)), c.input(1), c.cotangent()}, c, 1);
+  });
+  Add(table, add, LinearAtPlaces, [&read](C c, size_t operand) {
+    return operand == 0 ? c.cotangent() : Sibling(read, {c.cotangent(), c.input(1)}, c, 1);
+  });
+}
+
+void AddConvolutions(RuleTable& table) {
+  Add(table, prim::convolution, Bilinear, [](C c, size_t operand) {
+    return operand == 0 ? ConvolutionInput(c, c.cotangent(), c.input(1), c.input(0))
+                        : ConvolutionWeight(c, c.cotangent(), c.input(0), c.input(1));
+  });
+  Add(table, prim::convolution_backward_input, Bilinear, [](C c, size_t operand) {
+    return operand == 0 ? ConvolutionOutput(c, c.cotangent(), c.input(1))
+                        : ConvolutionWeight(c, c.input(0), c.cotangent(), c.input(1));
+  });
+  Add(table, prim::convolution_backward_weight, Bilinear, [](C c, size_t operand) {
+    return operand == 0 ? ConvolutionOutput(c, c.input(1), c.cotangent())
+                        : ConvolutionInput(c, c.input(0), c.cotangent(), c.input(1));
+  });
+}
+
+// `op` at the places of the maxima of the call's last operand.
+Tensor AtMaxima(const Op& op, const FinishedCall& c, const Tensor& x) {
+  return Sibling(op, {x, c.call.inputs.back()}, c, 3);
+}
+
+void AddPooling(RuleTable& table) {
+  Add(table, prim::avg_pool, Linear, [](C c, size_t) {
+    return Sibling(prim::avg_pool_backward, {c.cotangent()}, c, 3, c.input(0));
+  });
+  Add(table, prim::avg_pool_backward, Linear,
+      [](C c, size_t) { return Sibling(prim::avg_pool, {c.cotangent()}, c, 3); });
+
+  const auto in_first = [](const Op& op) {
+    return [&op](C c, size_t i) { return i == 0 ? AtMaxima(op, c, c.cotangent()) : Tensor(); };
+  };
+  const auto select_tangent = [](const JvpCall& c) {
+    return Tensors{AtMaxima(prim::max_pool_select, c, c.tangents[0])};
+  };
+  Add(table, prim::max_pool, select_tangent, in_first(prim::max_pool_backward));
+  Add(table, prim::max_pool_select, LinearAtPlaces, in_first(prim::max_pool_backward));
+  Add(table, prim::max_pool_backward, LinearAtPlaces, in_first(prim::max_pool_select));
+}
+
+}  // namespace
+
+void AddShapedDerivatives(RuleTable& table) {
+  AddReductions(table);
+  AddMovement(table);
+  AddIndexing(table, prim::index_select, prim::index_add);
+  AddIndexing(table, prim::gather, prim::scatter_add);
+  AddConvolutions(table);
+  AddPooling(table);
+  for (const Op* op :
+       {&prim::argmax, &prim::argmin, &prim::nonzero_static, &prim::full, &prim::arange,
+        &prim::next_key, &prim::uniform, &prim::sym_size, &prim::item}) {
+    table[op].zero_derivative = true;
+  }
+}
+
+}  // namespace isotrace::transforms
