@@ -125,6 +125,7 @@ Array LowerAttention(Lowering& lowering, const Node& call) {
     Extents scores = sizes;
     scores.back() = attention.key.sizes[sizes.size() - 2];
     inputs.push_back(AdditiveMask(lowering, lowering.ArrayOf(*call.input(3)), scores.back()));
+    attention.mask_selects = call.input(3)->type().dtype() == DType::kBool;
     attention.mask = inputs.back().layout.BroadcastTo(scores);
   }
   lowering.plan().Emit(kernels::PrepareAttention(attention), inputs, {out});

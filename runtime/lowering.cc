@@ -64,6 +64,23 @@ Array LowerSingle(Lowering& lowering, const Node& call) {
   return lowering.Reference(call);
 }
 
+// A call of a group in which some value is empty. Fast kernels do not take those.
+void LowerBesideEmpty(Lowering& lowering, const Node& call) {
+  const Extents sizes = lowering.SizesOf(call);
+  const bool is_empty = kernels::Product(sizes) == 0;
+  if (!call.op().is_composite()) {
+    lowering.Define(call, lowering.Reference(call));
+  } else if (!is_empty && PointwiseOpcode(call)) {
+    LowerFused(lowering, {.nodes = {&call}, .results = {&call}, .loop = &call});
+  } else if (!is_empty && lowering.ArrayOf(*call.input(2)).layout.numel() != 0) {
+    lowering.Define(call, LowerAttention(lowering, call));
+  } else {
+    // Nothing at all, or attention over no values.
+    const Array zero = lowering.plan().AddScalar(call.type().dtype(), 0);
+    lowering.Define(call, zero.With(zero.layout.BroadcastTo(sizes)));
+  }
+}
+
 }  // namespace
 
 Extents Lowering::SizesOf(const Node& node) const {
@@ -130,16 +147,7 @@ void Lowering::Lower(const Group& group) {
   } else if (HasEmptyValue(group)) {
     for (const Node* const& node : group.nodes) {
       plan_.set_nodes({&node, 1});
-      const Extents sizes = SizesOf(*node);
-      if (!node->op().is_composite()) {
-        Define(*node, Reference(*node));
-      } else if (PointwiseOpcode(*node) && kernels::Product(sizes) != 0) {
-        LowerFused(*this, {.nodes = {node}, .results = {node}, .loop = node});
-      } else {
-        // Nothing at all, or attention over no keys.
-        const Array zero = plan_.AddScalar(node->type().dtype(), 0);
-        Define(*node, zero.With(zero.layout.BroadcastTo(sizes)));
-      }
+      LowerBesideEmpty(*this, *node);
     }
   } else if (group.kind == Group::Kind::kFused) {
     LowerFused(*this, group);

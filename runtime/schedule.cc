@@ -31,8 +31,9 @@ class Scheduler {
     const size_t position = members_.size();
     Member member = Place(node);
     member.position = position;
-    drafts_[member.draft].group.nodes.push_back(&node);
-    drafts_[member.draft].last = position;
+    Draft& draft = drafts_[member.draft];
+    draft.group.nodes.push_back(&node);
+    if (draft.open) draft.last = position;
     members_.emplace(&node, member);
   }
 
@@ -113,6 +114,9 @@ class Scheduler {
       if (JoinsEpilogue(node, i)) return {members_.at(node.input(i)).draft};
     }
     if (PointwiseOpcode(node)) return JoinLoop(node, LoopOf(node));
+    if (IsFusableSum(node) && !RowOpcode(node) && CanTotal(node.input(0))) {
+      return {members_.at(node.input(0)).draft, Role::kTotal};
+    }
     if (RowOpcode(node)) return {JoinLoop(node, node.input(0)).draft, Role::kRows};
     if (IsFusableSum(node)) return {JoinLoop(node, node.input(0)).draft, Role::kTotal};
     for (const Node* input : node.inputs()) Close(input);
@@ -165,6 +169,13 @@ class Scheduler {
                    members_.at(value).role != Role::kTotal
                ? draft
                : nullptr;
+  }
+
+  // A sum needs nothing but its operand, so it can join that value's loop even once it is closed.
+  bool CanTotal(const Node* value) {
+    const Draft* draft = DraftOf(value);
+    return fusions_.loops && draft != nullptr && draft->group.kind == Kind::kFused &&
+           members_.at(value).role == Role::kElements && draft->group.nodes.size() < kMaxFusedNodes;
   }
 
   // A call on the rows' values stays in their loop. Any other has a loop of its own shape.

@@ -101,7 +101,8 @@ class AttentionKernel final : public Kernel {
     for (int64_t i = 0; i < rows; ++i) {
       float* row = scores + i * score_row_;
       const int64_t visible = attention_.causal ? std::min(seen, first + i + 1) : seen;
-      routines_.softmax(row, visible, attention_.scale, mask.At(first + i, 0).data);
+      routines_.softmax(row, visible, attention_.scale, mask.At(first + i, 0).data,
+                        attention_.mask_selects);
       std::fill(row + visible, row + seen, 0.0F);
     }
     const Layout& out = attention_.out;

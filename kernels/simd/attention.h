@@ -10,7 +10,7 @@
 namespace isotrace::kernels {
 
 // The operands are query, key, value, the mask if any, and the output. All have the same batch
-// sizes, and no size is 0. A query that may see no key gives zeros.
+// sizes, and only the depth may be 0. A query that may see no key gives zeros.
 struct Attention {
   Layout query;                // [batch..., queries, depth]
   Layout key;                  // [batch..., keys, depth]
@@ -18,7 +18,8 @@ struct Attention {
   std::optional<Layout> mask;  // [batch..., queries, keys], added to the scores, with dense rows.
   Layout out;                  // [batch..., queries, width], with dense rows.
   float scale = 1;
-  bool causal = false;  // Query i sees keys 0 to i.
+  bool mask_selects = false;  // The mask is 0 or -inf, which replaces the score.
+  bool causal = false;        // Query i sees keys 0 to i.
 };
 
 KernelPtr PrepareAttention(const Attention& attention);

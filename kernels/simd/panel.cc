@@ -222,11 +222,14 @@ void PackTiles(StridedMatrix matrix, int64_t rows, int64_t columns, float* out) 
   }
 }
 
-void Softmax(float* row, int64_t columns, float scale, const float* mask) {
+void Softmax(float* row, int64_t columns, float scale, const float* mask, bool mask_selects) {
   Vec largest = Splat(-kInfinity);
   for (int64_t j = 0; j < columns; j += kLanes) {
     Vec x = hn::Mul(hn::LoadU(kTag, row + j), Splat(scale));
-    if (mask != nullptr) x = hn::Add(x, LoadUpTo(mask + j, columns - j));
+    if (mask != nullptr) {
+      const Vec term = LoadUpTo(mask + j, columns - j);
+      x = mask_selects ? hn::IfThenElse(hn::Lt(term, Splat(0)), term, x) : hn::Add(x, term);
+    }
     if (j + kLanes > columns) {
       x = hn::IfThenElse(hn::FirstN(kTag, columns - j), x, Splat(-kInfinity));
     }

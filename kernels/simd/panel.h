@@ -58,8 +58,8 @@ struct PanelRoutines {
   void (*transpose)(const float* in, int64_t in_row, int64_t rows, int64_t columns, float* out,
                     int64_t out_row);
   // row = softmax(row * scale + mask) in place, or zeros if that is -inf throughout. The row is
-  // padded to whole vectors, and the mask may be null.
-  void (*softmax)(float* row, int64_t columns, float scale, const float* mask);
+  // padded to whole vectors, and the mask may be null. One that selects hides even a NaN.
+  void (*softmax)(float* row, int64_t columns, float scale, const float* mask, bool mask_selects);
 };
 
 PanelRoutines ChoosePanelRoutines();

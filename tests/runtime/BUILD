@@ -1,0 +1,75 @@
+load("//tools:defs.bzl", "isotrace_library", "isotrace_test")
+
+isotrace_test(
+    name = "memory_plan_test",
+    deps = ["//runtime:memory"],
+)
+
+isotrace_test(
+    name = "schedule_test",
+    deps = [
+        "//ir",
+        "//runtime:schedule",
+    ],
+)
+
+isotrace_test(
+    name = "simplify_test",
+    deps = [
+        "//ir",
+        "//runtime:passes",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_library(
+    name = "compare",
+    testonly = True,
+    srcs = ["compare.cc"],
+    hdrs = ["compare.h"],
+    copts = ["-O1"],
+    deps = [
+        "//runtime",
+        "//tracer",
+        "//tracer:reference_backend",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+isotrace_test(
+    name = "compile_test",
+    deps = [
+        ":compare",
+        "//runtime",
+        "//tracer",
+        "//tracer:mode_stack",
+    ],
+)
+
+isotrace_test(
+    name = "donation_test",
+    deps = [
+        ":compare",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "numbers_test",
+    deps = [
+        ":compare",
+        "//ir",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "random_graph_test",
+    deps = [
+        ":compare",
+        "//ir",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+    ],
+)
