@@ -6,13 +6,17 @@ package(default_visibility = ["//:internal"])
 isotrace_library(
     name = "ir",
     srcs = [
+        "inline.cc",
         "lexer.cc",
+        "matcher.cc",
         "parser.cc",
         "passes.cc",
         "size_parser.cc",
         "verifier.cc",
     ],
     hdrs = [
+        "inline.h",
+        "matcher.h",
         "parser.h",
         "passes.h",
         "verifier.h",

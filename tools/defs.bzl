@@ -4,6 +4,9 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 _COPTS = ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 
+# Optimising assertions would double the build time. The libraries under test stay optimised.
+_UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
+
 def isotrace_library(name, copts = [], **kwargs):
     """A library whose headers are included as `isotrace/<package>/<file>`."""
     cc_library(
@@ -12,6 +15,10 @@ def isotrace_library(name, copts = [], **kwargs):
         include_prefix = "isotrace/" + native.package_name(),
         **kwargs
     )
+
+def isotrace_test_library(name, **kwargs):
+    """A library that only tests use."""
+    isotrace_library(name = name, testonly = True, copts = _UNOPTIMISED, **kwargs)
 
 def isotrace_binary(name, copts = [], **kwargs):
     """A program."""
@@ -31,8 +38,7 @@ def isotrace_test(name, srcs = None, deps = [], copts = [], size = "small", **kw
     cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
-        # Optimising the assertions would double the build time. The libraries stay optimised.
-        copts = _COPTS + ["-O0", "-U_FORTIFY_SOURCE"] + copts,
+        copts = _COPTS + _UNOPTIMISED + copts,
         size = size,
         deps = deps + ["@com_google_googletest//:gtest_main"],
         **kwargs

@@ -4,3 +4,24 @@ isotrace_test(
     name = "dtype_test",
     deps = ["//ir:dtype"],
 )
+
+isotrace_test(
+    name = "sym_int_test",
+    deps = [
+        "//ir:sizes",
+        "//tests/support:status",
+    ],
+)
+
+isotrace_test(
+    name = "graph_test",
+    srcs = [
+        "editing_test.cc",
+        "text_test.cc",
+    ],
+    deps = [
+        "//ir",
+        "//tests/support:status",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,32 @@
+load("//tools:defs.bzl", "isotrace_test_library")
+
+package(
+    default_visibility = ["//:internal"],
+)
+
+isotrace_test_library(
+    name = "status",
+    hdrs = ["status.h"],
+    deps = [
+        "//ir:error",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+isotrace_test_library(
+    name = "tensors",
+    srcs = ["tensors.cc"],
+    hdrs = ["tensors.h"],
+    deps = [
+        ":status",
+        "//tracer",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+isotrace_test_library(
+    name = "random_program",
+    srcs = ["random_program.cc"],
+    hdrs = ["random_program.h"],
+    deps = ["//tracer"],
+)

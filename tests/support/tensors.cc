@@ -1,0 +1,72 @@
+#include "isotrace/tests/support/tensors.h"
+
+#include <cmath>
+#include <random>
+
+#include "isotrace/ir/verifier.h"
+
+namespace isotrace {
+
+std::string ModeName(TraceMode mode) {
+  return mode == TraceMode::kReal ? "real" : mode == TraceMode::kFake ? "fake" : "symbolic";
+}
+
+Tensor Sample(const Shape& shape, uint32_t seed) {
+  std::mt19937 random(seed);
+  std::vector<float> values(NumElements(shape).value());
+  for (float& value : values) value = static_cast<float>(random() % 2048) / 1024 - 1;
+  return Floats(values, shape);
+}
+
+Tensor Floats(const std::vector<float>& values) { return Tensor::FromVector(values); }
+Tensor Floats(const std::vector<float>& values, const Shape& shape) {
+  return Tensor::FromVector(values, shape);
+}
+Tensor Ints(const std::vector<int64_t>& values) { return Tensor::FromVector(values); }
+Tensor Ints(const std::vector<int64_t>& values, const Shape& shape) {
+  return Tensor::FromVector(values, shape);
+}
+
+testing::AssertionResult Near(const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (!actual.type().Is(expected.type()) || !actual.has_data() || !expected.has_data()) {
+    return testing::AssertionFailure() << actual << " is not " << expected;
+  }
+  for (int64_t i = 0; i < expected.numel().value(); ++i) {
+    const double a = actual.ElementAt(i).ToDouble(), b = expected.ElementAt(i).ToDouble();
+    if (a == b || (std::isnan(a) && std::isnan(b))) continue;
+    if (!std::isfinite(b) || !(std::abs(a - b) <= tolerance * (1 + std::abs(b)))) {
+      return testing::AssertionFailure()
+             << "element " << i << " is " << a << ", not " << b << ", in " << actual;
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult Near(const std::vector<Tensor>& actual,
+                              const std::vector<Tensor>& expected, double tolerance) {
+  if (actual.size() != expected.size()) {
+    return testing::AssertionFailure() << actual.size() << " tensors are not " << expected.size();
+  }
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (auto result = Near(actual[i], expected[i], tolerance); !result)
+      return result << " (tensor " << i << ")";
+  }
+  return testing::AssertionSuccess();
+}
+
+std::string OpNames(const Graph& graph) {
+  std::string names;
+  for (const Node& node : graph) {
+    if (node.is_call()) names += (names.empty() ? "" : " ") + node.op().name();
+  }
+  return names;
+}
+
+Program Verified(absl::StatusOr<Program> program) {
+  ThrowIfError(program.status());
+  if (const absl::Status status = Verify(program->graph()); !status.ok())
+    Fail(status.message(), "\n", *program);
+  return *std::move(program);
+}
+
+}  // namespace isotrace
