@@ -40,3 +40,18 @@ isotrace_binary(
         "//tracer:transforms",
     ],
 )
+
+isotrace_binary(
+    name = "nested_trace",
+    srcs = ["nested_trace.cc"],
+    deps = ["//tracer"],
+)
+
+isotrace_binary(
+    name = "partitioner",
+    srcs = ["partitioner.cc"],
+    deps = [
+        "//tracer",
+        "//tracer:reference_backend",
+    ],
+)

@@ -8,7 +8,10 @@ isotrace_library(
     visibility = ["//visibility:public"],
     deps = [
         ":control_flow",
+        ":modes",
         ":ops",
+        ":partition",
+        ":rewrite",
         ":trace",
     ],
 )
@@ -197,4 +200,42 @@ isotrace_library(
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
     ],
+)
+
+isotrace_library(
+    name = "modes",
+    srcs = glob(["modes/*.cc"]),
+    hdrs = ["modes.h"],
+    deps = [
+        ":mode_stack",
+        "//ir:graph",
+    ],
+)
+
+isotrace_library(
+    name = "rewrite",
+    srcs = ["rewrite.cc"],
+    hdrs = ["rewrite.h"],
+    deps = [
+        ":mode_stack",
+        ":trace",
+        "//ir",
+    ],
+)
+
+isotrace_library(
+    name = "partition",
+    srcs = ["partition.cc"],
+    hdrs = ["partition.h"],
+    deps = [
+        ":mode_stack",
+        ":trace",
+        "//ir",
+        "//ir:graph",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/status:statusor",
+    ],
+    # It registers the `partition` op.
+    alwayslink = True,
 )

@@ -64,14 +64,13 @@ FlatTree internal::CondFlat(const Predicate& predicate, FlatFunction on_true, Fl
     // Known now, so the other branch may be one that does not fit these sizes.
     return (test.type().number().integer().Is(1) ? on_true : on_false)(operands.leaves);
   }
-  const SourceScope source(test.source());
   const absl::StatusOr<Body> first = TraceBranch(operands, on_true),
                              second = TraceBranch(operands, on_false);
   if (!first.ok() && !second.ok()) throw Error(first.status());
   const Body &yes = first.ok() ? *first : *second, &no = second.ok() ? *second : *first;
   ExpectStructure(no.results, yes.results, "the results of Cond's branches");
 
-  const SharedOperands shared({&yes, &no});
+  const SharedOperands shared({&yes, &no}, test.source());
   const Attr true_fn = shared.Close(yes, operands.leaves, kRead),
              false_fn = shared.Close(no, operands.leaves, kRead);
   const Tensors results =
@@ -82,22 +81,20 @@ FlatTree internal::CondFlat(const Predicate& predicate, FlatFunction on_true, Fl
 
 FlatTree internal::WhileFlat(FlatFunction condition, FlatFunction body, const FlatTree& state,
                              const std::source_location& source) {
-  const SourceScope scope(source);
   ExpectTensors(state, "While");
   const Body test = TraceBody(state.leaves, condition), step = TraceBody(state.leaves, body);
   ExpectStructure(step.results, state.spec.children[0], "While's carry and its body's result");
 
-  const SharedOperands shared({&test, &step});
+  const SharedOperands shared({&test, &step}, source);
   const Attr cond_fn = shared.Close(test, state.leaves, kRead),
              body_fn = shared.Close(step, state.leaves, kCarry);
   const Tensors results = ApplyAll(prim::while_loop, cond_fn, body_fn, shared.With(state.leaves),
-                                   shared.keys() + state.leaves.size());
+                                   shared.keys() + state.leaves.size(), source);
   return {WithoutKey(results, shared), step.results};
 }
 
 FlatTree internal::ScanFlat(FlatFunction body, const FlatTree& state, const ScanOptions& options,
                             const std::source_location& source) {
-  const SourceScope scope(source);
   ExpectTensors(state, "Scan");
   const TreeSpec& carry = state.spec.children[0];
   const size_t carries = carry.LeafCount();
@@ -113,10 +110,10 @@ FlatTree internal::ScanFlat(FlatFunction body, const FlatTree& state, const Scan
     Fail("Scan's body must return a pair of the carry and an output");
   ExpectStructure(step.results.children[0], carry, "Scan's carry and its body's first result");
 
-  const SharedOperands shared({&step});
+  const SharedOperands shared({&step}, source);
   const Tensors results =
       ApplyAll(prim::scan, shared.Close(step, arguments, kCarry), shared.With(state.leaves),
-               shared.keys() + carries, arguments.size() - carries, options.reverse);
+               shared.keys() + carries, arguments.size() - carries, options.reverse, source);
   return {WithoutKey(results, shared), step.results};
 }
 

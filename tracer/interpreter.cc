@@ -47,6 +47,17 @@ class Frame {
   std::vector<Slot> slots_;
 };
 
+const Tensor& LiveValue(const Node& capture) {
+  const Tensor& value = Revive(CapturedValue(capture));
+  const ShapeEnv* sizes = ShapeEnv::Current();
+  for (const Symbol& symbol : value.type().number().integer().symbols()) {
+    if (sizes == nullptr || !sizes->Sees(symbol)) {
+      Fail("the program closes over the size ", symbol.name(), " of a trace that has ended");
+    }
+  }
+  return value;
+}
+
 }  // namespace
 
 std::vector<Tensor> Interpreter::Run(absl::Span<const Tensor> arguments) {
@@ -54,7 +65,7 @@ std::vector<Tensor> Interpreter::Run(absl::Span<const Tensor> arguments) {
   CheckArgumentCount(graph_, arguments.size());
   std::vector<Tensor> inputs;
   for (const Tensor& argument : arguments) inputs.push_back(Revive(argument));
-  for (const Node* capture : graph_.captures()) inputs.push_back(Revive(CapturedValue(*capture)));
+  for (const Node* capture : graph_.captures()) inputs.push_back(LiveValue(*capture));
   return RunWithCaptures(std::move(inputs));
 }
 

@@ -37,29 +37,45 @@ Tensor Recorder::AddCapture(std::string_view name, Type type, const Tensor& valu
                    passes_down_ ? value : Tensor(), nullptr);
 }
 
-// A size of an enclosing trace becomes a capture, so that each call reads its value anew.
+// Whether `symbol` is new to the graph. It must then be a size of an enclosing trace.
+bool Recorder::Import(const Symbol& symbol) {
+  if (graph_.Binder(symbol) != nullptr) return false;
+  if (enclosing_ == nullptr || !enclosing_->Sees(symbol)) {
+    Fail("the size ", symbol.name(),
+         " is not that of an argument, and belongs to no running trace");
+  }
+  if (!std::ranges::count(imported_, symbol)) imported_.push_back(symbol);
+  return true;
+}
+
+// Such a size becomes a capture, so that each call reads its value anew.
 void Recorder::CaptureSymbols(const SymInt& size) {
   if (size.is_constant()) return;
   for (const Symbol& symbol : size.symbols()) {
-    if (graph_.Binder(symbol) != nullptr) continue;
-    if (enclosing_ == nullptr || !enclosing_->Sees(symbol)) {
-      Fail("the size ", symbol.name(),
-           " is not that of an argument, and belongs to no running trace");
-    }
+    if (!Import(symbol)) continue;
     const Tensor value = Tensor::Number(SymInt(symbol));
     graph_.AddCapture("size", value.type(), value);
-    captured_symbols_.push_back(symbol);
   }
 }
 
 Node* Recorder::NodeFor(const Tensor& tensor) {
   if (level_.Owns(tensor)) return nodes_[Level::Slot(tensor)];
-  tensor.type().ForEachSize([&](const SymInt& size) { CaptureSymbols(size); });
-  if (!tensor.type().is_tensor()) return graph_.Literal(tensor.type());
+  const Type& type = tensor.type();
+  if (!type.is_tensor()) {
+    CaptureSymbols(type.number().integer());
+    return graph_.Literal(type);
+  }
   // The node keeps the tensor alive, so the address cannot come to mean another.
-  Node*& node = captured_[&tensor.type()];
-  if (node == nullptr) node = graph_.AddCapture("capture", tensor.type(), tensor);
-  return node;
+  if (const auto found = captured_.find(&type); found != captured_.end()) return found->second;
+  // The capture gives each symbol that is a whole size of it.
+  for (const SymInt& size : type.shape()) {
+    if (const std::optional<Symbol> symbol = size.symbol()) {
+      Import(*symbol);
+    } else {
+      CaptureSymbols(size);
+    }
+  }
+  return captured_[&type] = graph_.AddCapture("capture", type, tensor);
 }
 
 Tensors Recorder::Handle(const OpCall& call) {
@@ -169,11 +185,11 @@ Graph Recorder::Finish(const std::vector<Tensor>& results) {
   }
   sizes().Close();
   sizes().set_policy(ShapeEnv::Policy::kCheckExamples);
-  if (captured_symbols_.empty()) return std::move(graph_);
+  if (imported_.empty()) return std::move(graph_);
 
   // The enclosing trace's symbols could clash by name with this one's, so they get new ones.
   absl::flat_hash_map<Symbol, SymInt> renamed;
-  for (const Symbol& symbol : captured_symbols_)
+  for (const Symbol& symbol : imported_)
     renamed.emplace(symbol, sizes().NewSymbol("s", symbol.range()));
   return graph_.Clone([&](const Symbol& symbol) {
     const auto found = renamed.find(symbol);

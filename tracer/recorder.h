@@ -51,6 +51,7 @@ class Recorder final : public DispatchMode {
 
   Tensor HandleFor(Node& node, Tensor inner, const Op* op);
   Node* NodeFor(const Tensor& tensor);
+  bool Import(const Symbol& symbol);
   void CaptureSymbols(const SymInt& size);
   Graph Finish(const std::vector<Tensor>& results);
 
@@ -62,7 +63,7 @@ class Recorder final : public DispatchMode {
   // Tensor identity to node: by slot for this trace's handles, and by address for captures.
   std::vector<Node*> nodes_;
   absl::flat_hash_map<const Type*, Node*> captured_;
-  std::vector<Symbol> captured_symbols_;
+  std::vector<Symbol> imported_;
   absl::flat_hash_map<Symbol, SymInt> values_;
   std::vector<const Op*> opening_;
 };

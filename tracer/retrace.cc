@@ -47,7 +47,8 @@ OpCall internal::RetraceSubgraphs(const OpCall& call, const RecorderOptions& opt
 // A subgraph runs below the modes. Those that observe or rewrite meet its ops here instead, once
 // each, just as they do when a control-flow function traces its body.
 Tensors internal::Replay::RunCall(const Node& /*node*/, const OpCall& call) {
-  if (!HasSubgraph(call) || !AnyObserverActive()) return Dispatch(call);
+  const bool control_flow = call.op.traits().structural && HasSubgraph(call);
+  if (!control_flow || !AnyObserverActive()) return Dispatch(call);
   return Dispatch(RetraceSubgraphs(call, {.keep = Isolation::Keep::kObservers}));
 }
 

@@ -54,9 +54,10 @@ Body TraceBody(const std::vector<Tensor>& arguments, FlatFunction function) {
   return body;
 }
 
-SharedOperands::SharedOperands(const std::vector<const Body*>& bodies) {
+SharedOperands::SharedOperands(const std::vector<const Body*>& bodies,
+                               const std::source_location& source) {
   for (const Body* body : bodies) {
-    if (body->graph.has_effect() && !key_.defined()) key_ = Apply(prim::next_key);
+    if (body->graph.has_effect() && !key_.defined()) key_ = Apply(prim::next_key, source);
     for (const Tensor& value : body->closed_over) {
       if (PositionOf(value) == closed_over_.size()) closed_over_.push_back(value);
     }

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <source_location>
 #include <vector>
 
 #include "isotrace/tracer/trace.h"
@@ -33,7 +33,7 @@ class SharedOperands {
   };
 
   // Draws the key, if one is needed.
-  explicit SharedOperands(const std::vector<const Body*>& bodies);
+  SharedOperands(const std::vector<const Body*>& bodies, const std::source_location& source);
 
   // 1 if the operands begin with a key, and otherwise 0.
   size_t keys() const { return key_.defined() ? 1 : 0; }

@@ -62,7 +62,10 @@ Tensor Tensor::Uninitialized(Type type) {
 }
 
 Tensor Tensor::ForValues(DType dtype, const Shape& shape, size_t count) {
-  Type type(dtype, shape);
+  // The number of values is fixed, so a symbolic size is too, under a guard.
+  Shape sizes;
+  for (const SymInt& size : shape) sizes.push_back(size.value());
+  Type type(dtype, std::move(sizes));
   if (ByteCount(type) != count * ByteSize(dtype))
     Fail(count, " values do not fill the shape ", shape);
   return Uninitialized(std::move(type));

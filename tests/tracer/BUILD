@@ -1,0 +1,24 @@
+load("//tools:defs.bzl", "isotrace_test")
+
+[
+    isotrace_test(
+        name = name,
+        deps = [
+            "//ir",
+            "//tests/support:random_program",
+            "//tests/support:tensors",
+            "//tracer",
+            "//tracer:reference_backend",
+        ],
+    )
+    for name in [
+        "cases_test",
+        "control_flow_test",
+        "extending_test",
+        "graph_tools_test",
+        "modes_test",
+        "ops_test",
+        "replay_property_test",
+        "trace_test",
+    ]
+]
