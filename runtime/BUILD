@@ -2,14 +2,18 @@ load("//tools:defs.bzl", "isotrace_library")
 
 package(default_visibility = ["//tests/runtime:__pkg__"])
 
-# Compile and Executable. Linking it also makes eager ops use the fast kernels.
+# Compile, Executable and Jit. Linking it also makes eager ops use the fast kernels.
 isotrace_library(
     name = "runtime",
     srcs = [
         "compile.cc",
         "eager.cc",
+        "jit.cc",
     ],
-    hdrs = ["compile.h"],
+    hdrs = [
+        "compile.h",
+        "jit.h",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":compile_options",
@@ -22,6 +26,7 @@ isotrace_library(
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],

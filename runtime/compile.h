@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "isotrace/runtime/compile_options.h"
+#include "isotrace/runtime/jit.h"  // IWYU pragma: export
 #include "isotrace/tracer/program.h"
 
 namespace isotrace {

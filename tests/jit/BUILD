@@ -1,0 +1,12 @@
+load("//tools:defs.bzl", "isotrace_test")
+
+isotrace_test(
+    name = "jit_test",
+    deps = [
+        "//runtime",
+        "//tests/support:random_program",
+        "//tests/support:tensors",
+        "//tracer",
+        "//tracer:reference_backend",
+    ],
+)
