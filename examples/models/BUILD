@@ -53,3 +53,13 @@ isotrace_library(
     hdrs = ["adamw.h"],
     deps = ["//tracer"],
 )
+
+isotrace_library(
+    name = "training_step",
+    hdrs = ["training_step.h"],
+    deps = [
+        ":adamw",
+        "//tracer",
+        "//tracer:transforms",
+    ],
+)

@@ -44,3 +44,15 @@ isotrace_binary(
         "@com_google_absl//absl/strings",
     ],
 )
+
+isotrace_binary(
+    name = "training",
+    srcs = ["training.cc"],
+    deps = [
+        ":mlp",
+        ":worker",
+        "//examples/models:training_step",
+        "//examples/models:transformer",
+        "//runtime",
+    ],
+)
