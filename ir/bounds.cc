@@ -83,7 +83,10 @@ Range Bounds::RangeOf(const SymInt& x) const {
     for (const AtomPtr& factor : term.factors) product = MultiplyRanges(product, RangeOf(*factor));
     range = AddRanges(range, product);
   }
-  if (facts_.empty() || x.is_constant()) return range;
+  // RangeOf(atom) has used the facts about a single atom already.
+  const std::span<const Term> terms = Algebra::Terms(x);
+  if (facts_.empty() || terms.empty() || (terms.size() == 1 && terms[0].factors.size() == 1))
+    return range;
   const Scaled scaled(x);
   const Fact* fact = Find(scaled.base);
   if (fact == nullptr) return range;
@@ -132,14 +135,25 @@ bool Bounds::ProvesByOpening(const SymInt& x, const Term& term, int depth) const
 }
 
 std::optional<bool> Bounds::Prove(const SymInt& x, Relation relation) const {
+  // Each question goes to the range first, and to the costly search only if there is an atom to
+  // open.
+  const Range range = RangeOf(x);
+  const bool opens =
+      !x.is_constant() && Algebra::Terms(x).back().factors[0]->kind != Atom::Kind::kSymbol;
+  const auto at_least = [&](int64_t n) {
+    return range.min >= n || (opens && ProvesNonNegative(x - n));
+  };
+  const auto at_most = [&](int64_t n) {
+    return range.max <= n || (opens && ProvesNonNegative(n - x));
+  };
   if (relation == Relation::kAtLeast) {
-    if (ProvesNonNegative(x)) return true;
-    if (ProvesNonNegative(-x - 1)) return false;
+    if (at_least(0)) return true;
+    if (at_most(-1)) return false;
     return std::nullopt;
   }
   const bool wants_equal = relation == Relation::kEqual;
-  if (ProvesNonNegative(x - 1) || ProvesNonNegative(-x - 1)) return !wants_equal;
-  if (ProvesNonNegative(x) && ProvesNonNegative(-x)) return wants_equal;
+  if (at_least(1) || at_most(-1)) return !wants_equal;
+  if (at_least(0) && at_most(0)) return wants_equal;
   if (facts_.empty()) return std::nullopt;
   const Scaled scaled(x);
   const Fact* fact = Find(scaled.base);

@@ -164,6 +164,7 @@ int64_t CommonCoefficient(const SymInt& x) {
 
 std::optional<SymInt> DivideExactly(const SymInt& a, const SymInt& b) {
   if (b.Is(1)) return a;
+  if (b.Is(-1)) return -a;
   const Term divisor = AllTerms(b).front();
   SymInt quotient;
   for (SymInt rest = a; !rest.Is(0);) {
@@ -255,8 +256,17 @@ SymInt operator+(const SymInt& a, const SymInt& b) {
 SymInt operator*(const SymInt& a, const SymInt& b) {
   if (a.is_constant() && b.is_constant())
     return internal::CheckedMultiply(a.constant_, b.constant_);
-  if (a.Is(1)) return b;
-  if (b.Is(1)) return a;
+  if (a.is_constant()) return b * a;
+  if (b.Is(0) || b.Is(1)) return b.Is(0) ? b : a;
+  if (b.is_constant()) {
+    // Scaling keeps the order of the terms.
+    auto terms = std::make_shared<std::vector<Term>>(*a.terms_);
+    for (Term& term : *terms)
+      term.coefficient = internal::CheckedMultiply(term.coefficient, b.constant_);
+    SymInt scaled = internal::CheckedMultiply(a.constant_, b.constant_);
+    scaled.terms_ = std::move(terms);
+    return scaled;
+  }
   const std::vector<Term> left = internal::AllTerms(a), right = internal::AllTerms(b);
   internal::CheckWeight(std::ssize(left) * std::ssize(right));
   std::vector<Term> terms;

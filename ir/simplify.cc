@@ -168,7 +168,8 @@ SymBool::SymBool(const SymInt& expression, Relation relation) {
     }
     if (Algebra::Terms(x)[0].coefficient < 0) common = -common;
   }
-  expression_ = TermsOver(x, common) + FloorQuotient(Algebra::Constant(x), common);
+  expression_ =
+      common == 1 ? x : TermsOver(x, common) + FloorQuotient(Algebra::Constant(x), common);
   relation_ = relation;
 }
 
