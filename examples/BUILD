@@ -26,9 +26,17 @@ isotrace_binary(
     ],
 )
 
-isotrace_library(
-    name = "timing",
-    hdrs = ["timing.h"],
+isotrace_binary(
+    name = "train",
+    srcs = ["train.cc"],
+    deps = [
+        ":timing",
+        "//examples/models:training_step",
+        "//examples/models:transformer",
+        "//runtime",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
 )
 
 isotrace_binary(
@@ -54,4 +62,9 @@ isotrace_binary(
         "//tracer",
         "//tracer:reference_backend",
     ],
+)
+
+isotrace_library(
+    name = "timing",
+    hdrs = ["timing.h"],
 )

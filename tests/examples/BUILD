@@ -1,8 +1,7 @@
-load("//tools:defs.bzl", "isotrace_library", "isotrace_test")
+load("//tools:defs.bzl", "isotrace_test", "isotrace_test_library")
 
-isotrace_library(
+isotrace_test_library(
     name = "small_bert",
-    testonly = True,
     srcs = ["small_bert.cc"],
     hdrs = ["small_bert.h"],
     deps = [
@@ -37,9 +36,14 @@ isotrace_test(
 
 isotrace_test(
     name = "programs_test",
+    size = "medium",
     data = [
         "//examples:encoder",
+        "//examples:nested_trace",
+        "//examples:partitioner",
+        "//examples:per_sample_gradients",
         "//examples:quickstart",
+        "//examples:train",
     ],
     deps = [
         ":small_bert",

@@ -20,6 +20,7 @@ namespace {
 using ::testing::_;
 using ::testing::DoubleNear;
 using ::testing::ElementsAre;
+using ::testing::Gt;
 using ::testing::HasSubstr;
 using ::testing::Lt;
 
@@ -44,11 +45,44 @@ std::vector<std::vector<double>> Table(std::string_view output) {
   return rows;
 }
 
+TEST(NestedTrace, EndsWithAnOuterGraphThatHasNoMarkOfTheInnerTrace) {
+  EXPECT_THAT(Output("nested_trace"), testing::EndsWith(R"(
+opcode         name        target    args                            kwargs
+-------------  ----------  --------  ------------------------------  ------
+placeholder    a           a         ()                              {}
+placeholder    b           b         ()                              {}
+call_function  sym_size    sym_size  (a, 0)                          {}
+call_function  sym_size_1  sym_size  (b, 0)                          {}
+call_function  expand      expand    (b, [1, sym_size, sym_size_1])  {}
+output         output      output    (expand,)                       {}
+)"));
+}
+
+TEST(Partitioner, RunsTwoPartitionsAndAgreesWithEager) {
+  EXPECT_THAT(Output("partitioner"),
+              HasSubstr("runs partition_1.\nThe largest difference from eager is 0.\n"));
+}
+
+TEST(PerSampleGradients, AgreeWithOneExampleAtATime) {
+  const auto rows = Table(Output("per_sample_gradients"));
+  ASSERT_EQ(rows.size(), 6);
+  for (const std::vector<double>& row : rows) EXPECT_NEAR(row.at(1), row.at(2), 1e-4);
+}
+
 TEST(Quickstart, ShowsTheGraphAndAgreesWithEagerAtTwoSizes) {
   const std::string output = Output("quickstart");
   EXPECT_THAT(output, HasSubstr("f32[batch, 64]"));
   EXPECT_THAT(Table(output),
               ElementsAre(ElementsAre(1, _, _, Lt(1e-5)), ElementsAre(512, _, _, Lt(1e-5))));
+}
+
+TEST(Train, LearnsItsTextWithOneTrace) {
+  const std::string output = Output("train");
+  EXPECT_THAT(Table(output).at(0), ElementsAre(1, Gt(4), _));
+  EXPECT_THAT(Table(output).at(6), ElementsAre(300, Lt(0.2), _));
+  EXPECT_THAT(output, HasSubstr("Traces: 1\n"));
+  EXPECT_THAT(output, HasSubstr("A trace returns a graph"));
+  EXPECT_THAT(Output("train soon", 2), HasSubstr("Usage"));
 }
 
 class Encoder : public testing::Test {
