@@ -41,8 +41,11 @@ class Simplifier {
       if (!node.is_call() || !node.type().is_tensor()) continue;
       const Graph::InsertBefore here(graph_, &node);
       Node* replacement = Rewrite(node);
-      // Equal sizes may be written so differently that the guards cannot show it.
-      if (replacement == nullptr || !HasTypeOf(*replacement, node)) continue;
+      if (replacement == nullptr) continue;
+      if (!CanReplace(node, *replacement)) {
+        EraseUnused(replacement, &node);
+        continue;
+      }
       graph_.ReplaceAllUses(&node, replacement);
       EraseUnused(&node, replacement);
       changed = true;
@@ -91,6 +94,13 @@ class Simplifier {
 
   bool HasTypeOf(const Node& a, const Node& b) const {
     return EqualTypes(a.type(), b.type(), graph_.sizes());
+  }
+
+  // Equal sizes may be written so differently that the guards cannot show it. A result has to stay
+  // written as it is, because the graph that holds this one does not know its guards.
+  bool CanReplace(const Node& node, const Node& replacement) const {
+    const bool is_result = std::ranges::count(node.users(), graph_.output()) > 0;
+    return is_result ? replacement.type().Is(node.type()) : HasTypeOf(replacement, node);
   }
 
   bool EqualShapes(const Shape& a, const Shape& b) const {
