@@ -2,6 +2,7 @@
 #ifndef ISOTRACE_TRACER_DEFINE_OP_H_
 #define ISOTRACE_TRACER_DEFINE_OP_H_
 
+#include <atomic>
 #include <string_view>
 #include <utility>
 
@@ -31,10 +32,15 @@ class CompositeOp final : public Op {
 
   const OpFunction& definition() const { return definition_; }
   bool always_opens() const { return always_opens_; }
+  // Set while the op has a custom derivative, which opening it would lose. Every mode then sees it
+  // whole, as if it were a custom op.
+  bool stays_whole() const { return stays_whole_; }
+  void set_stays_whole(bool stays_whole) const { stays_whole_ = stays_whole; }
 
  private:
   OpFunction definition_;
   bool always_opens_;
+  mutable std::atomic<bool> stays_whole_ = false;
 };
 
 // An op that is opaque to the library: a shape rule, and a kernel that may do anything with the

@@ -28,14 +28,15 @@ Tensors RunHandler(const internal::ModeLink<M>*& top, const OpCall& call) {
   return results;
 }
 
+bool IsKept(const CompositeOp& op) {
+  if (op.always_opens()) return false;
+  if (active.dispatch == nullptr) return internal::BackendKeeps(op);
+  return op.stays_whole() || active.dispatch->mode->Keeps(op);
+}
+
 Tensors Route(const OpCall& call) {
   if (active.function != nullptr) return RunHandler(active.function, call);
-  if (call.op.is_composite()) {
-    const bool kept = !AsComposite(call.op).always_opens() &&
-                      (active.dispatch != nullptr ? active.dispatch->mode->Keeps(call.op)
-                                                  : internal::BackendKeeps(call.op));
-    if (!kept) return Decompose(call);
-  }
+  if (call.op.is_composite() && !IsKept(AsComposite(call.op))) return Decompose(call);
   return active.dispatch != nullptr ? RunHandler(active.dispatch, call) : internal::Execute(call);
 }
 

@@ -6,6 +6,7 @@
 #define ISOTRACE_TRACER_TRANSFORMS_H_
 
 #include <cstddef>
+#include <functional>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -26,6 +27,8 @@ template <size_t... kArguments, typename F>
 auto ValueAndGrad(F f, CallSite site = CallSite::current()) {
   return [f = std::move(f), site](const auto&... arguments) {
     const auto flat = transforms::Choose<kArguments...>(f, arguments...);
+    static_assert(!internal::MapLike<typename decltype(flat)::Result>,
+                  "the loss comes first, so return it in a pair, a tuple or a struct, not a map");
     auto [value, gradient] = transforms::ValueAndGrad(flat, flat.input().leaves, site);
     return std::pair(flat.AsResult(std::move(value)),
                      transforms::Unpack(flat.AsInput(std::move(gradient))));

@@ -32,7 +32,7 @@ class BatchingMode final : public TransformMode {
     const Flags batched = Owned(level(), call.inputs);
     if (Any(batched)) return HandleBatched(call, batched);
     if (!call.op.traits().has_effect || randomness_ == Randomness::kSame) return Dispatch(call);
-    if (call.op != prim::next_key) return OpenUnlessCustom(call, *RulesOf(call.op));
+    if (call.op != prim::next_key) return Open(call);
     const Tensor key = Dispatch(call)[0];
     return {Wrap(Apply(prim::fold_in, key, arange(size_)), &call.op)};
   }
@@ -49,19 +49,10 @@ class BatchingMode final : public TransformMode {
 
     Tensors results = rules->vmap ? rules->vmap(whole) : Tensors();
     if (results.empty()) {
-      const bool loops = !call.op.is_composite() || rules->custom_derivative;
-      if (!loops || call.op.traits().has_effect) return OpenUnlessCustom(call, *rules);
+      if (call.op.is_composite() && !rules->custom_derivative) return Open(call);
       results = LoopOverBatch(whole);
     }
     return WrapAs(types, std::move(results), call.op);
-  }
-
-  Tensors OpenUnlessCustom(const OpCall& call, const OpRules& rules) {
-    if (rules.custom_derivative) {
-      Fail("Vmap cannot draw the random numbers of ", call.name(),
-           " and keep its custom derivative. Draw them outside, and pass them as an operand");
-    }
-    return Open(call);
   }
 
   Tensors WrapAs(const Types& types, Tensors results, const Op& op) const {

@@ -42,8 +42,10 @@ Tensor AsTangentOf(const Tensor& result, const Tensor& tangent) {
 
 Tensor AsCotangentOf(const Tensor& input, const Tensor& cotangent) {
   if (!cotangent.defined() || !IsReal(input)) return {};
-  const bool fits = SameShape(cotangent.shape(), input.shape());
-  return to(fits ? cotangent : sum_to_size(cotangent, input.shape()), input.dtype());
+  if (SameShape(cotangent.shape(), input.shape())) return to(cotangent, input.dtype());
+  // Sizes that only a guard makes equal are restated as the input's own. Otherwise the guard of one
+  // branch would have to hold outside it.
+  return to(ReshapeTo(sum_to_size(cotangent, input.shape()), input.shape()), input.dtype());
 }
 
 Tensor Accumulate(const Tensor& a, const Tensor& b) {

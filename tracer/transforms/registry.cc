@@ -119,6 +119,10 @@ CustomRules::CustomRules(const Op& op, Rules rules) : op_(op) {
   if (op.is_composite() && AsComposite(op).always_opens()) {
     Fail(op.name(), " always opens, so no transform would see it to apply its rules");
   }
+  if (op.traits().has_effect) {
+    Fail(op.name(), " draws random numbers, which a rule could not draw again. Draw them outside, ",
+         "and pass them as an operand");
+  }
   auto merged = std::make_shared<transforms::OpRules>(transforms::BuiltInRules(op));
   if (rules.vjp || rules.jvp) transforms::SetDerivatives(rules, *merged);
   if (rules.vmap) {
@@ -127,15 +131,15 @@ CustomRules::CustomRules(const Op& op, Rules rules) : op_(op) {
   }
   transforms::CustomTable& custom = transforms::CustomTable::Get();
   const std::unique_lock lock(custom.mutex);
-  if (!custom.rules.emplace(&op, std::move(merged)).second) {
-    Fail(op.name(), " has custom rules already");
-  }
+  if (!custom.rules.emplace(&op, merged).second) Fail(op.name(), " has custom rules already");
+  if (op.is_composite()) AsComposite(op).set_stays_whole(merged->custom_derivative);
 }
 
 CustomRules::~CustomRules() {
   transforms::CustomTable& custom = transforms::CustomTable::Get();
   const std::unique_lock lock(custom.mutex);
   custom.rules.erase(&op_);
+  if (op_.is_composite()) AsComposite(op_).set_stays_whole(false);
 }
 
 }  // namespace isotrace

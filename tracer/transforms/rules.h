@@ -55,7 +55,7 @@ struct Rules {
 };
 
 // Gives `op` these rules, on every thread, while it lives. They come before built-in rules and a
-// composite's definition. Throws if the op has custom rules already.
+// composite's definition. Throws if the op has custom rules already or draws random numbers.
 //
 //   const CompositeOp kRound("round_through(Tensor x)", [](Tensor x) { return floor(x + 0.5); });
 //   const CustomRules kRules(kRound, {.vjp = [](const VjpCall& c) { return c.cotangents; }});
