@@ -36,3 +36,12 @@ isotrace_test(
         "//tracer:reference_backend",
     ],
 )
+
+isotrace_test(
+    name = "gradients_test",
+    deps = [
+        "//tests/support:tensors",
+        "//tracer:reference_backend",
+        "//tracer:transforms",
+    ],
+)
