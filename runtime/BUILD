@@ -154,6 +154,7 @@ isotrace_library(
         "//kernels:simd",
         "//kernels/reference",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )
 

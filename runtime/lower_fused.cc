@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/container/flat_hash_set.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/kernels/simd/fused.h"
@@ -23,12 +24,13 @@ class FusedLowering {
  public:
   FusedLowering(Lowering& lowering, const Group& group)
       : lowering_(lowering), group_(group), program_{.sizes = lowering.SizesOf(*group.loop)} {
-    for (const Node* node : group.nodes) values_[node] = -1;
+    members_.insert(group.nodes.begin(), group.nodes.end());
     ChooseOrder();
   }
 
   void Run() {
     for (const Node* node : group_.nodes) {
+      if (IsContracted(*node)) continue;
       const int value = Compute(*node);
       values_[node] = value;
     }
@@ -44,7 +46,7 @@ class FusedLowering {
   // Whether the call is a sum that is gathered up over the whole loop.
   bool IsTotal(const Node& node) const {
     if (!IsFusableSum(node)) return false;
-    const auto inside = [&](const Node* user) { return values_.contains(user); };
+    const auto inside = [&](const Node* user) { return members_.contains(user); };
     return !RowOpcode(node) ||
            (program_.sizes.back() > kLongRow && std::ranges::none_of(node.users(), inside));
   }
@@ -71,7 +73,7 @@ class FusedLowering {
     }
     for (const Node* node : group_.nodes) {
       for (const Node* input : node->inputs()) {
-        if (values_.contains(input) || !input->type().is_tensor()) continue;
+        if (members_.contains(input) || !input->type().is_tensor()) continue;
         const Array array = lowering_.ArrayOf(*input);
         if (!Fills(array)) continue;
         layout_ = Layout::Dense(program_.sizes, array.layout.Order());
@@ -118,7 +120,26 @@ class FusedLowering {
     return exponent == 2 ? square : program_.Emit(Opcode::kMul, square, base);
   }
 
+  // Whether `node` is a product that its only user adds in the same instruction.
+  bool IsContracted(const Node& node) const {
+    const auto is_candidate = [&](const Node& product) {
+      return product.Calls(prim::mul) && product.type().dtype() == DType::kFloat32 &&
+             product.users().size() == 1 && members_.contains(&product);
+    };
+    if (!is_candidate(node)) return false;
+    const Node& user = *node.users()[0];
+    // Of two products, the second.
+    return user.Calls(prim::add) && members_.contains(&user) &&
+           (user.input(1) == &node || !is_candidate(*user.input(1)));
+  }
+
   int Compute(const Node& call) {
+    for (size_t i = 0; call.Calls(prim::add) && i < 2; ++i) {
+      if (!IsContracted(*call.input(i))) continue;
+      const int a = Operand(*call.input(i), 0);
+      const int b = Operand(*call.input(i), 1);
+      return program_.Emit(Opcode::kMulAdd, a, b, Operand(call, 1 - i));
+    }
     if (IsTotal(call)) return Operand(call, 0);
     const Opcode opcode = RowOpcode(call) ? *RowOpcode(call) : *PointwiseOpcode(call);
     if (opcode == Opcode::kPow && call.input(1)->type().is_number()) {
@@ -154,6 +175,7 @@ class FusedLowering {
   kernels::FusedProgram program_;
   Layout layout_;  // Of the results that have the loop's shape.
   Arrays inputs_;
+  absl::flat_hash_set<const Node*> members_;
   absl::flat_hash_map<const Node*, int> values_;
 };
 

@@ -57,6 +57,7 @@ class FusedKernel final : public Kernel {
     ChooseTiles(reduces_rows);
     DescribeArrays(program);
     Schedule(program);
+    AssignPrefetches();
   }
 
   void Run(void* const* operands, std::byte* scratch) const override {
@@ -203,6 +204,22 @@ class FusedKernel final : public Kernel {
       steps_.push_back({.kind = output.sum ? TileStep::Kind::kAccumulate : TileStep::Kind::kStore,
                         .instruction = {.args = {value}},
                         .array = array});
+    }
+  }
+
+  // Gives each array that is read or written from end to end to one of the arithmetic steps.
+  void AssignPrefetches() {
+    auto step = steps_.begin();
+    for (size_t i = 0; i < arrays_.size(); ++i) {
+      if (arrays_[i].element_bytes != sizeof(float) ||
+          !Layout{loop_.sizes, loop_.strides[i]}.IsRowMajor()) {
+        continue;
+      }
+      step = std::find_if(step, steps_.end(), [](const TileStep& s) {
+        return s.wide && Arity(s.instruction.opcode) > 0;
+      });
+      if (step == steps_.end()) return;
+      (step++)->prefetch = static_cast<int>(i);
     }
   }
 

@@ -62,6 +62,7 @@ enum class Opcode : uint8_t {
   kOr,
 
   kWhere,
+  kMulAdd,  // a * b + c, with one rounding where the machine can.
 };
 
 constexpr int Arity(Opcode opcode) {

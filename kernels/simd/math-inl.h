@@ -11,6 +11,9 @@
 
 #include "hwy/highway.h"
 
+// Arrays of vectors stay in registers only if the loops over them are unrolled.
+#define ISOTRACE_UNROLL _Pragma("GCC unroll 16")
+
 HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 

@@ -13,9 +13,6 @@
 #include "hwy/highway.h"
 #include "isotrace/kernels/simd/math-inl.h"
 
-// Arrays of vectors stay in registers only if the loops over them are unrolled.
-#define ISOTRACE_UNROLL _Pragma("GCC unroll 16")
-
 HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/tile.cc"
@@ -21,24 +23,85 @@ struct Loop {
   int64_t width;  // Whole vectors.
   float* out;
   int64_t out_row;
+  // Memory to fetch meanwhile, a vector for each one computed, so that waiting for the next tile
+  // overlaps with arithmetic.
+  const float* upcoming;
 };
 
 HWY_INLINE Vec Read(const TileValue& value, int64_t row, int64_t vector) {
   return hn::LoadU(kTag, value.data + row * value.row + vector * value.step);
 }
 
-template <typename Function, typename... Values>
-HWY_NOINLINE void Map(Loop loop, Function function, Values... values) {
+// Ways to read one row of a value: any value, one that varies, and one that does not.
+struct AnyRow {
+  HWY_INLINE AnyRow(const TileValue& value, int64_t row)
+      : data(value.data + row * value.row), step(value.step) {}
+  HWY_INLINE Vec operator[](int64_t vector) const { return hn::LoadU(kTag, data + vector * step); }
+
+  const float* data;
+  int64_t step;
+};
+
+struct WideRow {
+  HWY_INLINE WideRow(const TileValue& value, int64_t row) : data(value.data + row * value.row) {}
+  HWY_INLINE Vec operator[](int64_t vector) const {
+    return hn::LoadU(kTag, data + vector * kLanes);
+  }
+
+  const float* data;
+};
+
+struct NarrowRow {
+  HWY_INLINE NarrowRow(const TileValue& value, int64_t row) : splat(Read(value, row, 0)) {}
+  HWY_INLINE Vec operator[](int64_t /*vector*/) const { return splat; }
+
+  Vec splat;
+};
+
+template <int kUnroll, typename Function, typename... Rows>
+HWY_INLINE void MapRow(Function function, int64_t vectors, float* out, const float* upcoming,
+                       const Rows&... rows) {
+  int64_t i = 0;
+  for (; kUnroll > 1 && i + kUnroll <= vectors; i += kUnroll) {
+    ISOTRACE_UNROLL
+    for (int j = 0; j < kUnroll; ++j) {
+      __builtin_prefetch(upcoming + (i + j) * kLanes, 0, 2);
+      hn::StoreU(function(rows[i + j]...), kTag, out + (i + j) * kLanes);
+    }
+  }
+  for (; i < vectors; ++i) {
+    __builtin_prefetch(upcoming + i * kLanes, 0, 2);
+    hn::StoreU(function(rows[i]...), kTag, out + i * kLanes);
+  }
+}
+
+template <int kUnroll, typename... Rows, typename Function, typename... Values>
+HWY_NOINLINE void MapRows(Loop loop, Function function, Values... values) {
   int64_t vectors = loop.width / kLanes;
   if (loop.out_row == loop.width && ((values.row == vectors * values.step) && ...)) {
     vectors *= loop.rows;
     loop.rows = 1;
   }
   for (int64_t row = 0; row < loop.rows; ++row) {
-    float* out = loop.out + row * loop.out_row;
-    for (int64_t i = 0; i < vectors; ++i) {
-      hn::StoreU(function(Read(values, row, i)...), kTag, out + i * kLanes);
-    }
+    MapRow<kUnroll>(function, vectors, loop.out + row * loop.out_row,
+                    loop.upcoming + row * loop.width, Rows(values, row)...);
+  }
+}
+
+template <typename Function, typename... Values>
+HWY_INLINE void Map(const Loop& loop, Function function, const Values&... values) {
+  MapRows<1, std::conditional_t<true, AnyRow, Values>...>(loop, function, values...);
+}
+
+// For one or two instructions a vector, where the loop itself would be most of the cost.
+template <typename... Rows, typename Function, typename... Values>
+HWY_INLINE void MapCheap(const Loop& loop, Function function, const Values&... values) {
+  if constexpr (sizeof...(Rows) == sizeof...(Values)) {
+    MapRows<4, Rows...>(loop, function, values...);
+  } else if (std::get<sizeof...(Rows)>(std::tie(values...)).step == 0) {
+    MapCheap<Rows..., NarrowRow>(loop, function, values...);
+  } else {
+    MapCheap<Rows..., WideRow>(loop, function, values...);
   }
 }
 
@@ -66,14 +129,7 @@ HWY_NOINLINE Vec Pow(Vec base, Vec exponent) {
 HWY_INLINE Vec Truth(hn::Mask<Tag> mask) { return hn::IfThenElseZero(mask, Splat(1)); }
 HWY_INLINE hn::Mask<Tag> IsZero(Vec x) { return hn::Eq(x, Splat(0)); }
 
-// Sums pairwise above a block of vectors, so that the error grows only with the logarithm.
-Vec SumVectors(const float* data, int64_t step, int64_t vectors) {
-  constexpr int64_t kBlock = 64;
-  if (vectors > kBlock) {
-    const int64_t half = vectors / 2;
-    return hn::Add(SumVectors(data, step, half),
-                   SumVectors(data + half * step, step, vectors - half));
-  }
+HWY_INLINE Vec SumBlock(const float* data, int64_t step, int64_t vectors) {
   Vec even = Splat(0);
   Vec odd = vectors % 2 == 0 ? Splat(0) : hn::LoadU(kTag, data + (vectors - 1) * step);
   for (int64_t i = 0; i + 1 < vectors; i += 2) {
@@ -83,9 +139,19 @@ Vec SumVectors(const float* data, int64_t step, int64_t vectors) {
   return hn::Add(even, odd);
 }
 
+constexpr int64_t kSumBlock = 64;
+
+// Sums blocks pairwise, so that the error grows only with the logarithm of their number.
+HWY_NOINLINE Vec SumBlocks(const float* data, int64_t step, int64_t vectors) {
+  if (vectors <= kSumBlock) return SumBlock(data, step, vectors);
+  const int64_t half = vectors / 2;
+  return hn::Add(SumBlocks(data, step, half), SumBlocks(data + half * step, step, vectors - half));
+}
+
 HWY_INLINE Vec RowSum(const TileValue& x, int64_t row, int64_t columns) {
   const int64_t whole = columns / kLanes;
-  Vec sum = SumVectors(x.data + row * x.row, x.step, whole);
+  const float* data = x.data + row * x.row;
+  Vec sum = whole <= kSumBlock ? SumBlock(data, x.step, whole) : SumBlocks(data, x.step, whole);
   if (const int64_t rest = columns % kLanes; rest != 0) {
     sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(kTag, rest), Read(x, row, whole)));
   }
@@ -117,6 +183,7 @@ void ReduceRows(Opcode opcode, const Loop& loop, const TileValue& x, int64_t col
 
 // A lambda does not inherit the target's attributes, so each has to repeat them.
 #define ISOTRACE_UNARY(result) Map(loop, [](Vec x) HWY_ATTR { return result; }, a)
+#define ISOTRACE_CHEAP(result) MapCheap(loop, [](Vec x, Vec y) HWY_ATTR { return result; }, a, b)
 #define ISOTRACE_BINARY(result) Map(loop, [](Vec x, Vec y) HWY_ATTR { return result; }, a, b)
 
 void ComputeUnary(Opcode opcode, const Loop& loop, const TileValue& a) {
@@ -178,11 +245,11 @@ void ComputeUnary(Opcode opcode, const Loop& loop, const TileValue& a) {
 void ComputeBinary(Opcode opcode, const Loop& loop, const TileValue& a, const TileValue& b) {
   switch (opcode) {
     case Opcode::kAdd:
-      return ISOTRACE_BINARY(hn::Add(x, y));
+      return ISOTRACE_CHEAP(hn::Add(x, y));
     case Opcode::kSub:
-      return ISOTRACE_BINARY(hn::Sub(x, y));
+      return ISOTRACE_CHEAP(hn::Sub(x, y));
     case Opcode::kMul:
-      return ISOTRACE_BINARY(hn::Mul(x, y));
+      return ISOTRACE_CHEAP(hn::Mul(x, y));
     case Opcode::kDiv:
       return ISOTRACE_BINARY(hn::Div(x, y));
     case Opcode::kPow:
@@ -211,7 +278,19 @@ void ComputeBinary(Opcode opcode, const Loop& loop, const TileValue& a, const Ti
 }
 
 #undef ISOTRACE_UNARY
+#undef ISOTRACE_CHEAP
 #undef ISOTRACE_BINARY
+
+void ComputeTernary(Opcode opcode, const Loop& loop, const TileValue& a, const TileValue& b,
+                    const TileValue& c) {
+  if (opcode == Opcode::kMulAdd) {
+    MapCheap(loop, [](Vec x, Vec y, Vec z) HWY_ATTR { return hn::MulAdd(x, y, z); }, a, b, c);
+  } else {
+    Map(
+        loop, [](Vec x, Vec y, Vec z) HWY_ATTR { return hn::IfThenElse(IsZero(x), z, y); }, a, b,
+        c);
+  }
+}
 
 // Whether steps can use the array as it stands, with no padded copy.
 HWY_INLINE bool IsDirect(const TileArray& array, const Tile& tile) {
@@ -311,7 +390,11 @@ void AccumulateTile(const TileValue& x, const TileArray& array, const Tile& tile
 HWY_INLINE TileValue Compute(const TileStep& step, const Tile& tile) {
   const auto& [opcode, args, constant] = step.instruction;
   const int64_t width = step.wide ? CeilDiv(tile.columns, kLanes) * kLanes : kLanes;
-  Loop loop{tile.rows, width, tile.registers + step.offset, width};
+  Loop loop{tile.rows, width, tile.registers + step.offset, width, tile.registers};
+  if (step.prefetch >= 0) {
+    const TileArray& array = tile.arrays[step.prefetch];
+    loop.upcoming = static_cast<const float*>(array.data) + tile.rows * tile.columns;
+  }
   if (step.array >= 0 && IsDirect(tile.arrays[step.array], tile)) {
     loop.out = static_cast<float*>(tile.arrays[step.array].data);
     loop.out_row = tile.arrays[step.array].row;
@@ -320,7 +403,7 @@ HWY_INLINE TileValue Compute(const TileStep& step, const Tile& tile) {
   if (opcode == Opcode::kInput) {
     const TileArray& array = tile.arrays[args[0]];
     if (IsDirect(array, tile)) return {static_cast<const float*>(array.data), array.row, kLanes};
-    if (array.row == 0) loop = {1, width, loop.out, 0};
+    if (array.row == 0) loop = {1, width, loop.out, 0, nullptr};
     LoadTile(array, loop, tile.columns);
   } else if (opcode == Opcode::kConstant) {
     hn::StoreU(Splat(constant), kTag, loop.out);
@@ -332,11 +415,7 @@ HWY_INLINE TileValue Compute(const TileStep& step, const Tile& tile) {
   } else if (Arity(opcode) == 2) {
     ComputeBinary(opcode, loop, values[args[0]], values[args[1]]);
   } else {
-    Map(
-        loop,
-        [](Vec condition, Vec x, Vec y)
-            HWY_ATTR { return hn::IfThenElse(IsZero(condition), y, x); },
-        values[args[0]], values[args[1]], values[args[2]]);
+    ComputeTernary(opcode, loop, values[args[0]], values[args[1]], values[args[2]]);
   }
   return {loop.out, loop.out_row, step.wide ? kLanes : 0};
 }

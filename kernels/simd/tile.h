@@ -40,6 +40,7 @@ struct TileStep {
   bool wide = false;   // Whether that varies along a row.
   int64_t offset = 0;  // Of its register.
   int array = -1;      // For kCompute, an output that may stand in for the register.
+  int prefetch = -1;   // A dense f32 array whose next tile this step fetches.
 };
 
 struct Tile {
