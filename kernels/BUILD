@@ -23,6 +23,7 @@ isotrace_library(
         "kernel.h",
         "layout.h",
         "matmul.h",
+        "window.h",
     ],
     visibility = ["//:internal"],
     deps = [":buffer"],
@@ -65,6 +66,7 @@ isotrace_library(
         "simd/gemm.cc",
         "simd/movement.cc",
         "simd/panel.cc",
+        "simd/pooling.cc",
         "simd/tile.cc",
     ],
     hdrs = [
@@ -74,6 +76,7 @@ isotrace_library(
         "simd/math-inl.h",
         "simd/movement.h",
         "simd/panel.h",
+        "simd/pooling.h",
         "simd/target.h",
         "simd/tile.h",
     ],

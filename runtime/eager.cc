@@ -76,8 +76,8 @@ class Eager final : public Backend {
   Eager() {
     // Opened, these would copy a view or make several passes over memory.
     for (const char* name :
-         {"linear", "relu", "silu", "gelu", "softmax", "log_softmax", "layer_norm", "rms_norm",
-          "scaled_dot_product_attention", "conv1d", "conv2d", "conv3d"}) {
+         {"linear", "relu", "silu", "gelu", "softmax", "log_softmax", "safe_softmax", "layer_norm",
+          "rms_norm", "scaled_dot_product_attention", "conv1d", "conv2d", "conv3d"}) {
       kept_.insert(name);
     }
   }

@@ -53,7 +53,7 @@ bool IsWorthPacking(const Layout& b) {
 // The classes of shapes in which //benchmarks/kernels:matmul shows our kernel ahead of oneDNN's.
 bool PrefersOwnKernel(const Matmul& matmul) {
   constexpr int64_t kFewRows = 256;
-  constexpr double kSmallProduct = 1 << 20;
+  constexpr double kSmallProduct = 1 << 21;
   if (matmul.panel_width != 0) return matmul.m() <= kFewRows;
   return static_cast<double>(matmul.m() * matmul.n()) * static_cast<double>(matmul.k()) <=
          kSmallProduct;

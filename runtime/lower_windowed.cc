@@ -2,6 +2,7 @@
 #include "isotrace/ir/primitives.h"
 #include "isotrace/kernels/onednn/windowed.h"
 #include "isotrace/kernels/simd/fused.h"
+#include "isotrace/kernels/simd/pooling.h"
 #include "isotrace/runtime/lowering.h"
 
 namespace isotrace::runtime {
@@ -70,21 +71,21 @@ void RedoUnlessFinite(Lowering& lowering, const Node& call, const Array& input, 
 }
 
 Array LowerPool(Lowering& lowering, const Node& call, Pooling pooling) {
-  const Array input = Image(lowering, *call.input(0));
-  Array out = NewImage(lowering, call);
-  lowering.plan().Emit(kernels::PreparePooling(pooling, WindowOf(call, input, out)), {input},
-                       {out});
-  if (pooling == Pooling::kMax) RedoUnlessFinite(lowering, call, input, out);
-  return out;
-}
-
-Array LowerPoolBackward(Lowering& lowering, const Node& call, Pooling pooling) {
   Arrays inputs;
   for (const Node* input : call.inputs()) inputs.push_back(Image(lowering, *input));
   Array out = NewImage(lowering, call);
-  lowering.plan().Emit(kernels::PreparePoolingBackward(pooling, WindowOf(call, out, inputs[0])),
-                       inputs, {out});
-  if (pooling == Pooling::kMax) RedoUnlessFinite(lowering, call, inputs[1], out);
+  const kernels::Window window = pooling < Pooling::kMaxBackward ? WindowOf(call, inputs[0], out)
+                                                                 : WindowOf(call, out, inputs[0]);
+  // //benchmarks/kernels:pooling shows ours ahead backward. Forward it is a little behind, but
+  // saves the pass that looks for NaN.
+  if (kernels::KernelPtr tiled = kernels::PrepareTiledPooling(pooling, window)) {
+    lowering.plan().Emit(std::move(tiled), inputs, {out});
+    return out;
+  }
+  lowering.plan().Emit(kernels::PrepareOneDnnPooling(pooling, window), inputs, {out});
+  if (pooling == Pooling::kMax || pooling == Pooling::kMaxBackward) {
+    RedoUnlessFinite(lowering, call, inputs.back(), out);
+  }
   return out;
 }
 
@@ -112,9 +113,9 @@ std::optional<Array> LowerWindowed(Lowering& lowering, const Node& call) {
   if (call.Calls(prim::convolution_backward_weight)) return LowerBackwardWeight(lowering, call);
   if (call.Calls(prim::max_pool)) return LowerPool(lowering, call, Pooling::kMax);
   if (call.Calls(prim::avg_pool)) return LowerPool(lowering, call, Pooling::kAverage);
-  if (call.Calls(prim::max_pool_backward)) return LowerPoolBackward(lowering, call, Pooling::kMax);
+  if (call.Calls(prim::max_pool_backward)) return LowerPool(lowering, call, Pooling::kMaxBackward);
   if (call.Calls(prim::avg_pool_backward)) {
-    return LowerPoolBackward(lowering, call, Pooling::kAverage);
+    return LowerPool(lowering, call, Pooling::kAverageBackward);
   }
   return std::nullopt;
 }

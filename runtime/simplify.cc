@@ -56,9 +56,11 @@ class Simplifier {
  private:
   Node* Rewrite(const Node& node) {
     static constexpr std::array kRules = {
-        &Simplifier::DropIdentity,   &Simplifier::MergeViews,     &Simplifier::TransposeProduct,
-        &Simplifier::KeepRowDim,     &Simplifier::SumInProduct,   &Simplifier::InlineFull,
-        &Simplifier::DelayExpansion, &Simplifier::DelayReshaping,
+        &Simplifier::DropIdentity,        &Simplifier::MergeViews,
+        &Simplifier::TransposeProduct,    &Simplifier::KeepRowDim,
+        &Simplifier::SumInProduct,        &Simplifier::InlineFull,
+        &Simplifier::DelayExpansion,      &Simplifier::DelayReshaping,
+        &Simplifier::MaskBeforeUnpooling, &Simplifier::SumBeforeUnpooling,
     };
     for (const auto rule : kRules) {
       if (Node* replacement = (this->*rule)(node)) return replacement;
@@ -234,6 +236,34 @@ class Simplifier {
     }
     if (first == nullptr || !(PointwiseOpcode(*first) || RowOpcode(*first))) return nullptr;
     return Reshape(graph_.AddCall(node.op(), std::move(inputs), node.attrs()), node.type().shape());
+  }
+
+  // The gradient of max_pool(x) is 0 except where x has the pooled value, so a mask that compares x
+  // with a number, as relu's derivative does, can be applied to the smaller pooled gradient.
+  Node* MaskBeforeUnpooling(const Node& node) {
+    if (!node.Calls(prim::where) || !IsNumber(*node.input(1), 0)) return nullptr;
+    const Node& mask = *node.input(0);
+    const Node& spread = *node.input(2);
+    if (!spread.Calls(prim::max_pool_backward) || spread.users().size() != 1 || !mask.is_call() ||
+        mask.op().traits().pointwise != Promotion::kCompare || mask.input(0) != spread.input(1) ||
+        !mask.input(1)->type().is_number()) {
+      return nullptr;
+    }
+    Node* pooled = Call(prim::max_pool, {spread.input(1)}, spread.attrs());
+    Node* condition = Call(mask.op(), {pooled, mask.input(1)});
+    Node* masked = Call(prim::where, {condition, node.input(1), spread.input(0)});
+    return Call(prim::max_pool_backward, {masked, spread.input(1)}, spread.attrs());
+  }
+
+  // It also moves each element within its image, and so keeps the images' sums.
+  Node* SumBeforeUnpooling(const Node& node) {
+    if (!node.Calls(prim::sum) || !node.input(0)->Calls(prim::max_pool_backward)) return nullptr;
+    const int64_t rank = node.input(0)->type().rank();
+    const auto is_spatial = [](int64_t dim) { return dim >= 2; };
+    if (std::ranges::count_if(ReducedDims(node.attrs()[0].dims(), rank), is_spatial) != rank - 2) {
+      return nullptr;
+    }
+    return graph_.AddCall(prim::sum, {node.input(0)->input(0)}, node.attrs());
   }
 
   Graph& graph_;

@@ -1,14 +1,29 @@
-load("//tools:defs.bzl", "isotrace_binary")
+load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
 
-isotrace_binary(
-    name = "matmul",
-    srcs = ["matmul.cc"],
+isotrace_library(
+    name = "race",
+    hdrs = ["race.h"],
     deps = [
         "//kernels:kernel",
-        "//kernels:onednn",
-        "//kernels:parallel",
-        "//kernels:simd",
-        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_highway//:hwy",
     ],
 )
+
+[
+    isotrace_binary(
+        name = name,
+        srcs = [name + ".cc"],
+        deps = [
+            ":race",
+            "//kernels:onednn",
+            "//kernels:parallel",
+            "//kernels:simd",
+            "@com_google_absl//absl/strings:str_format",
+        ],
+    )
+    for name in [
+        "matmul",
+        "pooling",
+    ]
+]

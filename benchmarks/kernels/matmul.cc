@@ -2,12 +2,10 @@
 // choice between them rests on. OMP_NUM_THREADS sets the threads.
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstddef>
-#include <vector>
 
 #include "absl/strings/str_format.h"
-#include "hwy/aligned_allocator.h"
+#include "isotrace/benchmarks/kernels/race.h"
 #include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/parallel.h"
 #include "isotrace/kernels/simd/gemm.h"
@@ -32,11 +30,6 @@ Layout Matrix(int64_t batch, int64_t rows, int64_t columns, bool transposed) {
   return Layout::Dense({batch, rows, columns}, transposed ? Extents{0, 2, 1} : Extents{0, 1, 2});
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
 void Compare(const Case& c) {
   const bool packed = c.form == Form::kPacked;
   const Matmul matmul{.a = Matrix(c.batch, c.m, c.k, c.form == Form::kTransposedA),
@@ -52,31 +45,18 @@ void Compare(const Case& c) {
   hwy::AlignedVector<float> a(matmul.a.numel(), 0.5F);
   hwy::AlignedVector<float> b(b_floats * copies, 0.25F);
   hwy::AlignedVector<float> out(matmul.out.numel());
-  hwy::AlignedVector<std::byte> scratch(
-      std::max(kernels[0]->scratch_bytes(), kernels[1]->scratch_bytes()));
 
   const double flops = 2.0 * static_cast<double>(matmul.out.numel() * c.k);
   const int calls = static_cast<int>(std::clamp(3e8 / flops, 1.0, 50.0));
-  std::array<std::vector<double>, 2> seconds;
-  std::vector<double> ratios;
+  std::array<void*, 3> operands = {a.data(), nullptr, out.data()};
   int64_t turn = 0;
-  for (int round = 0; round < 15; ++round) {
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      const auto start = std::chrono::steady_clock::now();
-      for (int call = 0; call < calls; ++call) {
-        const std::array<void*, 3> operands = {a.data(), &b[turn++ % copies * b_floats],
-                                               out.data()};
-        kernels[i]->Run(operands.data(), scratch.data());
-      }
-      const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-      seconds[i].push_back(elapsed.count() / calls);
-    }
-    ratios.push_back(seconds[1].back() / seconds[0].back());
-  }
+  const auto [seconds, ratio] = Race(kernels, calls, [&] {
+    operands[1] = &b[turn++ % copies * b_floats];
+    return operands.data();
+  });
   absl::PrintF("%-9s %5d %5d %5d %5d %9.1f %8.1f %8.1f %6.2f  %s\n",
-               kFormNames[static_cast<size_t>(c.form)], c.batch, c.m, c.n, c.k,
-               Median(seconds[0]) * 1e6, flops / Median(seconds[0]) / 1e9,
-               flops / Median(seconds[1]) / 1e9, Median(ratios), kernels[1]->name());
+               kFormNames[static_cast<size_t>(c.form)], c.batch, c.m, c.n, c.k, seconds[0] * 1e6,
+               flops / seconds[0] / 1e9, flops / seconds[1] / 1e9, ratio, kernels[1]->name());
 }
 
 void CompareAll() {
@@ -97,6 +77,9 @@ void CompareAll() {
                                   {256, 784, 128},
                                   {512, 128, 128},
                                   {128, 512, 512},
+                                  {1024, 512, 128},
+                                  {128, 512, 1024},
+                                  {32, 10, 4096},
                                   {1024, 1024, 1024}}) {
       Compare({form, m, n, k});
     }

@@ -1,8 +1,6 @@
 #include "isotrace/kernels/onednn/windowed.h"
 
-#include <algorithm>
 #include <mutex>
-#include <numeric>
 #include <vector>
 
 #include "isotrace/kernels/onednn/sequence.h"
@@ -48,21 +46,15 @@ struct Geometry {
         output(onednn::Describe(ChannelsLast(window.output))),
         kernel(onednn::Dims(window.kernel)),
         stride(onednn::Dims(window.stride)),
-        before(onednn::Dims(window.padding)) {
-    for (size_t i = 0; i < kernel.size(); ++i) {
-      gaps.push_back(window.dilation[i] - 1);
-      const int64_t reach =
-          (window.output[i + 2] - 1) * stride[i] + (kernel[i] - 1) * window.dilation[i] + 1;
-      after.push_back(std::max(before[i], reach - window.input[i + 2] - before[i]));
-    }
+        padding(onednn::Dims(window.padding)) {
+    for (const int64_t dilation : window.dilation) gaps.push_back(dilation - 1);
   }
 
   memory::desc input;
   memory::desc output;
   memory::dims kernel;
   memory::dims stride;
-  memory::dims before;
-  memory::dims after;
+  memory::dims padding;
   memory::dims gaps;
 };
 
@@ -92,8 +84,8 @@ dnnl::convolution_forward::primitive_desc Forward(const Convolution& convolution
           g.output,
           g.stride,
           g.gaps,
-          g.before,
-          g.after,
+          g.padding,
+          g.padding,
           attributes};
 }
 
@@ -102,28 +94,22 @@ template <typename Backward>
 Backward BackwardOf(const Convolution& convolution) {
   const Geometry g(convolution.window);
   return Backward(Engine(), algorithm::convolution_direct, g.input,
-                  onednn::AnyLayout(WeightSizes(convolution)), g.output, g.stride, g.gaps, g.before,
-                  g.after, Forward(convolution, prop_kind::forward_training, {}, {}),
+                  onednn::AnyLayout(WeightSizes(convolution)), g.output, g.stride, g.gaps,
+                  g.padding, g.padding, Forward(convolution, prop_kind::forward_training, {}, {}),
                   onednn::Attributes());
 }
 
 algorithm AlgorithmOf(Pooling pooling) {
-  return pooling == Pooling::kMax ? algorithm::pooling_max : algorithm::pooling_avg_include_padding;
+  const bool is_max = pooling == Pooling::kMax || pooling == Pooling::kMaxBackward;
+  return is_max ? algorithm::pooling_max : algorithm::pooling_avg_include_padding;
 }
 
 dnnl::pooling_forward::primitive_desc Forward(Pooling pooling, const Geometry& g, prop_kind kind) {
-  return {Engine(), kind,    AlgorithmOf(pooling), g.input, g.output, g.stride, g.kernel, g.gaps,
-          g.before, g.after, onednn::Attributes()};
+  return {Engine(),  kind,      AlgorithmOf(pooling), g.input, g.output, g.stride, g.kernel, g.gaps,
+          g.padding, g.padding, onednn::Attributes()};
 }
 
 }  // namespace
-
-Layout ChannelsLast(const Extents& sizes) {
-  Extents order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return Layout::Dense(sizes, order);
-}
 
 std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data) {
   return std::make_shared<ConstantWeights>(data);
@@ -177,20 +163,17 @@ KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution) {
   return sequence;
 }
 
-KernelPtr PreparePooling(Pooling pooling, const Window& window) {
+KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window) {
   const Geometry g(window);
   auto sequence = std::make_unique<Sequence>();
-  sequence->Add(Forward(pooling, g, prop_kind::forward_inference),
-                {{DNNL_ARG_SRC, {g.input, 0}}, {DNNL_ARG_DST, {g.output, 1}}});
-  return sequence;
-}
-
-KernelPtr PreparePoolingBackward(Pooling pooling, const Window& window) {
-  const Geometry g(window);
+  if (pooling < Pooling::kMaxBackward) {
+    sequence->Add(Forward(pooling, g, prop_kind::forward_inference),
+                  {{DNNL_ARG_SRC, {g.input, 0}}, {DNNL_ARG_DST, {g.output, 1}}});
+    return sequence;
+  }
   const auto forward = Forward(pooling, g, prop_kind::forward_training);
-  auto sequence = std::make_unique<Sequence>();
   std::vector<std::pair<int, Place>> args = {{DNNL_ARG_DIFF_DST, {g.output, 0}}};
-  if (pooling == Pooling::kMax) {
+  if (pooling == Pooling::kMaxBackward) {
     // Only a forward pass can record where the maxima are.
     const Place positions = sequence->Temporary(forward.workspace_desc());
     sequence->Add(forward, {{DNNL_ARG_SRC, {g.input, 1}},
@@ -201,7 +184,7 @@ KernelPtr PreparePoolingBackward(Pooling pooling, const Window& window) {
   args.push_back({DNNL_ARG_DIFF_SRC, {g.input, static_cast<int>(args.size())}});
   sequence->Add(dnnl::pooling_backward::primitive_desc(
                     Engine(), AlgorithmOf(pooling), g.input, g.output, g.stride, g.kernel, g.gaps,
-                    g.before, g.after, forward, onednn::Attributes()),
+                    g.padding, g.padding, forward, onednn::Attributes()),
                 std::move(args));
   return sequence;
 }

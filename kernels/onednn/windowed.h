@@ -6,25 +6,10 @@
 #include <memory>
 
 #include "isotrace/kernels/kernel.h"
-#include "isotrace/kernels/layout.h"
 #include "isotrace/kernels/matmul.h"
+#include "isotrace/kernels/window.h"
 
 namespace isotrace::kernels {
-
-// The layout that all images here have, for sizes [batch, channels, spatial...]. oneDNN's fast
-// code takes it, and unlike its blocked formats it is a plain strided array to other kernels.
-Layout ChannelsLast(const Extents& sizes);
-
-// A window that slides over `input` to give `output`. No size is 0.
-struct Window {
-  Extents input;   // [batch, channels, spatial...]
-  Extents output;  // Likewise.
-  // One for each spatial dimension.
-  Extents kernel;
-  Extents stride;
-  Extents padding;
-  Extents dilation;
-};
 
 // Keeps constant weights in the formats that oneDNN has asked for, so that the kernels for all
 // sizes share them. Thread-safe.
@@ -47,14 +32,8 @@ KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution);
 // The operands are the output's gradient, the input and the weights' gradient.
 KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution);
 
-// kMax is right only for inputs above the lowest float, so neither for NaN nor for -inf. kAverage
-// counts the padding.
-enum class Pooling : uint8_t { kMax, kAverage };
-
-// The operands are input and output.
-KernelPtr PreparePooling(Pooling pooling, const Window& window);
-// The operands are the output's gradient, for kMax the input, and the input's gradient.
-KernelPtr PreparePoolingBackward(Pooling pooling, const Window& window);
+// Its maximum is right only for inputs above the lowest float, so neither for NaN nor for -inf.
+KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window);
 
 }  // namespace isotrace::kernels
 

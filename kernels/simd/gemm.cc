@@ -14,6 +14,11 @@ namespace {
 // A block of a and two panels of b stay in the second-level cache.
 constexpr int64_t kBlockDepth = 384;
 constexpr int64_t kBlockRows = 44 * kTileRows;
+// With fewer rows, a block may be deeper.
+constexpr int64_t kMaxDepth = 1024;
+// Rows further apart than this many floats crowd into few sets of that cache, and so are packed.
+constexpr int64_t kMaxDirectStride = 512;
+constexpr int64_t kLineFloats = kAlignment / sizeof(float);
 
 int64_t PaddedDepth(int64_t k) { return CeilDiv(k, kPackedRowMultiple) * kPackedRowMultiple; }
 
@@ -46,11 +51,14 @@ class GemmKernel final : public Kernel {
     threads_ = ThreadsFor(rows * static_cast<double>(matmul.n() * matmul.k()) /
                           static_cast<double>(2 * routines_.target.lanes));
     Split();
-    block_depth_ = EvenBlock(matmul.k(), kBlockDepth);
     const int64_t tiles = CeilDiv(CeilDiv(matmul.m(), kTileRows), row_parts_);
     block_rows_ = EvenBlock(tiles, kBlockRows / kTileRows) * kTileRows;
-    // Each step through a transposed a would touch another cache line.
-    packs_a_ = a_.row == 1 && a_.column > 2 * kTileRows && matmul.n() > routines_.width;
+    // The panels of a dense transposed b follow each other in memory, if they have its whole depth.
+    const bool whole_depth = matmul.panel_width == 0 && b_.row == 1 && b_.column == matmul.k() &&
+                             matmul.k() <= kMaxDepth &&
+                             block_rows_ * matmul.k() <= kBlockRows * kBlockDepth;
+    block_depth_ = whole_depth ? matmul.k() : EvenBlock(matmul.k(), kBlockDepth);
+    packs_a_ = a_.row == 1 && a_.column > kMaxDirectStride && matmul.n() > routines_.width;
     b_floats_ = matmul.panel_width == 0 ? block_depth_ * routines_.width : 0;
     const int64_t a_floats = packs_a_ ? block_rows_ * block_depth_ + routines_.target.lanes : 0;
     share_bytes_ = AlignUp((a_floats + b_floats_) * sizeof(float));
@@ -149,25 +157,40 @@ class GemmKernel final : public Kernel {
     } else {
       product.a = a;
       product.a_tile = kTileRows * a.row;
+      product.a_ahead = a.row == 1 ? 2 * kLineFloats : 0;
     }
+  }
+
+  // A panel that is one piece of memory, shared evenly among the tiles of rows.
+  Prefetch Spread(const float* panel, const PanelProduct& product) const {
+    const int64_t tiles = CeilDiv(product.rows, kTileRows);
+    const int64_t step = std::min(kLineFloats, CeilDiv(routines_.width, tiles));
+    return {panel, step, step * product.depth, CeilDiv(routines_.width, step)};
   }
 
   void SetB(StridedMatrix b, int64_t k, int64_t j, Range columns, float* scratch,
             PanelProduct& product) const {
     const int64_t width = routines_.width;
+    const bool wraps = j + width >= columns.end;
+    const int64_t next_k = wraps ? k + product.depth : k;
+    const int64_t next_j = wraps ? columns.begin : j + width;
+    const bool has_next = next_k < matmul_.k();
+    product.upcoming = {};
     product.b_row = width;
     if (matmul_.panel_width != 0) {
       const int64_t depth = PaddedDepth(matmul_.k());
       product.b = b.data + j * depth + k * width;
-      if (j + width < columns.end) {
-        product.upcoming = product.b + width * depth;
-      } else if (k + product.depth < matmul_.k()) {
-        product.upcoming = b.data + columns.begin * depth + (k + product.depth) * width;
-      } else {
-        product.upcoming = nullptr;
-      }
-    } else if (b.column == 1 && product.columns % routines_.target.lanes == 0 &&
-               (product.rows <= 2 * kTileRows || b.row <= width)) {
+      if (has_next) product.upcoming = Spread(b.data + next_j * depth + next_k * width, product);
+      return;
+    }
+    if (has_next && b.column == 1) {
+      product.upcoming = {b.At(next_k, next_j).data, b.row, kLineFloats,
+                          CeilDiv(width, kLineFloats)};
+    } else if (has_next && b.column == product.depth) {
+      product.upcoming = Spread(b.At(next_k, next_j).data, product);
+    }
+    if (b.column == 1 && product.columns % routines_.target.lanes == 0 &&
+        (product.rows <= 2 * kTileRows || b.row <= kMaxDirectStride)) {
       product.b = b.At(k, j).data;
       product.b_row = b.row;
     } else {

@@ -27,6 +27,18 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vec Splat(float value) { return hn::Set(kTag, value); }
 
+HWY_INLINE Vec LoadUpTo(const float* data, int64_t count) {
+  return count >= kLanes ? hn::LoadU(kTag, data) : hn::LoadN(kTag, data, count);
+}
+
+HWY_INLINE void StoreUpTo(Vec x, float* data, int64_t count) {
+  if (count >= kLanes) {
+    hn::StoreU(x, kTag, data);
+  } else {
+    hn::StoreN(x, kTag, data, count);
+  }
+}
+
 // The coefficients come in rising order.
 template <typename... Rest>
 HWY_INLINE Vec Polynomial(Vec x, float first, Rest... rest) {

@@ -19,19 +19,6 @@ namespace {
 
 constexpr int kVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
-constexpr int64_t kLineFloats = kAlignment / sizeof(float);
-
-HWY_INLINE Vec LoadUpTo(const float* data, int64_t count) {
-  return count >= kLanes ? hn::LoadU(kTag, data) : hn::LoadN(kTag, data, count);
-}
-
-HWY_INLINE void StoreUpTo(Vec x, float* data, int64_t count) {
-  if (count >= kLanes) {
-    hn::StoreU(x, kTag, data);
-  } else {
-    hn::StoreN(x, kTag, data, count);
-  }
-}
 
 // What differs between the register tiles of one panel.
 struct TileArgs {
@@ -60,10 +47,12 @@ HWY_NOINLINE void MultiplyTile(const PanelProduct& p, const TileArgs& tile) {
   const float* prefetch = tile.prefetch;
   const int64_t a_row = p.a.row;
   const int64_t a_column = p.a.column;
+  const int64_t a_ahead = p.a_ahead;
   const int64_t b_row = p.b_row;
   const int64_t prefetch_step = tile.prefetch_step;
   for (int64_t k = p.depth; k > 0; --k, a += a_column, b += b_row, prefetch += prefetch_step) {
     __builtin_prefetch(prefetch, 0, 2);
+    __builtin_prefetch(a + a_ahead, 0, 2);
     std::array<Vec, kColumns> weights;
     ISOTRACE_UNROLL
     for (int j = 0; j < kColumns; ++j) weights[j] = hn::LoadU(kTag, b + j * kLanes);
@@ -122,18 +111,15 @@ void Multiply(const PanelProduct& p) {
                                            &Finish<GeluTanh>, &Finish<Silu>};
   const bool finishes = p.activation != Activation::kNone || p.residual != nullptr;
   const int64_t vectors = CeilDiv(p.columns, kLanes);
-  TileArgs tile{p.a.data, p.out, p.b, 0};
-  if (p.upcoming != nullptr) {
-    tile.prefetch = p.upcoming;
-    tile.prefetch_step = std::min(kLineFloats, CeilDiv(kWidth, CeilDiv(p.rows, kTileRows)));
-  }
+  TileArgs tile{p.a.data, p.out, p.upcoming.data, p.upcoming.step};
   for (int64_t row = 0; row < p.rows; row += kTileRows) {
     const int64_t rows = std::min(kTileRows, p.rows - row);
+    if (row >= p.upcoming.tiles * kTileRows) tile = {tile.a, tile.out, p.b, 0};
     kTiles[(rows - 1) * kVectors + vectors - 1](p, tile);
     if (finishes) kFinishes[static_cast<size_t>(p.activation)](p, row, rows);
     tile.a += p.a_tile;
     tile.out += kTileRows * p.out_row;
-    tile.prefetch += tile.prefetch_step * p.depth;
+    tile.prefetch += p.upcoming.tile;
   }
 }
 

@@ -23,6 +23,14 @@ struct StridedMatrix {
   }
 };
 
+// Addresses for the first `tiles` tiles of rows to fetch, one at each step through the depth.
+struct Prefetch {
+  const float* data = nullptr;
+  int64_t step = 0;
+  int64_t tile = 0;  // Floats from one tile's first address to the next's.
+  int64_t tiles = 0;
+};
+
 // out[rows, columns] = a[rows, depth] * b[depth, columns], for at most one panel's columns.
 struct PanelProduct {
   int64_t rows = 0;
@@ -40,8 +48,9 @@ struct PanelProduct {
   Activation activation = Activation::kNone;
   const float* residual = nullptr;
 
-  // The next panel's weights, to fetch from memory meanwhile.
-  const float* upcoming = nullptr;
+  // What to fetch from memory meanwhile: the floats this far ahead in a, and the next panel of b.
+  int64_t a_ahead = 0;
+  Prefetch upcoming;
 };
 
 struct PanelRoutines {

@@ -56,6 +56,7 @@ isotrace_test(
 
 isotrace_test(
     name = "numbers_test",
+    size = "medium",
     deps = [
         ":compare",
         "//ir",
@@ -71,5 +72,14 @@ isotrace_test(
         "//ir",
         "//tests/kernels/fast:harness",
         "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "training_test",
+    deps = [
+        ":compare",
+        "//tracer",
+        "//tracer:transforms",
     ],
 )

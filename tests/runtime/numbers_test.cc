@@ -78,14 +78,19 @@ TEST(NumbersTest, NanSurvivesAFusedActivationOnEitherMatmulAndOnConvolution) {
 }
 
 TEST(NumbersTest, MaxPoolingKeepsNanAndMinusInfinity) {
-  const auto pool = [](const List& in) -> List {
-    const Tensor y = max_pool2d(in[0], 2);
-    return {y, Apply(prim::max_pool_backward, in[1], in[0], Dims{2, 2}, Dims{2, 2}, Dims{0, 0})};
-  };
-  const Tensor gradient = Random({1, 20, 2, 2});
-  EXPECT_TRUE(BothPathsAgree(pool, {WithElement(Random({1, 20, 4, 4}), 5, NAN), gradient}));
-  EXPECT_TRUE(BothPathsAgree(pool, {full({1, 20, 4, 4}, -kInfinity), gradient}));
-  EXPECT_THAT(max_pool2d(full({1, 20, 4, 4}, NAN), 2).ToVector<float>(), Each(IsNan()));
+  // Windows that tile the image have another kernel than those that overlap.
+  for (const int64_t stride : {2, 1}) {
+    const auto pool = [&](const List& in) -> List {
+      const Tensor y = max_pool2d(in[0], 2, stride);
+      const Tensor gradient = cumsum(ones_like(y), 1);
+      return {y, Apply(prim::max_pool_backward, gradient, in[0], Dims{2, 2}, Dims{stride, stride},
+                       Dims{0, 0})};
+    };
+    EXPECT_TRUE(
+        BothPathsAgree(pool, {WithElement(WithElement(Random({1, 20, 4, 4}), 5, NAN), 0, NAN)}));
+    EXPECT_TRUE(BothPathsAgree(pool, {full({1, 20, 4, 4}, -kInfinity)}));
+    EXPECT_THAT(max_pool2d(full({1, 20, 4, 4}, NAN), 2, stride).ToVector<float>(), Each(IsNan()));
+  }
 }
 
 TEST(NumbersTest, AFullyMaskedRowIsNanInSoftmaxAndZerosInAttention) {
@@ -216,11 +221,11 @@ TEST(NumbersTest, ConvolutionsAgreeForwardAndBackwardWithNoReferenceCode) {
 }
 
 TEST(NumbersTest, PoolingAgreesForwardAndBackwardWithNoReferenceCode) {
-  for (int trial = 0; trial < 18; ++trial) {
+  for (int trial = 0; trial < 36; ++trial) {
     const size_t rank = 1 + trial % 3;
-    const Dims kernel(rank, 2 + trial % 2), stride(rank, 1 + trial / 6),
+    const Dims kernel(rank, 2 + trial % 2), stride(rank, 1 + trial / 6 % 3),
         padding(rank, trial / 3 % 2);
-    Shape image(rank + 2, 7);
+    Shape image(rank + 2, trial < 18 ? 7 : 6);
     image[0] = 2;
     image[1] = trial % 4 == 0 ? 1 : 19;
     const auto all = [&](const List& in) -> List {
@@ -232,7 +237,7 @@ TEST(NumbersTest, PoolingAgreesForwardAndBackwardWithNoReferenceCode) {
               Apply(prim::max_pool_backward, mean, x, kernel, stride, padding)};
     };
     const List inputs = {Random(image)};
-    EXPECT_TRUE(BothPathsAgree(all, inputs)) << "trial " << trial;
+    kernels::ForEachTarget([&] { EXPECT_TRUE(BothPathsAgree(all, inputs)) << "trial " << trial; });
     EXPECT_THAT(KernelsOf(CompileList(all, inputs), inputs), Not(HasSubstr("ref"))) << trial;
   }
 }

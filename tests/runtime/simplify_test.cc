@@ -121,5 +121,38 @@ TEST(SimplifyTest, NeverComputesAProductTwiceOrSumsOtherDimensions) {
             kUnchanged);
 }
 
+TEST(SimplifyTest, MasksAndSumsAPooledGradientBeforeSpreadingIt) {
+  EXPECT_EQ(Simplified(R"(
+    g = slice(u, 2, 0, 4, 1)
+    spread = max_pool_backward(g, u, [2], [2], [0])
+    off = le(u, 0)
+    masked = where(off, 0, spread)
+    s = sum(masked, [0, 2], false)
+    return (masked, s))"),
+            R"(
+    g = slice(u, 2, 0, 4, 1)
+    max_pool = max_pool(u, [2], [2], [0])
+    le = le(max_pool, 0)
+    where = where(le, 0, g)
+    max_pool_backward = max_pool_backward(where, u, [2], [2], [0])
+    sum = sum(where, [0, 2], false)
+    return (max_pool_backward, sum))");
+}
+
+TEST(SimplifyTest, LeavesOtherMasksAndSumsOfAPooledGradient) {
+  for (const char* use :
+       {"off = le(u, 0)\n r = where(off, 1, spread)", "off = le(u, b)\n r = where(off, 0, spread)",
+        "e = exp(u)\n off = le(e, 2)\n r = where(off, 0, spread)",
+        "r = sum(spread, [0, 1], false)"}) {
+    EXPECT_EQ(Simplified(absl::StrCat(R"(
+      g = slice(u, 2, 0, 4, 1)
+      spread = max_pool_backward(g, u, [2], [2], [0])
+      )",
+                                      use, "\n return (r)")),
+              kUnchanged)
+        << use;
+  }
+}
+
 }  // namespace
 }  // namespace isotrace::runtime

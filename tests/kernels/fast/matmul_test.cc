@@ -89,8 +89,8 @@ TEST(MatmulTest, AgreesWithDoublePrecisionForEveryLayoutAndEpilogue) {
     for (int trial = 0; trial < 80; ++trial) {
       SCOPED_TRACE(trial);
       const ScopedThreadLimit limit(1 + trial % 3);
-      Problem p(pick({1, 1, 3}), pick({1, 2, 3, 4, 5, 7, 31, 290}), pick({1, 10, 32, 47, 64, 150}),
-                pick({1, 5, 16, 70, 401}), random);
+      Problem p(pick({1, 1, 3}), pick({1, 2, 3, 4, 5, 7, 31, 290, 530}),
+                pick({1, 10, 32, 47, 64, 150, 520}), pick({1, 5, 16, 70, 401}), random);
       p.Check(*PrepareGemm(p.matmul), p.b.data());
       if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul)) p.Check(*kernel, p.b.data());
       if (p.matmul.batch_rank() != 0) continue;
