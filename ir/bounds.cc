@@ -19,6 +19,18 @@ struct Scaled {
   SymInt base;
 };
 
+size_t KeyOf(const SymInt& base) {
+  const Atom* atom = Algebra::SoleAtom(base);
+  return atom != nullptr ? atom->hash : base.Hash();
+}
+
+template <typename Facts>
+auto* FindIn(Facts& facts, const SymInt& base) {
+  auto [entry, end] = facts.equal_range(KeyOf(base));
+  while (entry != end && !entry->second.base.Is(base)) ++entry;
+  return entry != end ? &entry->second : nullptr;
+}
+
 }  // namespace
 
 Range OperationRange(Atom::Kind kind, Range left, Range right) {
@@ -37,9 +49,11 @@ Range OperationRange(Atom::Kind kind, Range left, Range right) {
   return Range::All();
 }
 
-const Bounds::Fact* Bounds::Find(const SymInt& base) const {
-  const auto found = std::ranges::find_if(facts_, [&](const Fact& f) { return f.base.Is(base); });
-  return found == facts_.end() ? nullptr : &*found;
+const Bounds::Fact* Bounds::Find(const SymInt& base) const { return FindIn(facts_, base); }
+
+Bounds::Fact& Bounds::FindOrAdd(const SymInt& base) {
+  Fact* known = FindIn(facts_, base);
+  return known != nullptr ? *known : facts_.emplace(KeyOf(base), Fact{.base = base})->second;
 }
 
 void Bounds::Learn(const SymBool& condition) {
@@ -47,8 +61,7 @@ void Bounds::Learn(const SymBool& condition) {
   // A SymBool's coefficients are coprime, so the scale is 1 or -1.
   const Scaled x(condition.expression());
   const int64_t root = -x.offset * x.scale;
-  const Fact* known = Find(x.base);
-  Fact& fact = known ? facts_[known - facts_.data()] : facts_.emplace_back(Fact{.base = x.base});
+  Fact& fact = FindOrAdd(x.base);
 
   Range range = RangeOf(x.base);
   if (condition.relation() == Relation::kNotEqual) {
@@ -69,7 +82,8 @@ Range Bounds::RangeOf(const Atom& atom) const {
   if (atom.kind != Atom::Kind::kSymbol) {
     range = Intersect(range, OperationRange(atom.kind, RangeOf(atom.left), RangeOf(atom.right)));
   }
-  for (const Fact& fact : facts_) {
+  for (auto [entry, end] = facts_.equal_range(atom.hash); entry != end; ++entry) {
+    const Fact& fact = entry->second;
     const Atom* subject = Algebra::SoleAtom(fact.base);
     if (subject != nullptr && Compare(*subject, atom) == 0) return Intersect(range, fact.range);
   }

@@ -3,7 +3,7 @@
 #define ISOTRACE_IR_BOUNDS_H_
 
 #include <optional>
-#include <utility>
+#include <unordered_map>
 #include <vector>
 
 #include "isotrace/ir/polynomial.h"
@@ -37,8 +37,10 @@ class Bounds {
   bool ProvesByOpening(const SymInt& x, const Term& term, int depth) const;
   Range RangeOf(const Atom& atom) const;
   const Fact* Find(const SymInt& base) const;
+  Fact& FindOrAdd(const SymInt& base);
 
-  std::vector<Fact> facts_;
+  // By the hash of the base, or of its atom if it is one, so that an atom is looked up as it is.
+  std::unordered_multimap<size_t, Fact> facts_;
 };
 
 }  // namespace isotrace::internal

@@ -10,6 +10,9 @@
 namespace isotrace {
 namespace {
 
+// What indentation becomes in text that is copied from a web page.
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+
 bool IsDigit(char c) { return absl::ascii_isdigit(c); }
 bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
@@ -53,6 +56,8 @@ void Lexer::SkipBlanks() {
       position_ = std::min(text_.find_first_of("\r\n", position_), text_.size());
     } else if (absl::ascii_isspace(text_[position_])) {
       ++position_;
+    } else if (text_.substr(position_).starts_with(kNoBreakSpace)) {
+      position_ += kNoBreakSpace.size();
     } else {
       return;
     }
@@ -75,6 +80,8 @@ void Lexer::Advance() {
     token_.text = rest.substr(0, StringLength(rest));
     token_.kind = Token::Kind::kString;
     if (token_.text.empty()) FailAt(token_, "the string has no closing quote");
+  } else if (!absl::ascii_isascii(rest[0])) {
+    FailAt(token_, "only comments and strings may have characters outside ASCII");
   } else {
     const std::string_view two = rest.substr(0, 2);
     const bool pair = two == "//" || two == "==" || two == "!=" || two == "<=" || two == ">=";

@@ -51,6 +51,7 @@ TEST(Text, MeansTheSameHoweverItIsLaidOut) {
   for (const std::string& text : {
            absl::StrReplaceAll(kEverything, {{"\n", "\r\n"}}),
            absl::StrReplaceAll(kEverything, {{"\n", "  # a note\n\n"}, {"  ", "\t"}}),
+           absl::StrReplaceAll(kEverything, {{"  ", "\xC2\xA0"}}),
            absl::StrCat("\xEF\xBB\xBF", kEverything.substr(0, kEverything.size() - 1)),
        }) {
     EXPECT_EQ(Reprinted(text), kEverything);
@@ -100,6 +101,7 @@ TEST(Text, ErrorsGiveTheLineAndColumn) {
   EXPECT_ERROR(parse("input y: f32[99999999999999999999]"), "overflows");
   EXPECT_ERROR(parse("y = sin(x) @ \"open"), "closing quote");
   EXPECT_ERROR(parse("guard " + std::string(5000, '(')), "nested too deeply");
+  EXPECT_ERROR(parse("input größe: f32[2]"), "column 11", "outside ASCII");
   EXPECT_ERROR(ParseGraph(""), "line 1, column 1", "the end of the text");
   EXPECT_ERROR(ParseGraph(std::string("\xFF\xFEg\0", 4)), "UTF-16");
 }
