@@ -125,7 +125,8 @@ std::pair<FlatTree, Leaves> ValueAndGrad(TreeFunction f, const Leaves& inputs, S
   }
   const SourceScope source(site);
   const Tensors gradients = tape.Pull({ones_like(loss)});
-  return {{ToLeaves(tape.results()), std::move(spec)}, Complete(gradients, ToTensors(inputs))};
+  return {FlatTree{ToLeaves(tape.results()), std::move(spec)},
+          Complete(gradients, ToTensors(inputs))};
 }
 
 std::pair<FlatTree, Pullback> Vjp(TreeFunction f, const Leaves& inputs, Site site) {
@@ -136,7 +137,7 @@ std::pair<FlatTree, Pullback> Vjp(TreeFunction f, const Leaves& inputs, Site sit
     return Complete(tape->Pull(Match("Vjp: the cotangent", cotangent, spec, tape->results())),
                     inputs);
   };
-  return {{ToLeaves(tape->results()), std::move(spec)}, std::move(pullback)};
+  return {FlatTree{ToLeaves(tape->results()), std::move(spec)}, std::move(pullback)};
 }
 
 std::pair<FlatTree, Leaves> Jvp(TreeFunction f, const FlatTree& inputs, const FlatTree& tangents,
@@ -146,7 +147,8 @@ std::pair<FlatTree, Leaves> Jvp(TreeFunction f, const FlatTree& inputs, const Fl
   const Duals results = PushForward(
       OnTensors(f, spec), {values, Match("Jvp: the tangent", tangents, inputs.spec, values)});
   const SourceScope source(site);
-  return {{ToLeaves(results.values), std::move(spec)}, Complete(results.tangents, results.values)};
+  return {FlatTree{ToLeaves(results.values), std::move(spec)},
+          Complete(results.tangents, results.values)};
 }
 
 std::pair<FlatTree, Leaves> Jacobian(TreeFunction f, const Leaves& leaves, Direction direction,
@@ -182,7 +184,7 @@ std::pair<FlatTree, Leaves> Jacobian(TreeFunction f, const Leaves& leaves, Direc
   for (size_t result = 0; result < results.size(); ++result) {
     for (size_t input = 0; input < inputs.size(); ++input) blocks.push_back(block(result, input));
   }
-  return {{ToLeaves(results), std::move(spec)}, std::move(blocks)};
+  return {FlatTree{ToLeaves(results), std::move(spec)}, std::move(blocks)};
 }
 
 }  // namespace isotrace::transforms
