@@ -13,8 +13,16 @@ struct Description {
 
 // In the order of the enum.
 constexpr std::array<Description, 10> kDescriptions = {{
-    {"bool", 1}, {"u8", 1}, {"i8", 1}, {"i16", 2}, {"i32", 4},
-    {"i64", 8}, {"f16", 2}, {"bf16", 2}, {"f32", 4}, {"f64", 8},
+    {"bool", 1},
+    {"u8", 1},
+    {"i8", 1},
+    {"i16", 2},
+    {"i32", 4},
+    {"i64", 8},
+    {"f16", 2},
+    {"bf16", 2},
+    {"f32", 4},
+    {"f64", 8},
 }};
 
 }  // namespace

@@ -57,7 +57,8 @@ T ValueOrThrow(absl::StatusOr<T> result) {
 
 // Runs `body`, and returns its result as a StatusOr (a Status for void) or what it threw.
 template <typename Body, typename Result = std::invoke_result_t<Body>>
-std::conditional_t<std::is_void_v<Result>, absl::Status, absl::StatusOr<Result>> Catch(Body&& body) {
+std::conditional_t<std::is_void_v<Result>, absl::Status, absl::StatusOr<Result>> Catch(
+    Body&& body) {
   try {
     if constexpr (std::is_void_v<Result>) {
       std::forward<Body>(body)();
