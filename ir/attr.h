@@ -40,6 +40,7 @@ class Attr {
 
   const Value& value() const { return value_; }
   bool is_none() const { return value_.index() == 0; }
+  bool is_graph() const { return std::holds_alternative<std::shared_ptr<const Graph>>(value_); }
 
   const Scalar& scalar() const;
   const SymInt& size() const { return scalar().integer(); }

@@ -67,7 +67,7 @@ bool Fits(const Attr& attr, const Param& param) {
     case Param::Kind::kString:
       return std::holds_alternative<std::string>(attr.value());
     default:
-      return std::holds_alternative<std::shared_ptr<const Graph>>(attr.value()) && attr.graph();
+      return attr.is_graph() && attr.graph();
   }
 }
 

@@ -86,7 +86,7 @@ bool RunOnSubgraphs(Graph& graph, absl::FunctionRef<bool(Graph&)> pass) {
   bool changed = false;
   for (Node& node : graph) {
     for (size_t i = 0; i < node.attrs().size(); ++i) {
-      if (!std::holds_alternative<std::shared_ptr<const Graph>>(node.attrs()[i].value())) continue;
+      if (!node.attrs()[i].is_graph()) continue;
       Graph copy = node.attrs()[i].graph()->Clone();
       if (!pass(copy)) continue;
       graph.SetAttr(&node, i, std::make_shared<const Graph>(std::move(copy)));

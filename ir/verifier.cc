@@ -58,8 +58,7 @@ class Verifier {
 
   void CheckCall(const Node& node) {
     for (const Attr& attr : node.attrs()) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&attr.value());
-      if (subgraph != nullptr && *subgraph != nullptr) Verifier(**subgraph).Run();
+      if (attr.is_graph() && attr.graph() != nullptr) Verifier(*attr.graph()).Run();
     }
     const Types expected = Infer(node);
     if (expected.size() != node.types().size()) {

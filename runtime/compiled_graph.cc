@@ -16,10 +16,6 @@ bool ReadsSize(const Stage& stage) {
   return stage.call != nullptr && stage.call->Calls(prim::item);
 }
 
-bool IsSubgraph(const Attr& attr) {
-  return std::holds_alternative<std::shared_ptr<const Graph>>(attr.value());
-}
-
 // How many of a control-flow call's first operands may differ between runs of its subgraphs.
 size_t VaryingOperands(const Node& call) {
   if (call.Calls(prim::while_loop)) return call.attrs()[2].integer();
@@ -59,7 +55,7 @@ CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, const Context& 
 
 void CompiledGraph::CompileSubgraphs(const Node& call) {
   for (const Attr& attr : call.attrs()) {
-    if (!call.op().traits().structural || !IsSubgraph(attr)) continue;
+    if (!call.op().traits().structural || !attr.is_graph()) continue;
     // The last operands are the subgraph's placeholders, so weights stay constants inside it.
     const std::vector<Node*>& placeholders = attr.graph()->placeholders();
     const size_t skipped = call.inputs().size() - placeholders.size();

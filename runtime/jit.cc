@@ -37,9 +37,8 @@ Shape ShapeOrValue(const Type& type) {
 bool HasGuardedSubgraph(const Graph& graph) {
   for (const Node& node : graph) {
     for (const Attr& attr : node.attrs()) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&attr.value());
-      if (subgraph != nullptr && (!(*subgraph)->guards().empty() || HasGuardedSubgraph(**subgraph)))
-        return true;
+      if (!attr.is_graph()) continue;
+      if (!attr.graph()->guards().empty() || HasGuardedSubgraph(*attr.graph())) return true;
     }
   }
   return false;

@@ -56,6 +56,15 @@ class Operand : public Tensor {
 
 namespace internal {
 
+// An op, and the line of the call that names it.
+struct OpAt {
+  OpAt(const Op& op, std::source_location source = std::source_location::current())
+      : op(op), source(source) {}
+
+  const Op& op;
+  std::source_location source;
+};
+
 template <typename Argument>
 void AddArgument(OpCall& call, Argument&& argument) {
   using T = std::remove_cvref_t<Argument>;
@@ -77,17 +86,19 @@ void AddArgument(OpCall& call, Argument&& argument) {
 }  // namespace internal
 
 // Dispatches `op` on tensors, lists of tensors and attributes in schema order, and returns all its
-// results. A std::source_location among the arguments says where the call is.
+// results. The call's line is that of an Operand or a std::source_location among the arguments, or
+// else the caller's.
 template <typename... Arguments>
-Tensors ApplyAll(const Op& op, Arguments&&... arguments) {
-  OpCall call{op};
+Tensors ApplyAll(const internal::OpAt& op, Arguments&&... arguments) {
+  OpCall call{op.op};
   (internal::AddArgument(call, std::forward<Arguments>(arguments)), ...);
+  if (call.source.line() == 0) call.source = op.source;
   return Dispatch(call);
 }
 
 // The same, for an op with one result.
 template <typename... Arguments>
-Tensor Apply(const Op& op, Arguments&&... arguments) {
+Tensor Apply(const internal::OpAt& op, Arguments&&... arguments) {
   return std::move(ApplyAll(op, std::forward<Arguments>(arguments)...).at(0));
 }
 

@@ -28,8 +28,7 @@ bool RunsAll(const Graph& graph, Capability can_run);
 
 bool RunsWhole(const Node& node, Capability can_run) {
   const auto runs_subgraph = [&](const Attr& attr) {
-    return !std::holds_alternative<std::shared_ptr<const Graph>>(attr.value()) ||
-           RunsAll(*attr.graph(), can_run);
+    return !attr.is_graph() || RunsAll(*attr.graph(), can_run);
   };
   return can_run(node) && std::ranges::all_of(node.attrs(), runs_subgraph);
 }
@@ -46,8 +45,7 @@ void FindUnsupported(const Graph& graph, Capability can_run, std::vector<const O
     if (node.is_call() && node.op().is_composite() && !can_run(node))
       composites.push_back(&node.op());
     for (const Attr& attr : node.attrs()) {
-      if (std::holds_alternative<std::shared_ptr<const Graph>>(attr.value()))
-        FindUnsupported(*attr.graph(), can_run, composites);
+      if (attr.is_graph()) FindUnsupported(*attr.graph(), can_run, composites);
     }
   }
 }

@@ -5,13 +5,6 @@
 #include "isotrace/tracer/trace.h"
 
 namespace isotrace {
-namespace {
-
-bool IsSubgraph(const Attr& attr) {
-  return std::holds_alternative<std::shared_ptr<const Graph>>(attr.value());
-}
-
-}  // namespace
 
 Graph internal::Retrace(const Graph& graph, RecorderOptions options) {
   // A branch whose check can never hold has nothing to run.
@@ -33,13 +26,13 @@ Graph internal::Retrace(const Graph& graph, RecorderOptions options) {
 }
 
 bool internal::HasSubgraph(const OpCall& call) {
-  return std::ranges::any_of(call.attrs, IsSubgraph);
+  return std::ranges::any_of(call.attrs, &Attr::is_graph);
 }
 
 OpCall internal::RetraceSubgraphs(const OpCall& call, const RecorderOptions& options) {
   OpCall retraced = call;
   for (Attr& attr : retraced.attrs) {
-    if (IsSubgraph(attr)) attr = std::make_shared<const Graph>(Retrace(*attr.graph(), options));
+    if (attr.is_graph()) attr = std::make_shared<const Graph>(Retrace(*attr.graph(), options));
   }
   return retraced;
 }

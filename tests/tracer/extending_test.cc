@@ -102,7 +102,8 @@ TEST(CustomOps, TraceParseAndRun) {
     EXPECT_TRUE(Near(Verified(Program::Parse(program.ToString())).Invoke(Floats({1, 3, 2})),
                      Floats({6, 4, 2})));
   }
-  EXPECT_FAILS(function(Sample({2, 2})), "sorted(f32[2, 2]): it sorts vectors");
+  EXPECT_FAILS(function(Sample({2, 2})), "sorted(f32[2, 2]): it sorts vectors",
+               "extending_test.cc:");
   EXPECT_FAILS(Apply(kSorted, Sample({2}), 1), "'descending' has the wrong type");
 }
 

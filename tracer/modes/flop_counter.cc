@@ -41,8 +41,7 @@ class Tally final : public DispatchMode {
     const Types types = call.Infer();
     if (!types.empty()) flops += Flops(call, types[0]);
     for (const Attr& attr : call.attrs) {
-      if (std::holds_alternative<std::shared_ptr<const Graph>>(attr.value()))
-        AddBody(call, *attr.graph());
+      if (attr.is_graph()) AddBody(call, *attr.graph());
     }
     Tensors results;
     for (const Type& type : types) results.push_back(FakeOf(type));
