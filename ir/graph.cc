@@ -233,8 +233,10 @@ void Graph::Connect(Node* node) {
 
 void Graph::Disconnect(Node* user, Node* used) {
   if (used->is_literal()) return;
-  // Recent users go first in practice, so search from the back.
-  used->users_.erase(std::find(used->users_.rbegin(), used->users_.rend(), user).base() - 1);
+  // A pass goes forwards or backwards, so the user is near one end of what may be a long list.
+  Node **front = used->users_.begin(), **back = used->users_.end() - 1;
+  while (*back != user && *front != user) ++front, --back;
+  used->users_.erase(*back == user ? back : front);
 }
 
 Node* Graph::AddCall(const Op& op, Nodes inputs, Attrs attrs) {
@@ -339,6 +341,10 @@ void Graph::ReplaceAllUses(Node* node, Node* replacement) {
   CheckReplacement(*node, replacement);
   const Nodes users = node->users_;
   for (Node* user : std::views::reverse(users)) {
+    // An input goes on giving its sizes: they are read ahead of the replacement, which may use
+    // them.
+    const std::optional<Symbol> size = SoleSymbol(user->type());
+    if (user->Calls(prim::sym_size) && size && Binder(*size) == node) continue;
     for (size_t i = 0; i < user->inputs_.size() && user != replacement; ++i) {
       if (user->input(i) == node) SetInput(user, i, replacement);
     }

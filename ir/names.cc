@@ -10,6 +10,18 @@ namespace {
 
 bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
+// "add" and 2 for "add_2". The number is 0 if there is none.
+std::pair<std::string_view, int64_t> SplitNumber(std::string_view name) {
+  const size_t split = name.find_last_not_of("0123456789");
+  const std::string_view digits = name.substr(split + 1);
+  int64_t number = 0;
+  if (split > 0 && name[split] == '_' && !digits.starts_with('0') &&
+      absl::SimpleAtoi(digits, &number)) {
+    return {name.substr(0, split), number};
+  }
+  return {name, 0};
+}
+
 }  // namespace
 
 bool IsIdentifier(std::string_view text) {
@@ -23,7 +35,8 @@ bool IsReservedWord(std::string_view text) {
 
 NameTable::Stems::value_type& NameTable::Find(std::string_view stem) {
   const auto [entry, added] = stems_.try_emplace(stem);
-  if (added && IsReservedWord(stem)) entry->second.next = 1;
+  // With no suffix, the stem "add_1" would be a name of the stem "add".
+  if (added && (IsReservedWord(stem) || SplitNumber(stem).second != 0)) entry->second.next = 1;
   return *entry;
 }
 
@@ -39,15 +52,8 @@ NameTable::Name NameTable::Claim(std::string_view wanted) {
   std::ranges::replace_if(text, [](char c) { return !IsWordCharacter(c); }, '_');
   if (!IsIdentifier(text)) text.insert(0, "_");
 
-  int64_t number = 0;
-  const size_t split = text.find_last_not_of("0123456789");
-  if (split > 0 && text[split] == '_' && text[split + 1] != '0' &&
-      absl::SimpleAtoi(text.substr(split + 1), &number)) {
-    text.resize(split);
-  } else {
-    number = 0;
-  }
-  auto& [stem, numbers] = Find(text);
+  const auto [prefix, number] = SplitNumber(text);
+  auto& [stem, numbers] = Find(prefix);
   if (number >= numbers.next && numbers.claimed.insert(number).second) return {&stem, number};
   while (numbers.claimed.contains(numbers.next)) ++numbers.next;
   return {&stem, numbers.next++};

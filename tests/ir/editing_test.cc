@@ -176,5 +176,23 @@ TEST(Registry, RefusesBadSchemasAndTakenNames) {
   EXPECT_EQ(&Op::Named("add"), &prim::add);
 }
 
+TEST(Editing, WrapsAnInputThatGivesASize) {
+  Graph graph = Parsed("input x: f32[n] z = reshape(x, [n, 1]) return z");
+  Node* x = graph.Find("x");
+  const Graph::InsertBefore insert(graph, graph.Find("z"));
+  graph.ReplaceAllUses(x, graph.AddCall(prim::neg, {x}));
+  ExpectGraph(
+      graph,
+      "input x: f32[n] sym_size = sym_size(x, 0) neg = neg(x) z = reshape(neg, [n, 1]) return z");
+}
+
+TEST(Editing, KeepsNamesWithTwoNumbersUnique) {
+  Graph graph;
+  std::string names;
+  for (const char* name : {"x_1", "x_1_2", "x_1_2"})
+    names += graph.AddPlaceholder(name, Type(DType::kFloat32, {}))->name() + " ";
+  EXPECT_EQ(names, "x_1 x_1_2 x_1_1 ");
+}
+
 }  // namespace
 }  // namespace isotrace
