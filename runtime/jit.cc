@@ -1,6 +1,7 @@
 #include "isotrace/runtime/jit.h"
 
 #include <algorithm>
+#include <bit>
 #include <mutex>
 
 #include "absl/container/flat_hash_set.h"
@@ -23,6 +24,9 @@ Sizes SizesOf(const std::vector<Tensor>& leaves) {
   for (const Tensor& leaf : leaves) {
     sizes.push_back(static_cast<int64_t>(leaf.dtype()));
     sizes.push_back(leaf.type().is_number() ? -1 : leaf.dim());
+    // A number that is no integer is a constant of the trace.
+    if (leaf.type().is_number() && leaf.dtype() != DType::kInt64)
+      sizes.push_back(std::bit_cast<int64_t>(leaf.type().number().ToDouble()));
     leaf.type().ForEachSize([&](const SymInt& size) { sizes.push_back(size.value()); });
   }
   return sizes;

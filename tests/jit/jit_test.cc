@@ -204,5 +204,12 @@ TEST(Jit, EqualsEagerOnRandomProgramsAtAnySize) {
   }
 }
 
+TEST(Jit, TracesAgainForAnotherFloatingNumber) {
+  const auto fast = Jit([](T x, T scale) { return x * scale; });
+  for (const double scale : {2.0, 3.0, 2.0})
+    EXPECT_TRUE(Near(fast(ones({2}), Tensor::Number(scale)), full({2}, scale)));
+  EXPECT_EQ(fast.statistics().traces, 2);
+}
+
 }  // namespace
 }  // namespace isotrace
