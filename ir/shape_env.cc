@@ -63,6 +63,7 @@ std::optional<std::pair<Symbol, SymInt>> Solve(const SymInt& x) {
 struct ShapeEnv::State {
   // Takes in a guard that has the replacements applied already.
   void Learn(const SymBool& condition);
+  void Substitute(const Symbol& symbol, const SymInt& value);
 
   Policy policy = Policy::kCheckExamples;
   const ShapeEnv* enclosing = nullptr;
@@ -75,21 +76,50 @@ struct ShapeEnv::State {
   absl::flat_hash_set<SymBool, ConditionHash, SameCondition> guard_set;
   SymbolMap replacements;  // From equalities. No replacement mentions a replaced symbol.
   internal::Bounds bounds;
+
+  // What has to be rewritten once a symbol is replaced, so that the rest can be left alone.
+  struct Mentions {
+    std::vector<SymBool> conditions;
+    absl::flat_hash_set<Symbol> replaced;
+  };
+  absl::flat_hash_map<Symbol, Mentions> mentions;
 };
 
 void ShapeEnv::State::Learn(const SymBool& condition) {
   bounds.Learn(condition);
-  if (condition.relation() != SymBool::Relation::kEqual) return;
-  const std::optional<std::pair<Symbol, SymInt>> solution = Solve(condition.expression());
-  if (!solution) return;
-  const SymbolMap step = {*solution};
-  for (auto& [symbol, value] : replacements) value = Replace(value, step);
-  replacements.insert(*solution);
+  if (condition.relation() == SymBool::Relation::kEqual) {
+    if (const auto solution = Solve(condition.expression()))
+      return Substitute(solution->first, solution->second);
+  }
+  for (const Symbol& symbol : condition.expression().symbols())
+    mentions[symbol].conditions.push_back(condition);
+}
+
+void ShapeEnv::State::Substitute(const Symbol& symbol, const SymInt& value) {
+  Mentions affected = std::exchange(mentions[symbol], {});
+  const SymbolMap step = {{symbol, value}};
+  for (const Symbol& other : affected.replaced)
+    replacements.at(other) = Replace(replacements.at(other), step);
+  replacements.emplace(symbol, value);
+  affected.replaced.insert(symbol);
+
   // What was known of the replaced symbol now holds for its replacement.
-  const Range range = bounds.RangeOf(solution->first);
-  if (range.min > -Range::kInfinity) bounds.Learn(solution->second >= range.min);
-  if (range.max < Range::kInfinity) bounds.Learn(solution->second <= range.max);
-  for (const SymBool& guard : guards) bounds.Learn(Replace(guard, replacements));
+  const Range range = bounds.RangeOf(symbol);
+  if (range.min > -Range::kInfinity) bounds.Learn(value >= range.min);
+  if (range.max < Range::kInfinity) bounds.Learn(value <= range.max);
+  absl::flat_hash_set<SymBool, ConditionHash, SameCondition> seen;
+  std::vector<SymBool> conditions;
+  for (const SymBool& before : affected.conditions) {
+    const SymBool condition = Replace(before, replacements);
+    if (condition.is_constant() || !seen.insert(condition).second) continue;
+    bounds.Learn(condition);
+    conditions.push_back(condition);
+  }
+  for (const Symbol& heir : value.symbols()) {
+    Mentions& inherited = mentions[heir];
+    inherited.conditions.insert(inherited.conditions.end(), conditions.begin(), conditions.end());
+    inherited.replaced.insert(affected.replaced.begin(), affected.replaced.end());
+  }
 }
 
 ShapeEnv::Scope::Scope(ShapeEnv* env) : previous_(std::exchange(current_env, env)) {}
@@ -206,9 +236,10 @@ bool ShapeEnv::Decide(const SymBool& condition) {
 bool ShapeEnv::Expect(const SymBool& condition) {
   if (const std::optional<bool> known = Known(condition)) return *known;
   if (state_->policy == Policy::kRefuse) Fail("no guard ensures that ", condition);
-  if (state_->policy == Policy::kCheckExamples && OnExamples(condition) == false) return false;
-  Assume(condition);
-  return true;
+  const bool holds = state_->policy != Policy::kCheckExamples || OnExamples(condition) != false;
+  // The caller may go another way after a refusal, and that way is right only for such sizes.
+  Assume(holds ? condition : !condition);
+  return holds;
 }
 
 int64_t SymInt::Specialize() const {

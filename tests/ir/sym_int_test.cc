@@ -77,7 +77,7 @@ TEST(ShapeEnv, GuardsWhatItDecidesAndOnlyThat) {
   EXPECT_TRUE(data > 2);
   std::string guards;
   for (const SymBool& guard : env.guards()) guards += guard.ToString() + "; ";
-  EXPECT_EQ(guards, "s0 >= 4; s0 == s1; u0 >= 4; ");
+  EXPECT_EQ(guards, "s0 >= 4; s0 == s1; s0 != 5; u0 >= 4; ");
 }
 
 // An expression built twice: by the simplifier, and as a plain function of the symbols' values.
