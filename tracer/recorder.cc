@@ -9,14 +9,21 @@
 #include "isotrace/tracer/retrace.h"
 
 namespace isotrace::internal {
+namespace {
 
-Recorder::Recorder(const RecorderOptions& options)
-    : options_(options), passes_down_(options.computes || (!options.isolated && AnyLevelActive())) {
+// What the innermost trace's random ops draw from, unless its function has chosen another.
+constinit thread_local const Generator* trace_generator = nullptr;
+
+}  // namespace
+
+Recorder::Recorder(RecorderOptions options)
+    : options_(std::move(options)),
+      passes_down_(options_.computes || (!options_.isolated && AnyLevelActive())) {
   if (options_.decompositions != nullptr && options_.decompositions->empty())
     options_.decompositions = nullptr;
   // With no level to be seen by, the two kinds of trace are the same.
-  options_.isolated = options.isolated || !AnyLevelActive();
-  sizes().set_policy(options.policy);
+  options_.isolated = options_.isolated || !AnyLevelActive();
+  sizes().set_policy(options_.policy);
   sizes().set_enclosing(enclosing_);
 }
 
@@ -82,18 +89,21 @@ Tensors Recorder::Handle(const OpCall& call) {
   const Decompositions* table = options_.decompositions;
   if (table == nullptr) return RecordCall(call);
   const OpFunction* decomposition = table->Find(call.op);
-  if (decomposition != nullptr && !std::ranges::count(opening_, &call.op))
+  if (decomposition != nullptr && !std::ranges::count(options_.opening, &call.op))
     return Open(call, *decomposition);
   if (!HasSubgraph(call)) return RecordCall(call);
-  return RecordCall(
-      RetraceSubgraphs(call, {.keep = Isolation::Keep::kNothing, .decompositions = table}));
+  RecorderOptions inner{
+      .keep = Isolation::Keep::kNothing, .decompositions = table, .opening = options_.opening};
+  // Control flow inside control flow is another call, not the one that is being opened.
+  std::erase_if(inner.opening, [](const Op* op) { return op->traits().structural; });
+  return RecordCall(RetraceSubgraphs(call, inner));
 }
 
 Tensors Recorder::Open(const OpCall& call, const OpFunction& decomposition) {
   const ShapeEnv::Scope own_sizes(&sizes());
   const Types types = call.Infer();
-  opening_.push_back(&call.op);
-  const absl::Cleanup done = [&] { opening_.pop_back(); };
+  options_.opening.push_back(&call.op);
+  const absl::Cleanup done = [&] { options_.opening.pop_back(); };
   const ModeScope resume(*this);
   Tensors results = decomposition(call);
   const auto fits = [](const Tensor& result, const Type& type) {
@@ -108,6 +118,11 @@ Tensors Recorder::Open(const OpCall& call, const OpFunction& decomposition) {
 }
 
 Tensors Recorder::RecordCall(const OpCall& call) {
+  if (call.op.traits().has_effect && &Generator::Current() != trace_generator) {
+    Fail(call.name(),
+         " cannot be traced under a GeneratorScope of the function's own. Put the scope around "
+         "each call of the program");
+  }
   Nodes inputs;
   for (const Tensor& input : call.inputs) inputs.push_back(NodeFor(input));
   for (const Attr& attr : call.attrs)
@@ -160,6 +175,9 @@ Graph Recorder::Record(absl::FunctionRef<std::vector<Tensor>()> function) {
     // Random ops draw from a copy, which leaves the caller's generator where it was.
     Generator generator(Generator::Current().seed(), Generator::Current().counter());
     const GeneratorScope own_generator(generator);
+    const absl::Cleanup restore = [outer = std::exchange(trace_generator, &generator)] {
+      trace_generator = outer;
+    };
     const ShapeEnv::Scope own_sizes(&sizes());
     const OriginScope fresh_origin({});
     std::optional<Isolation> isolation;

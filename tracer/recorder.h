@@ -21,12 +21,14 @@ struct RecorderOptions {
   Isolation::Keep keep = Isolation::Keep::kObservers;
   ShapeEnv::Policy policy = ShapeEnv::Policy::kCheckExamples;
   const Decompositions* decompositions = nullptr;
+  // The ops whose entries in that table are running, and which are therefore recorded.
+  std::vector<const Op*> opening;
 };
 
 // One trace: add the placeholders, then Record once.
 class Recorder final : public DispatchMode {
  public:
-  explicit Recorder(const RecorderOptions& options);
+  explicit Recorder(RecorderOptions options);
 
   ShapeEnv& sizes() { return graph_.sizes(); }
   // A symbol's value for the modes below: an integer, or a size of the enclosing trace.
@@ -65,7 +67,6 @@ class Recorder final : public DispatchMode {
   absl::flat_hash_map<const Type*, Node*> captured_;
   std::vector<Symbol> imported_;
   absl::flat_hash_map<Symbol, SymInt> values_;
-  std::vector<const Op*> opening_;
 };
 
 }  // namespace isotrace::internal

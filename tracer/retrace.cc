@@ -12,7 +12,7 @@ Graph internal::Retrace(const Graph& graph, RecorderOptions options) {
   // The graph stands alone: it has no examples, and no size of an enclosing trace.
   const ShapeEnv::Scope no_enclosing(nullptr);
   options.policy = ShapeEnv::Policy::kDefer;
-  Recorder recorder(options);
+  Recorder recorder(std::move(options));
   std::vector<Tensor> inputs;
   for (const Node* node = &*graph.begin(); node->is_input(); node = node->next()) {
     node->type().ForEachSize([&](const SymInt& size) {

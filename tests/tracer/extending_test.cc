@@ -112,5 +112,16 @@ TEST(CustomOps, AreHeldToTheirShapeRule) {
   EXPECT_FAILS(Apply(lies, Sample({2})), "returned f32[], but its shape rule gives f32[2]");
 }
 
+TEST(Decompositions, RecordTheOpenedOpInTheirOwnSubgraphs) {
+  const auto odd = [](const Tensor& x) {
+    return Cond(x > 0, [&] { return sin(x); }, [&] { return -sin(-x); });
+  };
+  const Program program = Traced(
+      {.decompositions = Decompositions().Add("sin", odd)}, [](const Tensor& x) { return sin(x); },
+      Floats({1}));
+  EXPECT_EQ(OpNames(program), "gt cond getitem");
+  EXPECT_TRUE(Near(program.Invoke(Floats({-2})), sin(Floats({-2}))));
+}
+
 }  // namespace
 }  // namespace isotrace
