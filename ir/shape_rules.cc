@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/polynomial.h"
 #include "isotrace/ir/shape_env.h"
 
 namespace isotrace {
@@ -15,6 +16,10 @@ bool HoldsOnExamples(const SymBool& condition) {
   if (condition.is_constant()) return condition;
   const ShapeEnv* env = ShapeEnv::Current();
   return env != nullptr && env->OnExamples(condition) == true;
+}
+
+bool CanBranchOn(const SymBool& condition) {
+  return HoldsOnExamples(condition) || HoldsOnExamples(!condition);
 }
 
 // Whether `size` is 1 and `other` is not the same. What the guards imply comes before what the
@@ -33,9 +38,47 @@ const SymInt& Simpler(const SymInt& a, const SymInt& b) {
 
 int Category(DType dtype) { return IsFloating(dtype) ? 2 : static_cast<int>(IsInteger(dtype)); }
 
-SymInt ClampBound(const SymInt& bound, const SymInt& size) {
-  if (bound.Is(Range::kInfinity)) return size;
-  return bound < 0 ? sym_max(bound + size, 0) : sym_min(bound, size);
+// A slice's bound as an offset from the start of a dimension, or as a negative one from its end.
+struct Bound {
+  SymInt offset;
+  bool from_end = false;
+
+  SymInt Clamped(const SymInt& size) const {
+    if (offset.Is(0)) return from_end ? size : 0;
+    return from_end ? sym_max(offset + size, 0) : sym_min(offset, size);
+  }
+};
+
+Bound ReadBound(const SymInt& bound, const SymInt& size) {
+  // Beyond this a bound is past any tensor in memory, and sums of two could overflow.
+  constexpr int64_t kHuge = int64_t{1} << 61;
+  if (bound.is_constant() && size.is_constant()) {
+    const int64_t offset = bound.value(), count = size.value();
+    return {offset < 0 ? std::max<int64_t>(offset + count, 0) : std::min(offset, count)};
+  }
+  if (bound.is_constant() && bound.value() >= kHuge) return {0, true};
+  if (bound.is_constant() && bound.value() <= -kHuge) return {};
+  if (CanBranchOn(bound < 0)) return {bound, bound < 0};
+  // A bound that depends on data may have either sign in each run.
+  const SymInt is_negative = sym_min(sym_max(-bound, 0), 1);
+  return {sym_max(bound + is_negative * size, 0)};
+}
+
+bool IsClamped(const SymInt& size) {
+  using Kind = internal::Atom::Kind;
+  return std::ranges::any_of(internal::Algebra::Terms(size), [](const internal::Term& term) {
+    const Kind kind = term.factors.back()->kind;
+    return kind == Kind::kMin || kind == Kind::kMax;
+  });
+}
+
+// The distance between two bounds, which is negative if they cross.
+SymInt Span(const Bound& start, const Bound& stop, const SymInt& size) {
+  // In this form the lengths of adjoining slices add up to `size`.
+  if (!IsClamped(size)) return stop.Clamped(size) - start.Clamped(size);
+  // That form repeats `size`, so each slice of a slice would double the expression.
+  const SymInt end = stop.from_end ? stop.offset + size : stop.Clamped(size);
+  return start.from_end ? sym_min(end - size - start.offset, end) : end - start.offset;
 }
 
 }  // namespace
@@ -145,11 +188,12 @@ Dims ReducedDims(const Dims& dims, int64_t rank) {
   return all;
 }
 
-SliceBounds::SliceBounds(const SymInt& size, const Attr& start, const Attr& end, int64_t step)
-    : start(start.is_none() ? 0 : ClampBound(start.size(), size)) {
+SliceBounds::SliceBounds(const SymInt& size, const Attr& start, const Attr& end, int64_t step) {
   if (step <= 0) Fail("the step must be positive, not ", step);
-  const SymInt stop = end.is_none() ? size : ClampBound(end.size(), size);
-  length = (sym_max(stop - this->start, 0) + (step - 1)) / step;
+  const Bound first = start.is_none() ? Bound() : ReadBound(start.size(), size);
+  const Bound stop = end.is_none() ? Bound{0, true} : ReadBound(end.size(), size);
+  this->start = first.Clamped(size);
+  length = (sym_max(Span(first, stop, size), 0) - 1) / step + 1;
 }
 
 }  // namespace isotrace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/names.h"
 
@@ -23,7 +24,7 @@ class InputMaker {
       }
       for (const Dim& dim : dims) {
         if (dim.name.empty()) continue;
-        Range& range = ranges[dim.name];
+        Range& range = ranges.try_emplace(dim.name, dim.range).first->second;
         range = Intersect(range, dim.range);
       }
     }
@@ -131,6 +132,25 @@ class InputMaker {
   std::vector<std::pair<SymInt, Symbol>> inherited_;
 };
 
+// A call could not tell `n` from an argument of size `2 * n` alone.
+void CheckSizesAreGiven(const std::vector<std::string>& names, const std::vector<Tensor>& inputs) {
+  absl::flat_hash_set<Symbol> given;
+  for (const Tensor& input : inputs) {
+    input.type().ForEachSize([&](const SymInt& size) {
+      if (const std::optional<Symbol> symbol = size.symbol()) given.insert(*symbol);
+    });
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i].type().ForEachSize([&](const SymInt& size) {
+      for (const Symbol& symbol : size.symbols()) {
+        if (!given.contains(symbol))
+          Fail(names[i], " has the size ", size, ", but no argument has the size ", symbol.name(),
+               " itself");
+      }
+    });
+  }
+}
+
 }  // namespace
 
 std::vector<Tensor> AddInputs(Recorder& recorder, const TraceOptions& options,
@@ -142,6 +162,7 @@ std::vector<Tensor> AddInputs(Recorder& recorder, const TraceOptions& options,
   InputMaker maker(recorder, options);
   maker.DeclareNames(names, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = maker.Add(names[i], inputs[i]);
+  CheckSizesAreGiven(names, inputs);
   return inputs;
 }
 

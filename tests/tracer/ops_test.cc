@@ -163,5 +163,25 @@ TEST(Ops, RandomNumbersHaveTheirDistributions) {
   EXPECT_TRUE(Near(rand({4}), from_own, 0));
 }
 
+TEST(Ops, AccumulateHalfPrecisionInFloat) {
+  constexpr DType kHalf = DType::kFloat16;
+  const auto half = [](const std::vector<float>& values) { return to(Floats(values), kHalf); };
+  const Tensor many = ones({1 << 16}, kHalf);
+  EXPECT_TRUE(Near(mean(many, 0, true), half({1})));
+  EXPECT_TRUE(Near(amax(softmax(many, 0), 0, true) * 4096, half({0.0625})));
+  EXPECT_TRUE(Near(amax(log_softmax(many, 0), 0, true), half({-11.0904}), 1e-3));
+  EXPECT_TRUE(Near(logsumexp(many, 0, true), half({12.0904}), 1e-3));
+  EXPECT_TRUE(Near(var(half({-200, 200}), 0, 0, true), half({40'000})));
+  EXPECT_TRUE(Near(rms_norm(half({300, -300}), {2}), half({1, -1})));
+  EXPECT_TRUE(Near(layer_norm(half({600, 1200}), {2}), half({-1, 1})));
+}
+
+TEST(Ops, KeepLargeIntegersExact) {
+  EXPECT_TRUE(Near(masked_fill(Ints({16'777'217, 5}), Bools({false, true}), 2.0),
+                   Ints({16'777'217, 2}), 0));
+  EXPECT_TRUE(
+      Near(slice(Ints({1, 2, 3}), 0, 1, {}, std::numeric_limits<int64_t>::max()), Ints({2})));
+}
+
 }  // namespace
 }  // namespace isotrace

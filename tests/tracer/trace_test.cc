@@ -1,4 +1,5 @@
 // Trace's options, nested arguments, and what a Program checks.
+#include <limits>
 #include <map>
 #include <optional>
 #include <unordered_map>
@@ -210,6 +211,104 @@ TEST(Length, IsNoLimitToTracingReplayOrDestruction) {
   };
   const Program program = Traced({}, chain, Floats({0}));
   EXPECT_EQ(program.Call({Floats({5})})[0].item<float>(), 200'005);
+}
+
+TEST(Guards, CoverAnErrorThatTheFunctionCaught) {
+  const auto function = [](const Tensor& x, const Tensor& y) {
+    return Catch([&] { return x + y; }).value_or(x);
+  };
+  const Program program = Traced({.mode = TraceMode::kSymbolic}, function, ones({3}), ones({2}));
+  EXPECT_TRUE(Near(program.Invoke(ones({5}), ones({4})), ones({5})));
+  EXPECT_FAILS(program.Invoke(ones({4}), ones({4})), "the guard s0 != s1 fails");
+}
+
+TEST(Sizes, FromDataAreBoundsAndPositionsOfEitherSign) {
+  const auto parts = [](const Tensor& x, const Tensor& at) {
+    const SymInt n = item(at);
+    return cat({slice(x, 0, n), slice(x, 0, 0, n)});
+  };
+  const auto element = [](const Tensor& x, const Tensor& at) { return select(x, 0, item(at)); };
+  const Tensor x = Floats({1, 2, 3});
+  for (const TraceMode mode : kTraceModes) {
+    const Program rotate = Traced({.mode = mode}, parts, x, Ints({1}));
+    const Program pick = Traced({.mode = mode}, element, x, Ints({1}));
+    for (int64_t n = -5; n <= 5; ++n) {
+      EXPECT_TRUE(Near(rotate.Invoke(x, Ints({n})), parts(x, Ints({n})))) << n;
+      if (n >= -3 && n < 3) {
+        EXPECT_EQ(pick.Invoke(x, Ints({n})).item<int>(), (n + 3) % 3 + 1);
+      } else {
+        EXPECT_FAILS(pick.Invoke(x, Ints({n})), "the guard");
+      }
+    }
+  }
+}
+
+TEST(Sizes, MayBeEmptyInTheExampleOfASoftmax) {
+  const auto function = [](const Tensor& x) { return softmax(x, 0) + logsumexp(x, 0); };
+  const Program program = Traced({.mode = TraceMode::kSymbolic}, function, zeros({0, 2}));
+  EXPECT_TRUE(Near(program.Invoke(zeros({0, 3})), zeros({0, 3})));
+  EXPECT_FAILS(program.Invoke(zeros({1, 3})), "the guard");
+}
+
+TEST(Sizes, ThatAreNamedMayBeNegative) {
+  const Program program = Traced(
+      {.dims = {{"arg0", {Dim::Named("n", Range::All())}}}}, [](const SymInt& n) { return n * 2; },
+      SymInt(-3));
+  EXPECT_EQ(program.Invoke<SymInt>(SymInt(-4)).value(), -8);
+}
+
+TEST(Sizes, MustEachBeGivenByAnArgument) {
+  const SymInt n = Symbol("n");
+  EXPECT_ERROR(Trace([](const Tensor& x) { return sin(x); }, Tensor::Fake(kF32, {2 * n})),
+               "arg0 has the size 2*n, but no argument has the size n itself");
+}
+
+TEST(Leaks, FromRealModeHaveTheirOwnSizes) {
+  Tensor leaked;
+  Traced(
+      {.dims = {{"arg0", {Dim::Dynamic()}}}}, [&](const Tensor& x) { return leaked = -x; },
+      ones({2}));
+  EXPECT_TRUE(Near(zeros_like(leaked), Floats({0, 0})));
+}
+
+TEST(Errors, RefuseAGeneratorThatAGraphCouldNotRepeat) {
+  const auto seeded = [] {
+    Generator own(7);
+    const GeneratorScope scope(own);
+    return rand({2});
+  };
+  for (const TraceMode mode : kTraceModes)
+    EXPECT_ERROR(Trace({.mode = mode}, seeded), "rand cannot be traced under a GeneratorScope");
+}
+
+TEST(Sizes, OfSlicesAreRightForEveryKindOfBound) {
+  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+  const std::vector<std::optional<SymInt>> bounds = {{}, -kMost - 1, -kMost,    -3,   -1,
+                                                     0,  2,          kMost - 1, kMost};
+  const auto function = [&](const Tensor& x) {
+    std::vector<Tensor> parts;
+    for (const Tensor& whole : {x, slice(x, 0, 1)}) {
+      for (const auto& start : bounds) {
+        for (const auto& end : bounds) parts.push_back(ones(slice(whole, 0, start, end).shape()));
+      }
+    }
+    return parts;
+  };
+  const Program program = Traced({.mode = TraceMode::kSymbolic}, function, ones({4}));
+  for (int size = 0; size < 7; ++size)
+    EXPECT_TRUE(Near(program.Call({ones({size})}), function(ones({size})))) << size;
+}
+
+TEST(Sizes, StaySmallAlongAChainOfSlices) {
+  const auto function = [](Tensor x) {
+    for (int i = 0; i < 20; ++i) x = cat({slice(x, 0, -3), slice(x, 0, 0, -3)});
+    for (int i = 0; i < 20; ++i) x = slice(slice(x, 0, 1), 0, 1, -1);
+    return x;
+  };
+  const Program program = Traced({.mode = TraceMode::kSymbolic}, function, arange(70));
+  EXPECT_TRUE(program.guards().empty());
+  for (const int size : {0, 2, 64})
+    EXPECT_TRUE(Near(program.Invoke(arange(size)), function(arange(size))));
 }
 
 }  // namespace

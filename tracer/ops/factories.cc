@@ -3,6 +3,7 @@
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
+#include "isotrace/tracer/level.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace {
@@ -61,7 +62,7 @@ Tensor arange(const SymInt& start, const SymInt& end, int64_t step, DType dtype,
 
 Tensor full_like(const Operand& x, const Scalar& value) {
   if (!x.defined()) Fail("full_like: the tensor is undefined");
-  return full(x.shape(), value, x.dtype(), x.source());
+  return full(Revive(x).shape(), value, x.dtype(), x.source());
 }
 
 Tensor zeros_like(const Operand& x) { return full_like(x, 0); }

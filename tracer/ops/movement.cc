@@ -72,11 +72,22 @@ ISOTRACE_EARLY const CompositeOp kTranspose("transpose(Tensor self, int dim0, in
                                               return permute(x, order);
                                             });
 
+// Counts a negative position from the end, even one that depends on data.
+SymInt WrapPosition(const SymInt& position, const SymInt& size) {
+  // This guards the sign, if there is an example to take it from.
+  SymInt clamped = SliceBounds(size, position, {}, 1).start;
+  if (IsKnown(position >= 0)) return position;
+  if (IsKnown(position < 0)) return position + size;
+  if (!Expect(position >= -size) || !Expect(position <= size))
+    Fail("position ", position, " does not lie within size ", size);
+  return clamped;
+}
+
 // The slice's own size would be a clamped expression, so a reshape states the simple one.
-Tensor Part(const Tensor& x, int64_t dim, SymInt start, const SymInt& length, const Shape& sizes) {
+Tensor Part(const Tensor& x, int64_t dim, const SymInt& given, const SymInt& length,
+            const Shape& sizes) {
   dim = WrapDim(dim, x.dim());
-  const SymInt given = start;
-  if (start < 0) start += x.size(dim);
+  const SymInt start = WrapPosition(given, x.size(dim));
   if (!Expect(start >= 0) || !Expect(length >= 0) || !Expect(start + length <= x.size(dim))) {
     Fail(length, " elements from position ", given, " do not lie within size ", x.size(dim));
   }

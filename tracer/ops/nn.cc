@@ -15,10 +15,19 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-bool IsEmptyAlong(const Tensor& x, int64_t dim) { return x.dim() > 0 && x.size(dim).Is(0); }
+// A symbolic size gets a guard either way. With no example it counts as not empty.
+bool IsEmptyAlong(const Tensor& x, int64_t dim) { return x.dim() > 0 && !Expect(x.size(dim) >= 1); }
 
 // The shift keeps exp from overflowing and cancels out, so it needs no derivative.
 Tensor RowMaximum(const Tensor& x, int64_t dim) { return detach(amax(x, dim, true)); }
+
+// Sums and squares of 16-bit floats would overflow or round, so they are taken in f32.
+Tensor Widen(const Tensor& x) { return to(x, PromoteTypes(x.dtype(), DType::kFloat32)); }
+
+Tensor Shifted(const Tensor& x, int64_t dim) {
+  const Tensor wide = Widen(x);
+  return wide - RowMaximum(wide, dim);
+}
 
 // Checks the trailing sizes of `x` and the affine operands, and returns those dimensions.
 Dims NormalizedDims(const Tensor& x, const Shape& shape, const Tensors& affine) {
@@ -65,17 +74,17 @@ ISOTRACE_EARLY const CompositeOp kSoftmax("softmax(Tensor self, int dim)",
                                           [](const Tensor& x, int64_t dim) {
                                             ExpectFloating(x.type());
                                             if (IsEmptyAlong(x, dim)) return x;
-                                            const Tensor weights = exp(x - RowMaximum(x, dim));
-                                            return weights / sum(weights, dim, true);
+                                            const Tensor weights = exp(Shifted(x, dim));
+                                            return to(weights / sum(weights, dim, true), x.dtype());
                                           });
 
-ISOTRACE_EARLY const CompositeOp kLogSoftmax("log_softmax(Tensor self, int dim)",
-                                             [](const Tensor& x, int64_t dim) {
-                                               ExpectFloating(x.type());
-                                               if (IsEmptyAlong(x, dim)) return x;
-                                               const Tensor shifted = x - RowMaximum(x, dim);
-                                               return shifted - log(sum(exp(shifted), dim, true));
-                                             });
+ISOTRACE_EARLY const CompositeOp
+    kLogSoftmax("log_softmax(Tensor self, int dim)", [](const Tensor& x, int64_t dim) {
+      ExpectFloating(x.type());
+      if (IsEmptyAlong(x, dim)) return x;
+      const Tensor shifted = Shifted(x, dim);
+      return to(shifted - log(sum(exp(shifted), dim, true)), x.dtype());
+    });
 
 ISOTRACE_EARLY const CompositeOp kLinear(
     "linear(Tensor input, Tensor weight, Tensor? bias)",
@@ -94,18 +103,21 @@ ISOTRACE_EARLY const CompositeOp kLayerNorm(
     "layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, float eps)",
     [](const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias, double eps) {
       const Dims dims = NormalizedDims(x, shape, {weight, bias});
-      const Tensor centred = x - mean(x, dims, true);
+      const Tensor wide = Widen(x);
+      const Tensor centred = wide - mean(wide, dims, true);
       Tensor y = centred * rsqrt(mean(centred * centred, dims, true) + eps);
       if (weight.defined()) y *= weight;
-      return bias.defined() ? y + bias : y;
+      return to(bias.defined() ? y + bias : y, x.dtype());
     });
 
-ISOTRACE_EARLY const CompositeOp kRmsNorm(
-    "rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, float eps)",
-    [](const Tensor& x, const Shape& shape, const Tensor& weight, double eps) {
-      const Tensor y = x * rsqrt(mean(x * x, NormalizedDims(x, shape, {weight}), true) + eps);
-      return weight.defined() ? y * weight : y;
-    });
+ISOTRACE_EARLY const CompositeOp
+    kRmsNorm("rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, float eps)",
+             [](const Tensor& x, const Shape& shape, const Tensor& weight, double eps) {
+               const Dims dims = NormalizedDims(x, shape, {weight});
+               const Tensor wide = Widen(x);
+               const Tensor y = wide * rsqrt(mean(wide * wide, dims, true) + eps);
+               return to(weight.defined() ? y * weight : y, x.dtype());
+             });
 
 // A softmax in which a row of -inf gives zeros.
 Tensor SafeSoftmax(const Tensor& x, int64_t dim) {
@@ -113,8 +125,8 @@ Tensor SafeSoftmax(const Tensor& x, int64_t dim) {
   if (IsEmptyAlong(x, dim)) return x;
   const Tensor shift = RowMaximum(x, dim);
   const Tensor all_masked = shift == -kInfinity;
-  const Tensor weights = exp(x - where(all_masked, 0, shift));
-  return weights / where(all_masked, 1, sum(weights, dim, true));
+  const Tensor weights = exp(Widen(x) - where(all_masked, 0, shift));
+  return to(weights / where(all_masked, 1, sum(weights, dim, true)), x.dtype());
 }
 
 ISOTRACE_EARLY const CompositeOp kSafeSoftmax("safe_softmax(Tensor self, int dim)", SafeSoftmax);

@@ -23,11 +23,13 @@ ISOTRACE_EARLY const CompositeOp kIsInf("isinf(Tensor self)", [](const Tensor& x
   return x == kInfinity || x == -kInfinity;
 });
 
-ISOTRACE_EARLY const CompositeOp kMaskedFill("masked_fill(Tensor self, Tensor mask, Tensor value)",
-                                             [](const Tensor& x, const Tensor& mask,
-                                                const Tensor& value) {
-                                               return to(where(mask, value, x), x.dtype());
-                                             });
+ISOTRACE_EARLY const CompositeOp
+    kMaskedFill("masked_fill(Tensor self, Tensor mask, Tensor value)",
+                [](const Tensor& x, const Tensor& mask, const Tensor& value) {
+                  // Promoting `x` to the value's dtype could round it.
+                  const bool rounds = IsFloating(value.dtype()) && !IsFloating(x.dtype());
+                  return to(where(mask, rounds ? to(value, x.dtype()) : value, x), x.dtype());
+                });
 
 // Unlike maximum and minimum, it passes the whole gradient at a bound.
 ISOTRACE_EARLY const CompositeOp kClamp("clamp(Tensor self, Tensor? min, Tensor? max)",

@@ -1,5 +1,7 @@
 #include "isotrace/tracer/ops/reductions.h"
 
+#include <algorithm>
+
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
@@ -14,29 +16,42 @@ SymInt ReducedCount(const Tensor& x, const Dims& dims) {
   return count;
 }
 
+// A sum of 16-bit floats can overflow where their mean does not.
+DType Accumulator(const Tensor& x) { return PromoteTypes(x.dtype(), DType::kFloat32); }
+
+// A symbolic size gets a guard either way. With no example it counts as not empty.
+bool HasEmpty(const Tensor& x, const Dims& dims) {
+  return std::ranges::any_of(ReducedDims(dims, x.dim()),
+                             [&](int64_t dim) { return !Expect(x.size(dim) >= 1); });
+}
+
 ISOTRACE_EARLY const CompositeOp kMean("mean(Tensor self, int[] dim, bool keepdim)",
                                        [](const Tensor& x, const Dims& dims, bool keepdim) {
                                          ExpectFloating(x.type());
-                                         return sum(x, dims, keepdim) / ReducedCount(x, dims);
+                                         return to(sum(to(x, Accumulator(x)), dims, keepdim) /
+                                                       ReducedCount(x, dims),
+                                                   x.dtype());
                                        });
 
-ISOTRACE_EARLY const CompositeOp kVar("var(Tensor self, int[] dim, int correction, bool keepdim)",
-                                      [](const Tensor& x, const Dims& dims, int64_t correction,
-                                         bool keepdim) {
-                                        return sum(square(x - mean(x, dims, true)), dims, keepdim) /
-                                               sym_max(ReducedCount(x, dims) - correction, 0);
-                                      });
+ISOTRACE_EARLY const CompositeOp
+    kVar("var(Tensor self, int[] dim, int correction, bool keepdim)",
+         [](const Tensor& x, const Dims& dims, int64_t correction, bool keepdim) {
+           ExpectFloating(x.type());
+           const Tensor wide = to(x, Accumulator(x));
+           const Tensor total = sum(square(wide - mean(wide, dims, true)), dims, keepdim);
+           return to(total / sym_max(ReducedCount(x, dims) - correction, 0), x.dtype());
+         });
 
-ISOTRACE_EARLY const CompositeOp kLogSumExp("logsumexp(Tensor self, int[] dim, bool keepdim)",
-                                            [](const Tensor& x, const Dims& dims, bool keepdim) {
-                                              if (ReducedCount(x, dims).Is(0))
-                                                return log(sum(x, dims, keepdim));
-                                              Tensor shift = detach(amax(x, dims, true));
-                                              shift = where(isinf(shift), 0, shift);
-                                              const Tensor total =
-                                                  sum(exp(x - shift), dims, keepdim);
-                                              return log(total) + reshape(shift, total.shape());
-                                            });
+ISOTRACE_EARLY const CompositeOp
+    kLogSumExp("logsumexp(Tensor self, int[] dim, bool keepdim)",
+               [](const Tensor& x, const Dims& dims, bool keepdim) {
+                 if (HasEmpty(x, dims)) return log(sum(x, dims, keepdim));
+                 Tensor shift = detach(amax(x, dims, true));
+                 shift = where(isinf(shift), 0, shift);
+                 const Tensor total = sum(exp(to(x, Accumulator(x)) - shift), dims, keepdim);
+                 const Tensor result = log(total) + reshape(shift, total.shape());
+                 return IsFloating(x.dtype()) ? to(result, x.dtype()) : result;
+               });
 
 ISOTRACE_EARLY const CompositeOp kAny("any(Tensor self, int[] dim, bool keepdim)",
                                       [](const Tensor& x, const Dims& dims, bool keepdim) {
