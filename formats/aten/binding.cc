@@ -1,0 +1,57 @@
+#include "isotrace/formats/aten/binding.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace isotrace::aten {
+namespace {
+
+std::multimap<std::string_view, Binding>& Table() {
+  static absl::NoDestructor<std::multimap<std::string_view, Binding>> table;
+  return *table;
+}
+
+const Binding* Find(std::string_view name) {
+  const auto found = Table().find(absl::StripSuffix(name, ".default"));
+  return found == Table().end() ? nullptr : &found->second;
+}
+
+// "add" for "add_" and "__and__" for "__iand__". Empty unless `op` works in place.
+std::string FunctionalForm(std::string_view op) {
+  if (!op.ends_with("__")) return absl::ConsumeSuffix(&op, "_") ? std::string(op) : "";
+  const bool in_place = op != "__invert__" && absl::ConsumePrefix(&op, "__i");
+  return in_place ? absl::StrCat("__", op) : "";
+}
+
+}  // namespace
+
+Family::Family(std::initializer_list<Binding> bindings) {
+  for (const Binding& binding : bindings) {
+    for (const std::string_view name : absl::StrSplit(binding.names, ' ', absl::SkipEmpty())) {
+      Table().emplace(absl::StripSuffix(name, ".default"), binding);
+    }
+  }
+}
+
+Overload FindOverload(std::string_view name) {
+  const std::string_view op = name.substr(0, name.find('.'));
+  const std::string functional = FunctionalForm(op);
+  const Binding* binding = Find(name);
+  if (binding == nullptr && !functional.empty()) {
+    binding = Find(absl::StrCat(functional, name.substr(op.size())));
+  }
+  return {binding, !functional.empty()};
+}
+
+std::vector<std::string> BoundNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, binding] : Table()) names.emplace_back(name);
+  return names;
+}
+
+}  // namespace isotrace::aten

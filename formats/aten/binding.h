@@ -1,0 +1,63 @@
+// The table that maps ATen's overloads to op functions.
+#ifndef ISOTRACE_FORMATS_ATEN_BINDING_H_
+#define ISOTRACE_FORMATS_ATEN_BINDING_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "isotrace/formats/aten/call.h"
+
+namespace isotrace::aten {
+
+// Whether, in PyTorch, the results share memory with the first argument, so that an in-place change
+// to one shows in the other.
+enum class Aliasing : uint8_t {
+  kNever,
+  kView,     // Always. The binding only moves elements, whatever their dtype.
+  kIfSame,   // If the binding returns that very tensor, as dropout's does outside training.
+  kReshape,  // A view if the argument's strides allow one, and otherwise a copy.
+  kConvert,  // The argument itself, unless the dtype or the strides differ or `copy` is set.
+};
+
+struct Binding {
+  // One overload, or several with spaces between: "add.Tensor add.Scalar". ".default" is optional.
+  std::string_view names;
+  Result (*function)(const Call&);
+  Aliasing aliasing = Aliasing::kNever;
+  // For a view: the first argument with the viewed part replaced. Without it, the reader scatters
+  // element by element, which is slower.
+  Tensor (*write_back)(const Call&, const Tensor& changed) = nullptr;
+};
+
+// A file's bindings, which a global of this type adds to the table:
+//
+//   const Family kActivations = {
+//       {"relu", [](const Call& c) -> Result { return relu(c.tensor("self")); }},
+//   };
+//
+// An in-place overload needs no entry if it is named like its functional form: add_.Tensor, or
+// __iand__.Tensor. Otherwise list it, as in "pow.Tensor_Scalar pow_.Scalar", and return the new
+// value. The reader converts that to the first argument's dtype and writes it there.
+class Family {
+ public:
+  Family(std::initializer_list<Binding> bindings);
+};
+
+struct Overload {
+  const Binding* binding = nullptr;  // Null if there is none.
+  bool in_place = false;
+};
+
+// `name` is as in "add.Tensor" or "relu_.default". An op outside ATen has its namespace before it,
+// as in "prims::convert_element_type.default".
+Overload FindOverload(std::string_view name);
+
+// Every name of every entry, sorted and without ".default". One that is bound twice appears twice.
+std::vector<std::string> BoundNames();
+
+}  // namespace isotrace::aten
+
+#endif  // ISOTRACE_FORMATS_ATEN_BINDING_H_
