@@ -10,18 +10,27 @@ namespace isotrace::prim {
 
 // Pointwise, with broadcasting and promotion. `detach` is the identity with no derivative.
 extern const Op neg, abs, sign, floor, ceil, detach, to, logical_not;
-extern const Op exp, expm1, log, log1p, sqrt, rsqrt, sin, cos, tanh, sigmoid, erf;
-extern const Op add, sub, mul, div, floor_divide, remainder, pow, maximum, minimum;
+extern const Op exp, expm1, log, log1p, log2, log10, sqrt, rsqrt, sin, cos, tanh, sigmoid, erf;
+extern const Op add, sub, mul, div, floor_divide, remainder, pow, atan2, maximum, minimum;
 extern const Op eq, ne, lt, le, gt, ge, logical_and, logical_or, where;
+extern const Op bitwise_and, bitwise_or, bitwise_xor;
 
 // Reductions. An empty `dim` list means every dimension. Integer sums are int64.
 extern const Op sum, amax, amin, argmax, argmin, cumsum;
+// The positions of the `k` largest or smallest elements along `dim`, in that order. NaN is the
+// largest value, and of equal elements the first comes first.
+extern const Op argtopk;
+// y[0] = terms[0] and y[i] = factors[i] * y[i - 1] + terms[i] along `dim`. It gives running
+// products, and unlike them it is closed under differentiation.
+extern const Op linear_recurrence;
 
 // Movement. `reshape` and `expand` accept -1 as in ATen; the result's type has the real size.
 extern const Op reshape, permute, expand, slice, slice_scatter, cat, flip;
 
-// Indexing. An index must be in [0, size).
-extern const Op index_select, index_add, gather, scatter_add;
+// Indexing. An index must be in [0, size). Of several writes to one place, the last stays.
+extern const Op index_select, index_add, index_copy, gather, scatter_add, scatter;
+// Like scatter_add, but `reduce` is "prod", "amax" or "amin".
+extern const Op scatter_combine;
 // The first `size` coordinates of non-zero elements, as int64[size, rank], padded with -1.
 extern const Op nonzero_static;
 
@@ -57,8 +66,7 @@ extern const Op getitem;
 //   while_loop: `operands` are `carries` values and then constants. The condition and the body take
 //               them all; the body returns the next carries, and the op the last.
 //   scan:       `operands` are `carries` values, `scanned` tensors and then constants. The body
-//   takes
-//               one row of each scanned tensor and returns the next carries and then rows of
+//               takes one row of each scanned tensor and returns the next carries and then rows of
 //               outputs. The op returns the last carries and the stacked outputs. With `reverse` it
 //               goes from the last row to the first, and each output row keeps its input's
 //               position.

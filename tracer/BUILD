@@ -121,6 +121,7 @@ isotrace_library(
         "//ir:error",
         "//ir:graph",
         "//ir:type",
+        "@com_google_absl//absl/strings",
     ],
     # Composites register themselves, so that a parsed graph can name one that no code mentions.
     alwayslink = True,

@@ -38,11 +38,19 @@ Types ReadRule(const Signature& call) {
 }
 
 template <Shape (*kPicked)(const Signature&)>
-Types AddRule(const Signature& call) {
+Types WriteRule(const Signature& call) {
   const Type &input = call.inputs[0], &source = call.inputs[2];
   ExpectSameDType(input, source);
   ExpectEqual(kPicked(call), source.shape(), "the shapes of the indexed part and the source");
   return {Type(input.dtype(), input.shape())};
+}
+
+Types CombineRule(const Signature& call) {
+  const std::string& reduce = call.attrs[1].string();
+  if (reduce != "prod" && reduce != "amax" && reduce != "amin") {
+    Fail("there is no reduction named '", reduce, "'");
+  }
+  return WriteRule<GatheredShape>(call);
 }
 
 Types NonzeroRule(const Signature& call) {
@@ -56,11 +64,17 @@ Types NonzeroRule(const Signature& call) {
 ISOTRACE_EARLY const Op index_select("index_select(Tensor self, int dim, Tensor index)",
                                      ReadRule<SelectedShape>);
 ISOTRACE_EARLY const Op index_add("index_add(Tensor self, int dim, Tensor index, Tensor source)",
-                                  AddRule<SelectedShape>);
+                                  WriteRule<SelectedShape>);
+ISOTRACE_EARLY const Op index_copy("index_copy(Tensor self, int dim, Tensor index, Tensor source)",
+                                   WriteRule<SelectedShape>);
 ISOTRACE_EARLY const Op gather("gather(Tensor self, int dim, Tensor index)",
                                ReadRule<GatheredShape>);
 ISOTRACE_EARLY const Op scatter_add("scatter_add(Tensor self, int dim, Tensor index, Tensor src)",
-                                    AddRule<GatheredShape>);
+                                    WriteRule<GatheredShape>);
+ISOTRACE_EARLY const Op scatter("scatter(Tensor self, int dim, Tensor index, Tensor src)",
+                                WriteRule<GatheredShape>);
+ISOTRACE_EARLY const Op scatter_combine(
+    "scatter_combine(Tensor self, int dim, Tensor index, Tensor src, str reduce)", CombineRule);
 ISOTRACE_EARLY const Op nonzero_static("nonzero_static(Tensor self, SymInt size)", NonzeroRule);
 
 }  // namespace isotrace::prim

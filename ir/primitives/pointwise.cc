@@ -26,6 +26,17 @@ Types FoldInRule(const Signature& call) {
   return PointwiseRule(call);
 }
 
+Types BitwiseRule(const Signature& call) {
+  if (IsFloating(ComputeType(call))) Fail("it needs integers or bools");
+  return PointwiseRule(call);
+}
+
+Op Bitwise(std::string_view name) {
+  return {absl::StrCat(name, "(Tensor self, Tensor other)"),
+          BitwiseRule,
+          {.pointwise = kCommon, .commutative = true}};
+}
+
 }  // namespace
 
 ISOTRACE_EARLY const Op neg = Unary("neg", kNumeric);
@@ -39,6 +50,8 @@ ISOTRACE_EARLY const Op exp = Unary("exp", kFloating);
 ISOTRACE_EARLY const Op expm1 = Unary("expm1", kFloating);
 ISOTRACE_EARLY const Op log = Unary("log", kFloating);
 ISOTRACE_EARLY const Op log1p = Unary("log1p", kFloating);
+ISOTRACE_EARLY const Op log2 = Unary("log2", kFloating);
+ISOTRACE_EARLY const Op log10 = Unary("log10", kFloating);
 ISOTRACE_EARLY const Op sqrt = Unary("sqrt", kFloating);
 ISOTRACE_EARLY const Op rsqrt = Unary("rsqrt", kFloating);
 ISOTRACE_EARLY const Op sin = Unary("sin", kFloating);
@@ -54,6 +67,7 @@ ISOTRACE_EARLY const Op div = Binary("div", kFloating);
 ISOTRACE_EARLY const Op floor_divide = Binary("floor_divide", kNumeric);
 ISOTRACE_EARLY const Op remainder = Binary("remainder", kNumeric);
 ISOTRACE_EARLY const Op pow = Binary("pow", kNumeric);
+ISOTRACE_EARLY const Op atan2 = Binary("atan2", kFloating);
 ISOTRACE_EARLY const Op maximum = Binary("maximum", kCommon, kCommutative);
 ISOTRACE_EARLY const Op minimum = Binary("minimum", kCommon, kCommutative);
 ISOTRACE_EARLY const Op eq = Binary("eq", kCompare, kCommutative);
@@ -64,6 +78,9 @@ ISOTRACE_EARLY const Op gt = Binary("gt", kCompare);
 ISOTRACE_EARLY const Op ge = Binary("ge", kCompare);
 ISOTRACE_EARLY const Op logical_and = Binary("logical_and", kLogical, kCommutative);
 ISOTRACE_EARLY const Op logical_or = Binary("logical_or", kLogical, kCommutative);
+ISOTRACE_EARLY const Op bitwise_and = Bitwise("bitwise_and");
+ISOTRACE_EARLY const Op bitwise_or = Bitwise("bitwise_or");
+ISOTRACE_EARLY const Op bitwise_xor = Bitwise("bitwise_xor");
 
 ISOTRACE_EARLY const Op to("to(Tensor self, DType dtype)", PointwiseRule, {.pointwise = kCast});
 ISOTRACE_EARLY const Op where("where(Tensor condition, Tensor self, Tensor other)", PointwiseRule,

@@ -47,6 +47,25 @@ Types CumsumRule(const Signature& call) {
   return {Type(SumType(input.dtype()), input.shape())};
 }
 
+Types TopRule(const Signature& call) {
+  Shape shape = call.inputs[0].shape();
+  SymInt& size = shape[WrapDim(call.attrs[0].integer(), std::ssize(shape))];
+  const SymInt& count = call.attrs[1].size();
+  if (!Expect(count >= 0) || !Expect(count <= size)) {
+    Fail("k must be from 0 to the size ", size, ", not ", count);
+  }
+  size = count;
+  return {Type(DType::kInt64, std::move(shape))};
+}
+
+Types RecurrenceRule(const Signature& call) {
+  const Type &factors = call.inputs[0], &terms = call.inputs[1];
+  ExpectSameDType(factors, terms);
+  ExpectEqual(factors.shape(), terms.shape(), "the shapes of the factors and the terms");
+  WrapDim(call.attrs[0].integer(), terms.rank());
+  return {Type(terms.dtype(), terms.shape())};
+}
+
 Types MatmulRule(const Signature& call) {
   const Type &left = call.inputs[0], &right = call.inputs[1];
   ExpectSameDType(left, right);
@@ -67,6 +86,9 @@ ISOTRACE_EARLY const Op amin("amin(Tensor self, int[] dim, bool keepdim)", Extre
 ISOTRACE_EARLY const Op argmax("argmax(Tensor self, int dim, bool keepdim)", PositionRule);
 ISOTRACE_EARLY const Op argmin("argmin(Tensor self, int dim, bool keepdim)", PositionRule);
 ISOTRACE_EARLY const Op cumsum("cumsum(Tensor self, int dim)", CumsumRule);
+ISOTRACE_EARLY const Op argtopk("argtopk(Tensor self, int dim, SymInt k, bool largest)", TopRule);
+ISOTRACE_EARLY const Op
+    linear_recurrence("linear_recurrence(Tensor factors, Tensor terms, int dim)", RecurrenceRule);
 ISOTRACE_EARLY const Op matmul("matmul(Tensor self, Tensor other)", MatmulRule);
 
 }  // namespace isotrace::prim

@@ -3,6 +3,7 @@
 #ifndef ISOTRACE_KERNELS_REFERENCE_ELEMENTS_H_
 #define ISOTRACE_KERNELS_REFERENCE_ELEMENTS_H_
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -37,6 +38,16 @@ inline int64_t Subtract(int64_t a, int64_t b) {
 }
 inline int64_t Multiply(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+
+// NaN wins.
+template <typename Wide>
+Wide Maximum(Wide a, Wide b) {
+  return a >= b || std::isnan(a) ? a : b;
+}
+template <typename Wide>
+Wide Minimum(Wide a, Wide b) {
+  return a <= b || std::isnan(a) ? a : b;
 }
 
 // Calls `body` with a zero of the wide type of `dtype`.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -43,16 +44,39 @@ void ReadPicked(const KernelCall& call) {
   }
 }
 
-void AddToPicked(const KernelCall& call) {
+void WritePicked(const KernelCall& call) {
+  const Buffer &source = call.inputs[2], &out = call.outputs[0];
+  std::copy_n(call.inputs[0].as<char>(), out.bytes(), out.as<char>());
+  int64_t next = 0;
+  for (const int64_t offset : PickedOffsets(call, source)) CopyElement(source, next++, out, offset);
+}
+
+template <auto kCombine>
+void CombinePicked(const KernelCall& call) {
   const Buffer& source = call.inputs[2];
   WithWideType(source.dtype, [&]<typename Wide>(Wide) {
-    std::vector<Wide> sums = LoadAll<Wide>(call.inputs[0]);
+    std::vector<Wide> values = LoadAll<Wide>(call.inputs[0]);
     int64_t next = 0;
     for (const int64_t offset : PickedOffsets(call, source)) {
-      sums[offset] = Add(sums[offset], Load<Wide>(source, next++));
+      values[offset] = kCombine(values[offset], Load<Wide>(source, next++));
     }
-    StoreAll(sums, call.outputs[0]);
+    StoreAll(values, call.outputs[0]);
   });
+}
+
+void AddToPicked(const KernelCall& call) {
+  CombinePicked<[](auto a, auto b) { return Add(a, b); }>(call);
+}
+
+void ScatterCombine(const KernelCall& call) {
+  const std::string& reduce = call.attrs[1].string();
+  if (reduce == "prod") {
+    CombinePicked<[](auto a, auto b) { return Multiply(a, b); }>(call);
+  } else if (reduce == "amax") {
+    CombinePicked<[](auto a, auto b) { return Maximum(a, b); }>(call);
+  } else {
+    CombinePicked<[](auto a, auto b) { return Minimum(a, b); }>(call);
+  }
 }
 
 void NonzeroStatic(const KernelCall& call) {
@@ -71,9 +95,10 @@ void NonzeroStatic(const KernelCall& call) {
 
 Family IndexingKernels() {
   return {
-      {&prim::index_select, ReadPicked},      {&prim::gather, ReadPicked},
-      {&prim::index_add, AddToPicked},        {&prim::scatter_add, AddToPicked},
-      {&prim::nonzero_static, NonzeroStatic},
+      {&prim::index_select, ReadPicked},        {&prim::gather, ReadPicked},
+      {&prim::index_add, AddToPicked},          {&prim::scatter_add, AddToPicked},
+      {&prim::index_copy, WritePicked},         {&prim::scatter, WritePicked},
+      {&prim::scatter_combine, ScatterCombine}, {&prim::nonzero_static, NonzeroStatic},
   };
 }
 

@@ -115,8 +115,8 @@ constexpr auto kSign = [](auto a) { return (a > 0) - (a < 0); };
 constexpr auto kAdd = [](auto a, auto b) { return Add(a, b); };
 constexpr auto kSubtract = [](auto a, auto b) { return Subtract(a, b); };
 constexpr auto kMultiply = [](auto a, auto b) { return Multiply(a, b); };
-constexpr auto kMaximum = [](auto a, auto b) { return a >= b || std::isnan(a) ? a : b; };
-constexpr auto kMinimum = [](auto a, auto b) { return a <= b || std::isnan(a) ? a : b; };
+constexpr auto kMaximum = [](auto a, auto b) { return Maximum(a, b); };
+constexpr auto kMinimum = [](auto a, auto b) { return Minimum(a, b); };
 constexpr auto kWhere = [](auto condition, auto a, auto b) { return condition != 0 ? a : b; };
 
 }  // namespace
@@ -135,6 +135,8 @@ Family PointwiseKernels() {
       {&prim::expm1, Only<double, [](double a) { return std::expm1(a); }>},
       {&prim::log, Only<double, [](double a) { return std::log(a); }>},
       {&prim::log1p, Only<double, [](double a) { return std::log1p(a); }>},
+      {&prim::log2, Only<double, [](double a) { return std::log2(a); }>},
+      {&prim::log10, Only<double, [](double a) { return std::log10(a); }>},
       {&prim::sqrt, Only<double, [](double a) { return std::sqrt(a); }>},
       {&prim::rsqrt, Only<double, [](double a) { return 1 / std::sqrt(a); }>},
       {&prim::sin, Only<double, [](double a) { return std::sin(a); }>},
@@ -149,6 +151,7 @@ Family PointwiseKernels() {
       {&prim::floor_divide, Either<RealFloorDivide, IntegerFloorDivide>},
       {&prim::remainder, Either<RealRemainder, IntegerRemainder>},
       {&prim::pow, Either<[](double a, double b) { return std::pow(a, b); }, IntegerPow>},
+      {&prim::atan2, Only<double, [](double a, double b) { return std::atan2(a, b); }>},
       {&prim::maximum, Either<kMaximum>},
       {&prim::minimum, Either<kMinimum>},
       {&prim::eq, Either<std::equal_to<>{}>},
@@ -160,6 +163,9 @@ Family PointwiseKernels() {
       {&prim::logical_not, Only<int64_t, [](bool a) { return !a; }>},
       {&prim::logical_and, Only<int64_t, [](bool a, bool b) { return a && b; }>},
       {&prim::logical_or, Only<int64_t, [](bool a, bool b) { return a || b; }>},
+      {&prim::bitwise_and, Only<int64_t, std::bit_and<>{}>},
+      {&prim::bitwise_or, Only<int64_t, std::bit_or<>{}>},
+      {&prim::bitwise_xor, Only<int64_t, std::bit_xor<>{}>},
       {&prim::where, Either<kWhere>},
       {&prim::fold_in, Only<int64_t, FoldIn>},
   };

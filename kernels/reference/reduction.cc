@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "isotrace/ir/primitives.h"
@@ -81,6 +83,44 @@ void Cumsum(const KernelCall& call) {
   });
 }
 
+void LinearRecurrence(const KernelCall& call) {
+  const Buffer& factors = call.inputs[0];
+  const Axis axis(factors.sizes, call.attrs[0].integer());
+  WithWideType(factors.dtype, [&]<typename Wide>(Wide) {
+    std::vector<Wide> values = LoadAll<Wide>(call.inputs[1]);
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      if (i / axis.inner % axis.size == 0) continue;
+      values[i] = Add(Multiply(Load<Wide>(factors, i), values[i - axis.inner]), values[i]);
+    }
+    StoreAll(values, call.outputs[0]);
+  });
+}
+
+void TopPositions(const KernelCall& call) {
+  const Buffer &input = call.inputs[0], &out = call.outputs[0];
+  if (out.numel() == 0) return;
+  const Axis from(input.sizes, call.attrs[0].integer()), to(out.sizes, call.attrs[0].integer());
+  const bool largest = call.attrs[2].boolean();
+  WithWideType(input.dtype, [&]<typename Wide>(Wide) {
+    using Element = std::pair<Wide, int64_t>;
+    const auto precedes = [largest](const Element& a, const Element& b) {
+      if (Beats<true>(a.first, b.first)) return largest;
+      return Beats<true>(b.first, a.first) ? !largest : a.second < b.second;
+    };
+    std::vector<Element> row(from.size);
+    for (int64_t before = 0; before < from.outer; ++before) {
+      for (int64_t after = 0; after < from.inner; ++after) {
+        for (int64_t i = 0; i < from.size; ++i) {
+          row[i] = {Load<Wide>(input, from.Offset(before, i, after)), i};
+        }
+        std::partial_sort(row.begin(), row.begin() + to.size, row.end(), precedes);
+        for (int64_t i = 0; i < to.size; ++i)
+          Store(row[i].second, out, to.Offset(before, i, after));
+      }
+    }
+  });
+}
+
 // Adds the product of `a`, which is [m, k], and `b`, which is [k, n], to `c`.
 template <typename Wide>
 void AddProduct(const Wide* a, const Wide* b, Wide* __restrict c, int64_t m, int64_t k, int64_t n) {
@@ -124,6 +164,8 @@ Family ReductionKernels() {
       {&prim::argmax, Position<true>},
       {&prim::argmin, Position<false>},
       {&prim::cumsum, Cumsum},
+      {&prim::linear_recurrence, LinearRecurrence},
+      {&prim::argtopk, TopPositions},
       {&prim::matmul, Matmul},
   };
 }

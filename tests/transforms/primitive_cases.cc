@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "isotrace/ir/primitives.h"
@@ -56,13 +57,32 @@ Example Slicing(const Op& op, Draw& d) {
 Example Indexing(const Op& op, Draw& d) {
   const Tensor x = d.Real(d.Sizes(1));
   const int64_t dim = d.DimOf(x);
-  const bool whole_rows = op == prim::index_select || op == prim::index_add;
+  const bool whole_rows =
+      op == prim::index_select || op == prim::index_add || op == prim::index_copy;
   Shape picked = x.shape();
   if (!whole_rows) picked[0] = d.Int(1, picked[0].value());
   const SymInt count = picked[WrapDim(dim, x.dim())] = d.Int(1, 5);
   Values inputs = {x, d.Index(whole_rows ? Shape{count} : picked, x.size(dim))};
-  if (op == prim::index_add || op == prim::scatter_add) inputs.push_back(d.Real(picked));
-  return Calling(op, inputs, {dim});
+  if (op != prim::index_select && op != prim::gather) inputs.push_back(d.Real(picked));
+  if (op != prim::scatter_combine) return Calling(op, inputs, {dim});
+  return Calling(op, inputs, {dim, std::array{"prod", "amax", "amin"}[d.Int(0, 2)]});
+}
+
+Example Top(const Op& op, Draw& d) {
+  const Tensor x = d.Real(d.Sizes(1));
+  const int64_t dim = d.DimOf(x);
+  return Calling(op, {x}, {dim, d.Int(0, x.size(dim).value()), d.Coin()});
+}
+
+Example Recurrence(const Op& op, Draw& d) {
+  const Tensor factors = d.Real(d.Sizes(1));
+  return Calling(op, {factors, d.Real(factors.shape())}, {d.DimOf(factors)});
+}
+
+Example Bitwise(const Op& op, Draw& d) {
+  const Shape shape = d.Sizes();
+  return {{d.Real(shape), d.Index(d.Within(shape), 8), d.Index(d.Within(shape), 8)},
+          [&op](X x) { return Values{x[0] * Apply(op, x[1], x[2])}; }};
 }
 
 Dims Several(Draw& d, int64_t count, int64_t low, int64_t high) {
@@ -155,10 +175,11 @@ std::vector<Case> PrimitiveCases() {
   add(Unary,
       {&prim::neg, &prim::abs, &prim::sign, &prim::floor, &prim::ceil, &prim::exp, &prim::expm1,
        &prim::sin, &prim::cos, &prim::tanh, &prim::sigmoid, &prim::erf, &prim::logical_not});
-  add(Positive, {&prim::log, &prim::log1p, &prim::sqrt, &prim::rsqrt});
-  add(Binary, {&prim::add, &prim::sub, &prim::mul, &prim::div, &prim::floor_divide,
-               &prim::remainder, &prim::pow, &prim::maximum, &prim::minimum, &prim::eq, &prim::ne,
-               &prim::lt, &prim::le, &prim::gt, &prim::ge, &prim::logical_and, &prim::logical_or});
+  add(Positive, {&prim::log, &prim::log1p, &prim::log2, &prim::log10, &prim::sqrt, &prim::rsqrt});
+  add(Binary,
+      {&prim::add, &prim::sub, &prim::mul, &prim::div, &prim::floor_divide, &prim::remainder,
+       &prim::pow, &prim::atan2, &prim::maximum, &prim::minimum, &prim::eq, &prim::ne, &prim::lt,
+       &prim::le, &prim::gt, &prim::ge, &prim::logical_and, &prim::logical_or});
   add(Where, {&prim::where});
   add(Reduction, {&prim::sum, &prim::amax, &prim::amin});
   add(Position, {&prim::argmax, &prim::argmin});
@@ -166,7 +187,11 @@ std::vector<Case> PrimitiveCases() {
   add(Permute, {&prim::permute});
   add(Cat, {&prim::cat});
   add(Slicing, {&prim::slice, &prim::slice_scatter});
-  add(Indexing, {&prim::index_select, &prim::index_add, &prim::gather, &prim::scatter_add});
+  add(Indexing, {&prim::index_select, &prim::index_add, &prim::index_copy, &prim::gather,
+                 &prim::scatter_add, &prim::scatter, &prim::scatter_combine});
+  add(Top, {&prim::argtopk});
+  add(Recurrence, {&prim::linear_recurrence});
+  add(Bitwise, {&prim::bitwise_and, &prim::bitwise_or, &prim::bitwise_xor});
   add(Convolution,
       {&prim::convolution, &prim::convolution_backward_input, &prim::convolution_backward_weight});
   add(Pooling, {&prim::avg_pool, &prim::avg_pool_backward, &prim::max_pool,

@@ -1,5 +1,8 @@
 #include "isotrace/tracer/ops/factories.h"
 
+#include <cmath>
+#include <numbers>
+
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
@@ -9,31 +12,76 @@
 namespace isotrace {
 namespace {
 
-ISOTRACE_EARLY const CompositeOp kZeros("zeros(SymInt[] size, *, DType dtype)",
-                                        [](const Shape& shape, DType dtype) {
-                                          return full(shape, 0, dtype);
-                                        });
+Tensor Zeros(const Shape& shape, DType dtype) { return full(shape, 0, dtype); }
+Tensor Ones(const Shape& shape, DType dtype) { return full(shape, 1, dtype); }
 
-ISOTRACE_EARLY const CompositeOp kOnes("ones(SymInt[] size, *, DType dtype)",
-                                       [](const Shape& shape, DType dtype) {
-                                         return full(shape, 1, dtype);
-                                       });
+Tensor Eye(const SymInt& rows, const SymInt& columns, DType dtype) {
+  return to(unsqueeze(arange(rows), 1) == arange(columns), dtype);
+}
 
-ISOTRACE_EARLY const CompositeOp kEye("eye(SymInt n, *, DType dtype)",
-                                      [](const SymInt& size, DType dtype) {
-                                        const Tensor index = arange(size);
-                                        return to(unsqueeze(index, 1) == index, dtype);
-                                      });
+// The number as an integer, if it is one.
+std::optional<SymInt> AsInteger(const Scalar& number) {
+  if (!IsFloating(number.dtype())) return number.integer();
+  const double value = number.ToDouble();
+  if (!(std::abs(value) < 0x1p53) || value != std::trunc(value)) return std::nullopt;
+  return static_cast<int64_t>(value);
+}
 
+Tensor IntegerRange(const SymInt& start, const SymInt& end, const SymInt& step) {
+  if (!Expect(step > 0 ? end >= start : end <= start))
+    Fail("a step of ", step, " never leads from ", start, " to ", end);
+  const Tensor index = arange(-((start - end) / step));
+  const Tensor scaled = step.Is(1) ? index : index * step;
+  return start.Is(0) ? scaled : scaled + start;
+}
+
+Tensor RealRange(double start, double end, double step, DType dtype) {
+  const double steps = (end - start) / step;
+  if (!(steps >= 0 && steps < 0x1p62))
+    Fail("a step of ", step, " never leads from ", start, " to ", end);
+  const Tensor index = arange(static_cast<int64_t>(std::ceil(steps)), DType::kFloat64);
+  return IsFloating(dtype) ? index * step + start : index * std::trunc(step) + std::trunc(start);
+}
+
+Tensor Arange(const Scalar& start, const Scalar& end, const Scalar& step, DType dtype) {
+  if (dtype == DType::kBool) Fail("it is not defined for bool");
+  const std::optional<SymInt> from = AsInteger(start), until = AsInteger(end), by = AsInteger(step);
+  if (by && by->Is(0)) Fail("the step is zero");
+  return to(from && until && by
+                ? IntegerRange(*from, *until, *by)
+                : RealRange(start.ToDouble(), end.ToDouble(), step.ToDouble(), dtype),
+            dtype);
+}
+
+// Each half counts from its own end, so that both ends are exact.
+Tensor Linspace(const Scalar& start, const Scalar& end, const SymInt& steps, DType dtype) {
+  const auto wide = [&](const Scalar& value) {
+    return to(full({}, value, dtype), DType::kFloat64);
+  };
+  const Tensor first = wide(start), last = wide(end), index = arange(steps, DType::kFloat64);
+  const Tensor step = (last - first) / sym_max(steps - 1, 1);
+  return to(
+      where(index < sym_max(steps / 2, 1), first + index * step, last - (steps - 1 - index) * step),
+      dtype);
+}
+
+Tensor HammingWindow(const SymInt& length, bool periodic, double alpha, double beta, DType dtype) {
+  ExpectFloating(Type(dtype, {}));
+  const Tensor turns = arange(length, DType::kFloat64) / sym_max(length - (periodic ? 0 : 1), 1);
+  return to(where(full({}, length) == 1, 1, alpha - beta * cos(turns * (2 * std::numbers::pi))),
+            dtype);
+}
+
+ISOTRACE_EARLY const CompositeOp kZeros("zeros(SymInt[] size, *, DType dtype)", Zeros);
+ISOTRACE_EARLY const CompositeOp kOnes("ones(SymInt[] size, *, DType dtype)", Ones);
+ISOTRACE_EARLY const CompositeOp kEye("eye(SymInt n, SymInt m, *, DType dtype)", Eye);
 ISOTRACE_EARLY const CompositeOp
-    kArangeStep("arange_step(SymInt start, SymInt end, int step, *, DType dtype)",
-                [](const SymInt& start, const SymInt& end, int64_t step, DType dtype) {
-                  if (step == 0) Fail("the step is zero");
-                  if (!Expect(step > 0 ? end >= start : end <= start))
-                    Fail("a step of ", step, " never leads from ", start, " to ", end);
-                  const Tensor index = arange(-((start - end) / step));
-                  return to((step == 1 ? index : index * step) + start, dtype);
-                });
+    kArangeStep("arange_step(Scalar start, Scalar end, Scalar step, *, DType dtype)", Arange);
+ISOTRACE_EARLY const CompositeOp
+    kLinspace("linspace(Scalar start, Scalar end, SymInt steps, *, DType dtype)", Linspace);
+ISOTRACE_EARLY const CompositeOp kHammingWindow(
+    "hamming_window(SymInt window_length, bool periodic, float alpha, float beta, *, DType dtype)",
+    HammingWindow);
 
 }  // namespace
 
@@ -48,16 +96,33 @@ Tensor zeros(const Shape& shape, DType dtype, CallSite site) {
 Tensor ones(const Shape& shape, DType dtype, CallSite site) {
   return Apply(kOnes, shape, dtype, site);
 }
-Tensor eye(const SymInt& size, DType dtype, CallSite site) {
-  return Apply(kEye, size, dtype, site);
+Tensor eye(const SymInt& size, DType dtype, CallSite site) { return eye(size, size, dtype, site); }
+Tensor eye(const SymInt& rows, const SymInt& columns, DType dtype, CallSite site) {
+  return Apply(kEye, rows, columns, dtype, site);
 }
 
 Tensor arange(const SymInt& end, DType dtype, CallSite site) {
   return Apply(prim::arange, end, dtype, site);
 }
 
-Tensor arange(const SymInt& start, const SymInt& end, int64_t step, DType dtype, CallSite site) {
-  return Apply(kArangeStep, start, end, step, dtype, site);
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
+              std::optional<DType> dtype, CallSite site) {
+  const bool real =
+      IsFloating(start.dtype()) || IsFloating(end.dtype()) || IsFloating(step.dtype());
+  return Apply(kArangeStep, start, end, step,
+               dtype.value_or(real ? DType::kFloat32 : DType::kInt64), site);
+}
+
+Tensor linspace(const Scalar& start, const Scalar& end, const SymInt& steps, DType dtype,
+                CallSite site) {
+  return Apply(kLinspace, start, end, steps, dtype, site);
+}
+Tensor hamming_window(const SymInt& length, bool periodic, double alpha, double beta, DType dtype,
+                      CallSite site) {
+  return Apply(kHammingWindow, length, periodic, alpha, beta, dtype, site);
+}
+Tensor hann_window(const SymInt& length, bool periodic, DType dtype, CallSite site) {
+  return hamming_window(length, periodic, 0.5, 0.5, dtype, site);
 }
 
 Tensor full_like(const Operand& x, const Scalar& value) {

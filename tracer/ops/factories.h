@@ -19,10 +19,23 @@ Tensor zeros(const Shape& shape, DType dtype = DType::kFloat32,
              CallSite site = CallSite::current());
 Tensor ones(const Shape& shape, DType dtype = DType::kFloat32, CallSite site = CallSite::current());
 Tensor eye(const SymInt& size, DType dtype = DType::kFloat32, CallSite site = CallSite::current());
+Tensor eye(const SymInt& rows, const SymInt& columns, DType dtype = DType::kFloat32,
+           CallSite site = CallSite::current());
 
 Tensor arange(const SymInt& end, DType dtype = DType::kInt64, CallSite site = CallSite::current());
-Tensor arange(const SymInt& start, const SymInt& end, int64_t step = 1, DType dtype = DType::kInt64,
-              CallSite site = CallSite::current());
+// By default the dtype is i64, or f32 if any of the three is floating.
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step = 1,
+              std::optional<DType> dtype = {}, CallSite site = CallSite::current());
+// `steps` evenly spaced values, with both ends among them.
+Tensor linspace(const Scalar& start, const Scalar& end, const SymInt& steps,
+                DType dtype = DType::kFloat32, CallSite site = CallSite::current());
+
+// alpha - beta * cos(2 * pi * i / n), where n is `length`, or one less if it is not periodic.
+Tensor hamming_window(const SymInt& length, bool periodic = true, double alpha = 0.54,
+                      double beta = 0.46, DType dtype = DType::kFloat32,
+                      CallSite site = CallSite::current());
+Tensor hann_window(const SymInt& length, bool periodic = true, DType dtype = DType::kFloat32,
+                   CallSite site = CallSite::current());
 
 // These use only the type of `x`, so the graph has a `full` that does not depend on it.
 Tensor full_like(const Operand& x, const Scalar& value);

@@ -1,12 +1,22 @@
 #include "isotrace/tracer/ops/indexing.h"
 
+#include <limits>
+#include <string>
+
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace {
 namespace {
+
+using internal::AtLeastVector;
+using internal::ExpandTo;
+using internal::InRankOf;
+using internal::Limits;
+using internal::Widen;
 
 ISOTRACE_EARLY const CompositeOp kEmbedding("embedding(Tensor weight, Tensor indices)",
                                             [](const Tensor& weight, const Tensor& indices) {
@@ -19,36 +29,100 @@ ISOTRACE_EARLY const CompositeOp kEmbedding("embedding(Tensor weight, Tensor ind
                                             });
 
 // Scattering, unlike comparing, refuses a class out of range.
-ISOTRACE_EARLY const CompositeOp kOneHot("one_hot(Tensor self, SymInt num_classes)",
-                                         [](const Tensor& indices, const SymInt& classes) {
-                                           Shape shape = indices.shape();
-                                           shape.push_back(classes);
-                                           const Tensor index = unsqueeze(indices, -1);
-                                           return scatter_add(zeros(shape, DType::kInt64), -1,
-                                                              index,
-                                                              ones(index.shape(), DType::kInt64));
-                                         });
+Tensor OneHot(const Tensor& indices, const SymInt& classes) {
+  Shape shape = indices.shape();
+  shape.push_back(classes);
+  return scatter(zeros(shape, DType::kInt64), -1, unsqueeze(indices, -1), 1);
+}
 
-ISOTRACE_EARLY const CompositeOp kNonzero("nonzero(Tensor self)",
-                                          [](const Tensor& x) {
-                                            return nonzero_static(
-                                                x,
-                                                item(count_nonzero(x), {0, x.numel().range().max}));
-                                          },
-                                          {.always_opens = true});
+Tensor Nonzero(const Tensor& x) {
+  return nonzero_static(x, item(count_nonzero(x), {0, x.numel().range().max}));
+}
 
+// The shape that `x` and a mask broadcast to.
+Shape MaskedShape(const Tensor& x, const Tensor& mask) {
+  if (mask.dtype() != DType::kBool) Fail("the mask must be bool");
+  return BroadcastShapes(x.shape(), mask.shape());
+}
+
+Tensor MaskedSelect(const Tensor& x, const Tensor& mask) {
+  const Shape shape = MaskedShape(x, mask);
+  const Tensor positions = flatten(nonzero(flatten(ExpandTo(mask, shape))));
+  return index_select(flatten(ExpandTo(x, shape)), 0, positions);
+}
+
+// Each element reads the source at its rank among the true ones. The others read a spare element at
+// the front, so that the source may be empty.
+Tensor MaskedScatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
+  ExpectSameDType(x.type(), source.type());
+  const Shape shape = MaskedShape(x, mask);
+  const Tensor flat = flatten(ExpandTo(mask, shape));
+  const Tensor padded = cat({zeros({1}, x.dtype()), flatten(source)});
+  return where(mask, reshape(index_select(padded, 0, cumsum(flat, 0) * flat), shape), x);
+}
+
+// The part of `source` that a scatter reads.
+Tensor SourceFor(const Operand& x, const Operand& index, const Operand& source) {
+  if (source.type().is_number())
+    return full(index.shape(), source.type().number(), x.dtype(), x.source());
+  Tensor part = AtLeastVector(source);
+  for (int64_t dim = 0; part.dim() == index.dim() && dim < part.dim(); ++dim) {
+    if (!IsKnown(part.size(dim) == index.size(dim)))
+      part = narrow({part, x.source()}, dim, 0, index.size(dim));
+  }
+  return part;
+}
+
+// As in ATen, an index with no elements need not have the right rank.
+bool IsStrayEmpty(const Tensor& x, const Tensor& index) {
+  return index.dim() != x.dim() && index.numel().Is(0);
+}
+
+// `extra` are the attributes after `dim`.
+template <typename... Extra>
+Tensor Scatter(const Op& op, const Operand& x, int64_t dim, const Operand& index,
+               const Operand& source, const Extra&... extra) {
+  if (IsStrayEmpty(x, index)) return x;
+  const Operand places = AtLeastVector(index);
+  return InRankOf(x,
+                  Apply(op, AtLeastVector(x), dim, places, SourceFor(x, places, source), extra...));
+}
+
+Tensor WriteRows(const Op& op, const Operand& x, int64_t dim, const Operand& index,
+                 const Operand& source) {
+  return InRankOf(x, Apply(op, AtLeastVector(x), dim, AtLeastVector(index), AtLeastVector(source)));
+}
+
+// The value that a reduction ignores.
+Scalar Identity(const std::string& reduce, DType dtype) {
+  if (reduce != "amax" && reduce != "amin") return reduce == "prod" ? 1 : 0;
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (IsFloating(dtype)) return reduce == "amax" ? -kInfinity : kInfinity;
+  return reduce == "amax" ? Limits(dtype).first : Limits(dtype).second;
+}
+
+Tensor ScatterReduce(Tensor x, int64_t dim, const Tensor& index, const Tensor& source,
+                     const std::string& reduce, bool include_self) {
+  if (!include_self) x = scatter(x, dim, index, Identity(reduce, x.dtype()));
+  if (reduce == "sum") return scatter_add(x, dim, index, source);
+  if (reduce != "mean") return Scatter(prim::scatter_combine, x, dim, index, source, reduce);
+  const Tensor total = scatter_add(x, dim, index, source);
+  const Tensor count =
+      maximum(scatter_add(full(x.shape(), include_self ? 1 : 0), dim, index, 1), 1);
+  return to(IsFloating(x.dtype()) ? Widen(total, x.dtype()) / count : floor_divide(total, count),
+            x.dtype());
+}
+
+ISOTRACE_EARLY const CompositeOp kOneHot("one_hot(Tensor self, SymInt num_classes)", OneHot);
+ISOTRACE_EARLY const CompositeOp kNonzero("nonzero(Tensor self)", Nonzero, {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp kMaskedSelect("masked_select(Tensor self, Tensor mask)",
+                                               MaskedSelect, {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp
-    kMaskedSelect("masked_select(Tensor self, Tensor mask)",
-                  [](const Tensor& x, const Tensor& mask) {
-                    if (mask.dtype() != DType::kBool) Fail("the mask must be bool");
-                    const Shape shape = BroadcastShapes(x.shape(), mask.shape());
-                    const auto flat = [&](const Tensor& t) {
-                      return flatten(SameShape(t.shape(), shape) ? t : expand(t, shape));
-                    };
-                    const Tensor positions = flatten(nonzero(flat(mask)));
-                    return index_select(flat(x), 0, positions);
-                  },
-                  {.always_opens = true});
+    kMaskedScatter("masked_scatter(Tensor self, Tensor mask, Tensor source)", MaskedScatter);
+ISOTRACE_EARLY const CompositeOp kScatterReduce(
+    "scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool "
+    "include_self)",
+    ScatterReduce);
 
 Attr Bound(int64_t value) {
   return value <= -Range::kInfinity || value >= Range::kInfinity ? Attr() : Attr(value);
@@ -57,16 +131,32 @@ Attr Bound(int64_t value) {
 }  // namespace
 
 Tensor index_select(const Operand& x, int64_t dim, const Operand& index) {
-  return Apply(prim::index_select, x, dim, index);
+  return InRankOf(x, Apply(prim::index_select, AtLeastVector(x), dim, AtLeastVector(index)));
 }
 Tensor index_add(const Operand& x, int64_t dim, const Operand& index, const Operand& source) {
-  return Apply(prim::index_add, x, dim, index, source);
+  return WriteRows(prim::index_add, x, dim, index, source);
 }
+Tensor index_copy(const Operand& x, int64_t dim, const Operand& index, const Operand& source) {
+  return WriteRows(prim::index_copy, x, dim, index, source);
+}
+
 Tensor gather(const Operand& x, int64_t dim, const Operand& index) {
-  return Apply(prim::gather, x, dim, index);
+  if (IsStrayEmpty(x, index)) return zeros(index.shape(), x.dtype(), x.source());
+  return InRankOf(index, Apply(prim::gather, AtLeastVector(x), dim, AtLeastVector(index)));
+}
+Tensor scatter(const Operand& x, int64_t dim, const Operand& index, const Operand& source) {
+  return Scatter(prim::scatter, x, dim, index, source);
 }
 Tensor scatter_add(const Operand& x, int64_t dim, const Operand& index, const Operand& source) {
-  return Apply(prim::scatter_add, x, dim, index, source);
+  return Scatter(prim::scatter_add, x, dim, index, source);
+}
+Tensor scatter_reduce(const Operand& x, int64_t dim, const Operand& index, const Operand& source,
+                      std::string_view reduce, bool include_self) {
+  return Apply(kScatterReduce, x, dim, index, source, std::string(reduce), include_self);
+}
+
+Tensor masked_scatter(const Operand& x, const Operand& mask, const Operand& source) {
+  return Apply(kMaskedScatter, x, mask, source);
 }
 Tensor embedding(const Operand& weight, const Operand& indices) {
   return Apply(kEmbedding, weight, indices);

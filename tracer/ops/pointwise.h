@@ -2,6 +2,9 @@
 #ifndef ISOTRACE_TRACER_OPS_POINTWISE_H_
 #define ISOTRACE_TRACER_OPS_POINTWISE_H_
 
+#include <optional>
+#include <string_view>
+
 #include "isotrace/tracer/op_call.h"
 
 namespace isotrace {
@@ -11,6 +14,10 @@ Tensor abs(const Operand& x);
 Tensor sign(const Operand& x);
 Tensor floor(const Operand& x);
 Tensor ceil(const Operand& x);
+Tensor trunc(const Operand& x);
+Tensor frac(const Operand& x);
+// A tie goes to the even neighbour.
+Tensor round(const Operand& x, int64_t decimals = 0);
 Tensor exp(const Operand& x);
 Tensor expm1(const Operand& x);
 Tensor log(const Operand& x);
@@ -27,6 +34,10 @@ Tensor square(const Operand& x);
 Tensor reciprocal(const Operand& x);
 Tensor isnan(const Operand& x);
 Tensor isinf(const Operand& x);
+Tensor isfinite(const Operand& x);
+// By default an infinity becomes the nearest finite value.
+Tensor nan_to_num(const Operand& x, double nan = 0, std::optional<double> posinf = {},
+                  std::optional<double> neginf = {});
 // The identity, with a derivative of zero.
 Tensor detach(const Operand& x);
 // Adds no op if `x` is a tensor of that dtype already.
@@ -50,6 +61,24 @@ Tensor gt(const Operand& a, const Operand& b);
 Tensor ge(const Operand& a, const Operand& b);
 Tensor logical_and(const Operand& a, const Operand& b);
 Tensor logical_or(const Operand& a, const Operand& b);
+Tensor logical_xor(const Operand& a, const Operand& b);
+
+// a + alpha * b, and a - alpha * b.
+Tensor add(const Operand& a, const Operand& b, const Operand& alpha);
+Tensor sub(const Operand& a, const Operand& b, const Operand& alpha);
+// `rounding_mode` is "floor" or "trunc".
+Tensor div(const Operand& a, const Operand& b, std::string_view rounding_mode);
+// The remainder with the sign of `a`, as in C.
+Tensor fmod(const Operand& a, const Operand& b);
+// Unlike maximum and minimum, these prefer a number to NaN.
+Tensor fmax(const Operand& a, const Operand& b);
+Tensor fmin(const Operand& a, const Operand& b);
+Tensor isclose(const Operand& a, const Operand& b, double rtol = 1e-5, double atol = 1e-8,
+               bool equal_nan = false);
+// x + value * a * b, and x + value * a / b.
+Tensor addcmul(const Operand& x, const Operand& a, const Operand& b, const Operand& value = 1);
+Tensor addcdiv(const Operand& x, const Operand& a, const Operand& b, const Operand& value = 1);
+Tensor lerp(const Operand& start, const Operand& end, const Operand& weight);
 
 Tensor where(const Operand& condition, const Operand& a, const Operand& b);
 Tensor masked_fill(const Operand& x, const Operand& mask, const Operand& value);

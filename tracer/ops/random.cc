@@ -44,6 +44,33 @@ ISOTRACE_EARLY const CompositeOp kRandint(
     },
     kDraws);
 
+Tensor Randperm(const SymInt& n) { return argsort(rand({n}, DType::kFloat64)); }
+
+Tensor Bernoulli(const Tensor& p) {
+  ExpectFloating(p.type());
+  return to(rand(p.shape(), PromoteTypes(p.dtype(), DType::kFloat32)) < p, p.dtype());
+}
+
+Tensor Multinomial(const Tensor& given, const SymInt& count, bool replacement) {
+  ExpectFloating(given.type());
+  if (given.dim() != 1 && given.dim() != 2) Fail("the weights need 1 or 2 dimensions");
+  const Tensor weights = to(detach(given), DType::kFloat64);
+  if (!replacement) {
+    // A race in which each position waits an exponential time, at a rate of its weight.
+    const Tensor waits = -log1p(-rand(weights.shape(), DType::kFloat64)) / weights;
+    return topk(waits, count, -1, /*largest=*/false).second;
+  }
+  Shape shape = weights.shape();
+  shape.back() = count;
+  const Tensor totals = cumsum(weights, -1), total = narrow(totals, -1, -1, 1);
+  return searchsorted(totals, (1 - rand(shape, DType::kFloat64)) * total);
+}
+
+ISOTRACE_EARLY const CompositeOp kRandperm("randperm(SymInt n)", Randperm, kDraws);
+ISOTRACE_EARLY const CompositeOp kBernoulli("bernoulli(Tensor self)", Bernoulli, kDraws);
+ISOTRACE_EARLY const CompositeOp kMultinomial(
+    "multinomial(Tensor self, SymInt num_samples, bool replacement)", Multinomial, kDraws);
+
 ISOTRACE_EARLY const CompositeOp kDropout(
     "dropout(Tensor input, float p)",
     [](const Tensor& x, double p) {
@@ -64,6 +91,11 @@ Tensor randn(const Shape& shape, DType dtype, CallSite site) {
 }
 Tensor randint(int64_t low, int64_t high, const Shape& shape, CallSite site) {
   return Apply(kRandint, low, high, shape, site);
+}
+Tensor randperm(const SymInt& n, CallSite site) { return Apply(kRandperm, n, site); }
+Tensor bernoulli(const Operand& probabilities) { return Apply(kBernoulli, probabilities); }
+Tensor multinomial(const Operand& weights, const SymInt& num_samples, bool replacement) {
+  return Apply(kMultinomial, weights, num_samples, replacement);
 }
 
 Tensor dropout(const Operand& x, double p, bool train) {

@@ -12,6 +12,12 @@ Tensor rand(const Shape& shape, DType dtype = DType::kFloat32, CallSite site = C
 Tensor randn(const Shape& shape, DType dtype = DType::kFloat32,
              CallSite site = CallSite::current());
 Tensor randint(int64_t low, int64_t high, const Shape& shape, CallSite site = CallSite::current());
+// 0, 1, ..., n - 1 in a random order.
+Tensor randperm(const SymInt& n, CallSite site = CallSite::current());
+// 1 with the probability that each element gives, and otherwise 0.
+Tensor bernoulli(const Operand& probabilities);
+// Positions in the last dimension, drawn in proportion to the weights there.
+Tensor multinomial(const Operand& weights, const SymInt& num_samples, bool replacement = false);
 
 // Zeroes each element with probability `p`, and scales the others to keep the mean.
 Tensor dropout(const Operand& x, double p = 0.5, bool train = true);

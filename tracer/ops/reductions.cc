@@ -1,14 +1,26 @@
 #include "isotrace/tracer/ops/reductions.h"
 
 #include <algorithm>
+#include <cmath>
+#include <ranges>
 
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace {
 namespace {
+
+using internal::AtLeastVector;
+using internal::DimRange;
+using internal::FloatingType;
+using internal::InRankOf;
+using internal::PositionsAlong;
+using internal::ReshapeTo;
+using internal::Splice;
+using internal::ToPair;
 
 SymInt ReducedCount(const Tensor& x, const Dims& dims) {
   SymInt count = 1;
@@ -25,62 +37,142 @@ bool HasEmpty(const Tensor& x, const Dims& dims) {
                              [&](int64_t dim) { return !Expect(x.size(dim) >= 1); });
 }
 
-ISOTRACE_EARLY const CompositeOp kMean("mean(Tensor self, int[] dim, bool keepdim)",
-                                       [](const Tensor& x, const Dims& dims, bool keepdim) {
-                                         ExpectFloating(x.type());
-                                         return to(sum(to(x, Accumulator(x)), dims, keepdim) /
-                                                       ReducedCount(x, dims),
-                                                   x.dtype());
-                                       });
+// The shape of a reduction's result.
+Shape ReducedShape(const Tensor& x, const Dims& dims, bool keepdim) {
+  Shape shape = x.shape();
+  const Dims reduced = ReducedDims(dims, x.dim());
+  for (const int64_t dim : std::views::reverse(reduced)) {
+    shape = Splice(shape, dim, dim + 1, Shape(keepdim ? 1 : 0, 1));
+  }
+  return shape;
+}
 
+Tensor Cumprod(const Tensor& given, int64_t dim) {
+  const Tensor x =
+      to(AtLeastVector(given), IsFloating(given.dtype()) ? given.dtype() : DType::kInt64);
+  // Adding -0.0 changes nothing, not even the sign of a zero.
+  const Tensor terms = where(PositionsAlong(x, dim) == 0, x, full({}, -0.0, x.dtype()));
+  return InRankOf(given, Apply(prim::linear_recurrence, x, terms, dim));
+}
+
+// The last running product of a row that starts with 1.
+Tensor Prod(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Dims reduced = ReducedDims(dims, x.dim());
+  const Tensor moved = movedim(x, reduced, DimRange(x.dim() - std::ssize(reduced), x.dim()));
+  const SymInt count = NumElements(ReducedShape(x, dims, false)), length = ReducedCount(x, dims);
+  const Tensor rows = cat({ones({count, 1}, x.dtype()), reshape(moved, {count, length})}, 1);
+  return reshape(select(cumprod(rows, 1), 1, length), ReducedShape(x, dims, keepdim));
+}
+
+Tensor Mean(const Tensor& x, const Dims& dims, bool keepdim) {
+  ExpectFloating(x.type());
+  return to(sum(to(x, Accumulator(x)), dims, keepdim) / ReducedCount(x, dims), x.dtype());
+}
+
+Tensor Var(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
+  ExpectFloating(x.type());
+  const Tensor wide = to(x, Accumulator(x));
+  const Tensor total = sum(square(wide - mean(wide, dims, true)), dims, keepdim);
+  const SymInt count = ReducedCount(x, dims);
+  const Tensor freedom = IsFloating(correction.dtype())
+                             ? maximum(full({}, count, wide.dtype()) - correction, 0)
+                             : Tensor::Number(sym_max(count - correction.integer(), 0));
+  return to(total / freedom, x.dtype());
+}
+
+// `root(total)`, with the derivative of 0 at 0 that a norm is given.
+template <typename Root>
+Tensor FlatAtZero(const Tensor& total, Root root) {
+  return where(total == 0, 0, root(where(total == 0, 1, total)));
+}
+
+Tensor Std(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
+  ExpectFloating(x.type());
+  return to(FlatAtZero(var(to(x, Accumulator(x)), dims, correction, keepdim), sqrt), x.dtype());
+}
+
+Tensor WideNorm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
+  if (ord == 0) return sum(x != 0, dims, keepdim);
+  if (ord == 1) return sum(abs(x), dims, keepdim);
+  if (ord == 2) return FlatAtZero(sum(x * x, dims, keepdim), sqrt);
+  if (std::isinf(ord)) return ord > 0 ? amax(abs(x), dims, keepdim) : amin(abs(x), dims, keepdim);
+  const auto root = [&](const Tensor& total) { return pow(total, 1 / ord); };
+  const Tensor total = sum(pow(abs(x), ord), dims, keepdim);
+  return ord > 0 ? FlatAtZero(total, root) : root(total);
+}
+
+Tensor VectorNorm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
+  ExpectFloating(x.type());
+  return to(WideNorm(to(x, Accumulator(x)), ord, dims, keepdim), x.dtype());
+}
+
+Tensor LogSumExp(const Tensor& given, const Dims& dims, bool keepdim) {
+  if (HasEmpty(given, dims)) return log(sum(given, dims, keepdim));
+  const Tensor x = to(given, Accumulator(given));
+  Tensor shift = detach(amax(x, dims, true));
+  shift = where(isinf(shift), 0, shift);
+  const Tensor total = sum(exp(x - shift), dims, keepdim);
+  return to(log(total) + reshape(shift, total.shape()), FloatingType({given}));
+}
+
+DType TruthType(const Tensor& x) { return x.dtype() == DType::kUInt8 ? x.dtype() : DType::kBool; }
+
+Tensor Any(const Tensor& x, const Dims& dims, bool keepdim) {
+  return to(sum(to(x, DType::kBool), dims, keepdim) != 0, TruthType(x));
+}
+
+Tensor All(const Tensor& x, const Dims& dims, bool keepdim) {
+  return to(sum(!x, dims, keepdim) == 0, TruthType(x));
+}
+
+Tensor CountNonzero(const Tensor& x, const Dims& dims) { return sum(to(x, DType::kBool), dims); }
+
+Tensor SumToSize(const Tensor& x, const Shape& shape) {
+  const int64_t added = x.dim() - std::ssize(shape);
+  if (added < 0) Fail("the shape ", shape, " has too many dimensions");
+  Dims dims;
+  for (int64_t dim = 0; dim < x.dim(); ++dim) {
+    if (dim < added || Stretches(shape[dim - added], x.size(dim))) dims.push_back(dim);
+  }
+  if (dims.empty()) return x;
+  const bool only_leading = std::ssize(dims) == added;
+  const Tensor total = sum(x, dims, !only_leading);
+  return only_leading || added == 0 ? total : reshape(total, shape);
+}
+
+Tensor Position(const Op& op, const Operand& x, std::optional<int64_t> dim, bool keepdim) {
+  if (dim) return InRankOf(x, Apply(op, AtLeastVector(x), *dim, keepdim));
+  const Tensor position = Apply(op, flatten(x), 0, false, x.source());
+  return keepdim ? reshape({position, x.source()}, Shape(x.dim(), 1)) : position;
+}
+
+template <const Op& kPosition>
+Tensors Extremum(const Tensor& x, int64_t dim, bool keepdim) {
+  const Tensor positions = Position(kPosition, x, dim, true);
+  const Shape shape = ReducedShape(x, {dim}, keepdim);
+  return {ReshapeTo(gather(x, dim, positions), shape), ReshapeTo(positions, shape)};
+}
+
+ISOTRACE_EARLY const CompositeOp kCumprod("cumprod(Tensor self, int dim)", Cumprod);
+ISOTRACE_EARLY const CompositeOp kProd("prod(Tensor self, int[] dim, bool keepdim)", Prod);
+ISOTRACE_EARLY const CompositeOp kMean("mean(Tensor self, int[] dim, bool keepdim)", Mean);
 ISOTRACE_EARLY const CompositeOp
-    kVar("var(Tensor self, int[] dim, int correction, bool keepdim)",
-         [](const Tensor& x, const Dims& dims, int64_t correction, bool keepdim) {
-           ExpectFloating(x.type());
-           const Tensor wide = to(x, Accumulator(x));
-           const Tensor total = sum(square(wide - mean(wide, dims, true)), dims, keepdim);
-           return to(total / sym_max(ReducedCount(x, dims) - correction, 0), x.dtype());
-         });
-
+    kVar("var(Tensor self, int[] dim, Scalar correction, bool keepdim)", Var);
 ISOTRACE_EARLY const CompositeOp
-    kLogSumExp("logsumexp(Tensor self, int[] dim, bool keepdim)",
-               [](const Tensor& x, const Dims& dims, bool keepdim) {
-                 if (HasEmpty(x, dims)) return log(sum(x, dims, keepdim));
-                 Tensor shift = detach(amax(x, dims, true));
-                 shift = where(isinf(shift), 0, shift);
-                 const Tensor total = sum(exp(to(x, Accumulator(x)) - shift), dims, keepdim);
-                 const Tensor result = log(total) + reshape(shift, total.shape());
-                 return IsFloating(x.dtype()) ? to(result, x.dtype()) : result;
-               });
-
-ISOTRACE_EARLY const CompositeOp kAny("any(Tensor self, int[] dim, bool keepdim)",
-                                      [](const Tensor& x, const Dims& dims, bool keepdim) {
-                                        return sum(to(x, DType::kBool), dims, keepdim) != 0;
-                                      });
-
-ISOTRACE_EARLY const CompositeOp kAll("all(Tensor self, int[] dim, bool keepdim)",
-                                      [](const Tensor& x, const Dims& dims, bool keepdim) {
-                                        return sum(!x, dims, keepdim) == 0;
-                                      });
-
+    kStd("std(Tensor self, int[] dim, Scalar correction, bool keepdim)", Std);
+ISOTRACE_EARLY const CompositeOp
+    kVectorNorm("linalg_vector_norm(Tensor self, float ord, int[] dim, bool keepdim)", VectorNorm);
+ISOTRACE_EARLY const CompositeOp kLogSumExp("logsumexp(Tensor self, int[] dim, bool keepdim)",
+                                            LogSumExp);
+ISOTRACE_EARLY const CompositeOp kAny("any(Tensor self, int[] dim, bool keepdim)", Any);
+ISOTRACE_EARLY const CompositeOp kAll("all(Tensor self, int[] dim, bool keepdim)", All);
 ISOTRACE_EARLY const CompositeOp kCountNonzero("count_nonzero(Tensor self, int[] dim)",
-                                               [](const Tensor& x, const Dims& dims) {
-                                                 return sum(to(x, DType::kBool), dims);
-                                               });
-
-ISOTRACE_EARLY const CompositeOp
-    kSumToSize("sum_to_size(Tensor self, SymInt[] size)", [](const Tensor& x, const Shape& shape) {
-      const int64_t added = x.dim() - std::ssize(shape);
-      if (added < 0) Fail("the shape ", shape, " has too many dimensions");
-      Dims dims;
-      for (int64_t dim = 0; dim < x.dim(); ++dim) {
-        if (dim < added || Stretches(shape[dim - added], x.size(dim))) dims.push_back(dim);
-      }
-      if (dims.empty()) return x;
-      const bool only_leading = std::ssize(dims) == added;
-      const Tensor total = sum(x, dims, !only_leading);
-      return only_leading || added == 0 ? total : reshape(total, shape);
-    });
+                                               CountNonzero);
+ISOTRACE_EARLY const CompositeOp kSumToSize("sum_to_size(Tensor self, SymInt[] size)", SumToSize);
+ISOTRACE_EARLY const CompositeOp kMax("max_dim(Tensor self, int dim, bool keepdim) -> Tensor[]",
+                                      Extremum<prim::argmax>);
+ISOTRACE_EARLY const CompositeOp kMin("min_dim(Tensor self, int dim, bool keepdim) -> Tensor[]",
+                                      Extremum<prim::argmin>);
 
 }  // namespace
 
@@ -90,7 +182,7 @@ Tensor sum(const Operand& x, const DimList& dims, bool keepdim) {
 Tensor mean(const Operand& x, const DimList& dims, bool keepdim) {
   return Apply(kMean, x, dims, keepdim);
 }
-Tensor var(const Operand& x, const DimList& dims, int64_t correction, bool keepdim) {
+Tensor var(const Operand& x, const DimList& dims, const Scalar& correction, bool keepdim) {
   return Apply(kVar, x, dims, correction, keepdim);
 }
 Tensor amax(const Operand& x, const DimList& dims, bool keepdim) {
@@ -111,22 +203,33 @@ Tensor all(const Operand& x, const DimList& dims, bool keepdim) {
 Tensor count_nonzero(const Operand& x, const DimList& dims) {
   return Apply(kCountNonzero, x, dims);
 }
-Tensor argmax(const Operand& x, int64_t dim, bool keepdim) {
-  return Apply(prim::argmax, x, dim, keepdim);
+Tensor prod(const Operand& x, const DimList& dims, bool keepdim) {
+  return Apply(kProd, x, dims, keepdim);
 }
-Tensor argmin(const Operand& x, int64_t dim, bool keepdim) {
-  return Apply(prim::argmin, x, dim, keepdim);
+Tensor std(const Operand& x, const DimList& dims, const Scalar& correction, bool keepdim) {
+  return Apply(kStd, x, dims, correction, keepdim);
 }
-Tensor cumsum(const Operand& x, int64_t dim) { return Apply(prim::cumsum, x, dim); }
+Tensor linalg_vector_norm(const Operand& x, double ord, const DimList& dims, bool keepdim) {
+  return Apply(kVectorNorm, x, ord, dims, keepdim);
+}
 Tensor sum_to_size(const Operand& x, const Shape& shape) { return Apply(kSumToSize, x, shape); }
 
-Tensor matmul(const Operand& a, const Operand& b) {
-  if (a.dim() == 1 && b.dim() >= 1) {
-    const Operand product(matmul({unsqueeze(a, 0), a.source()}, b), a.source());
-    return squeeze(product, b.dim() == 1 ? -1 : -2);
-  }
-  if (b.dim() == 1 && a.dim() >= 2) return squeeze({matmul(a, unsqueeze(b, 1)), a.source()}, -1);
-  return Apply(prim::matmul, a, b);
+Tensor argmax(const Operand& x, std::optional<int64_t> dim, bool keepdim) {
+  return Position(prim::argmax, x, dim, keepdim);
 }
+Tensor argmin(const Operand& x, std::optional<int64_t> dim, bool keepdim) {
+  return Position(prim::argmin, x, dim, keepdim);
+}
+std::pair<Tensor, Tensor> max(const Operand& x, int64_t dim, bool keepdim) {
+  return ToPair(ApplyAll(kMax, x, dim, keepdim));
+}
+std::pair<Tensor, Tensor> min(const Operand& x, int64_t dim, bool keepdim) {
+  return ToPair(ApplyAll(kMin, x, dim, keepdim));
+}
+
+Tensor cumsum(const Operand& x, int64_t dim) {
+  return InRankOf(x, Apply(prim::cumsum, AtLeastVector(x), dim));
+}
+Tensor cumprod(const Operand& x, int64_t dim) { return Apply(kCumprod, x, dim); }
 
 }  // namespace isotrace

@@ -113,7 +113,7 @@ Tensors Expand(const VmapCall& c) {
   return {expand(WithExampleRank(c.call.inputs[0], std::ssize(shape) - 1), shape)};
 }
 
-// The batched index of index_select or index_add as that of gather or scatter_add.
+// The batched index of index_select or one of its kin, as that of gather or a scatter.
 Tensor SpreadIndex(const VmapCall& c, const Shape& picked) {
   const Tensor& index = c.call.inputs[1];
   Shape shape(picked.size(), 1);
@@ -131,10 +131,11 @@ Tensors IndexSelect(const VmapCall& c) {
   return {MoveDim(unflatten(picked, dim - 1, index.shape()), dim - 1, 0)};
 }
 
-Tensors IndexAdd(const VmapCall& c) {
+Tensors IndexWrite(const VmapCall& c) {
   const Tensor x = Batch(c, 0), source = Batch(c, 2);
-  if (!c.batched[1]) return {index_add(x, ShiftedDim(c), c.call.inputs[1], source)};
-  return {scatter_add(x, ShiftedDim(c), SpreadIndex(c, source.shape()), source)};
+  if (!c.batched[1]) return {Apply(c.call.op, x, ShiftedDim(c), c.call.inputs[1], source)};
+  const Op& op = c.call.op == prim::index_add ? prim::scatter_add : prim::scatter;
+  return {Apply(op, x, ShiftedDim(c), SpreadIndex(c, source.shape()), source)};
 }
 
 // Runs a windowed op with the batch merged into the images of its first `count` operands. A last
@@ -202,13 +203,14 @@ void AddBatchingRules(RuleTable& table) {
   add(Reduce, {&prim::sum, &prim::amax, &prim::amin});
   add(AlongDimOrScalar, {&prim::argmax, &prim::argmin});
   add(AlongDim, {&prim::cumsum, &prim::slice, &prim::slice_scatter, &prim::cat, &prim::gather,
-                 &prim::scatter_add});
+                 &prim::scatter_add, &prim::scatter, &prim::scatter_combine, &prim::argtopk,
+                 &prim::linear_recurrence});
   add(Flip, {&prim::flip});
   add(Permute, {&prim::permute});
   add(Reshape, {&prim::reshape});
   add(Expand, {&prim::expand});
   add(IndexSelect, {&prim::index_select});
-  add(IndexAdd, {&prim::index_add});
+  add(IndexWrite, {&prim::index_add, &prim::index_copy});
   add(Convolution,
       {&prim::convolution, &prim::convolution_backward_input, &prim::convolution_backward_weight});
   add(Pool, {&prim::avg_pool, &prim::avg_pool_backward, &prim::max_pool, &prim::max_pool_backward,

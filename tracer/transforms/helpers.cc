@@ -1,7 +1,5 @@
 #include "isotrace/tracer/transforms/helpers.h"
 
-#include <numeric>
-
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::transforms {
@@ -60,23 +58,8 @@ Tensors FillZeros(Tensors derivatives, const Tensors& values) {
   return derivatives;
 }
 
-Tensor ReshapeTo(const Tensor& x, const Shape& shape) {
-  return SameShape(x.shape(), shape) ? x : reshape(x, shape);
-}
-
-Tensor ExpandTo(const Tensor& x, const Shape& shape) {
-  return SameShape(x.shape(), shape) ? x : expand(x, shape);
-}
-
 Tensor MoveDim(const Tensor& x, int64_t from, int64_t to) {
-  from = WrapDim(from, x.dim());
-  to = WrapDim(to, x.dim());
-  if (from == to) return x;
-  Dims order(x.dim());
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return permute(x, order);
+  return WrapDim(from, x.dim()) == WrapDim(to, x.dim()) ? x : movedim(x, from, to);
 }
 
 Tensor AsRows(const Tensor& x) {

@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "isotrace/tracer/level.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 #include "isotrace/tracer/transforms/flat.h"
 #include "isotrace/tracer/transforms/rules.h"
 
@@ -51,8 +52,8 @@ Tensor Accumulate(const Tensor& a, const Tensor& b);
 // `derivatives` with zeros for those that are undefined although their value is real.
 Tensors FillZeros(Tensors derivatives, const Tensors& values);
 
-Tensor ReshapeTo(const Tensor& x, const Shape& shape);
-Tensor ExpandTo(const Tensor& x, const Shape& shape);
+using internal::ExpandTo;
+using internal::ReshapeTo;
 Tensor MoveDim(const Tensor& x, int64_t from, int64_t to);
 // `x` as a matrix whose rows are its last dimension.
 Tensor AsRows(const Tensor& x);

@@ -43,6 +43,12 @@ Tensor PowInExponent(const Point& p) {
   return p.t * (p.y * log(where(base == 0, 1, base)));
 }
 
+// The angle counts as flat at the origin.
+Tensor OverSquaredRadius(const Point& p, const Tensor& numerator) {
+  const Tensor squared = square(to(p.a, p.y.dtype())) + square(to(p.b, p.y.dtype()));
+  return numerator / where(squared == 0, 1, squared);
+}
+
 // The two operands of a tied maximum or minimum share equally.
 Tensor UnlessBeaten(const Point& p, const Tensor& beaten) {
   return where(beaten, 0, where(p.a == p.b, p.t * 0.5, p.t));
@@ -78,6 +84,8 @@ void AddPointwiseDerivatives(RuleTable& table) {
   Add(table, prim::expm1, {[](P p) { return p.t * exp(p.a); }});
   Add(table, prim::log, {[](P p) { return p.t / p.a; }});
   Add(table, prim::log1p, {[](P p) { return p.t / (p.a + 1); }});
+  Add(table, prim::log2, {[](P p) { return p.t / (p.a * std::numbers::ln2); }});
+  Add(table, prim::log10, {[](P p) { return p.t / (p.a * std::numbers::ln10); }});
   Add(table, prim::sqrt, {[](P p) { return p.t / (p.y * 2); }});
   Add(table, prim::rsqrt, {[](P p) { return p.t * (p.y * p.y * p.y * -0.5); }});
   Add(table, prim::sin, {[](P p) { return p.t * cos(p.a); }});
@@ -92,6 +100,9 @@ void AddPointwiseDerivatives(RuleTable& table) {
   Add(table, prim::div, {[](P p) { return p.t / p.b; }, [](P p) { return p.t * -(p.y / p.b); }});
   Add(table, prim::remainder, {One, [](P p) { return p.t * -floor_divide(p.a, p.b); }});
   Add(table, prim::pow, {PowInBase, PowInExponent});
+  Add(table, prim::atan2,
+      {[](P p) { return OverSquaredRadius(p, p.t * p.b); },
+       [](P p) { return OverSquaredRadius(p, -p.t * p.a); }});
   Add(table, prim::maximum,
       {[](P p) { return UnlessBeaten(p, p.a < p.b); },
        [](P p) { return UnlessBeaten(p, p.a > p.b); }});
@@ -104,7 +115,8 @@ void AddPointwiseDerivatives(RuleTable& table) {
 
   for (const Op* op : {&prim::detach, &prim::sign, &prim::floor, &prim::ceil, &prim::floor_divide,
                        &prim::eq, &prim::ne, &prim::lt, &prim::le, &prim::gt, &prim::ge,
-                       &prim::logical_not, &prim::logical_and, &prim::logical_or, &prim::fold_in}) {
+                       &prim::logical_not, &prim::logical_and, &prim::logical_or,
+                       &prim::bitwise_and, &prim::bitwise_or, &prim::bitwise_xor, &prim::fold_in}) {
     table[op].zero_derivative = true;
   }
 }

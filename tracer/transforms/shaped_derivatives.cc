@@ -73,6 +73,29 @@ Tensor CumsumTranspose(const VjpCall& c, size_t /*operand*/) {
   return flip(cumsum(flip(c.cotangent(), dim), dim), dim);
 }
 
+// `x` one step further along `dim`, with zeros first.
+Tensor Delayed(const Tensor& x, int64_t dim) {
+  dim = WrapDim(dim, x.dim());
+  const Tensor first = zeros(internal::Splice(x.shape(), dim, dim + 1, {1}), x.dtype());
+  return narrow(cat({first, x}, dim), dim, 0, x.size(dim));
+}
+
+Tensors RecurrenceJvp(const JvpCall& c) {
+  Tensor terms = c.tangents[1];
+  if (c.tangents[0].defined()) {
+    terms = Accumulate(terms, c.tangents[0] * Delayed(c.result(), c.attr(0).integer()));
+  }
+  return Dispatch(c.call.With({c.input(0), terms}));
+}
+
+// The transpose is the same recurrence, run backwards.
+Tensors RecurrenceVjp(const VjpCall& c) {
+  const int64_t dim = c.attr(0).integer();
+  const Tensors reversed = {Delayed(flip(c.input(0), dim), dim), flip(c.cotangent(), dim)};
+  const Tensor terms = flip(Dispatch(c.call.With(reversed))[0], dim);
+  return ForNeeded(c, [&](size_t i) { return i == 0 ? terms * Delayed(c.result(), dim) : terms; });
+}
+
 Tensor PermuteTranspose(const VjpCall& c, size_t /*operand*/) {
   const Dims order = c.attr(0).dims();
   Dims inverse(order.size());
@@ -135,6 +158,8 @@ void AddReductions(RuleTable& table) {
         [](C c, size_t) { return Shares(c) * Unreduce(c, c.cotangent()); });
   }
   Add(table, prim::cumsum, Linear, CumsumTranspose);
+  table[&prim::linear_recurrence].jvp = RecurrenceJvp;
+  table[&prim::linear_recurrence].vjp = RecurrenceVjp;
   Add(table, prim::matmul, Bilinear, MatmulTranspose);
 }
 
@@ -153,14 +178,91 @@ void AddMovement(RuleTable& table) {
   table[&prim::cat].vjp = CatVjp;
 }
 
-// `read` takes the elements that an index picks, and `add` adds to them.
-void AddIndexing(RuleTable& table, const Op& read, const Op& add) {
+// Whether each element of the source of a call is in the result, and not overwritten by a later
+// one.
+Tensor Survivors(const FinishedCall& c, const Op& read) {
+  const Tensor &index = c.input(1), &source = c.input(2);
+  const Tensor order =
+      ExpandTo(internal::PositionsAlong(source, c.attr(0).integer()), source.shape());
+  const Tensor last =
+      Sibling(c.call.op, {zeros(c.input(0).shape(), DType::kInt64), index, order}, c, 1);
+  return Sibling(read, {last, index}, c, 1) == order;
+}
+
+// `read` takes the elements that an index picks, `add` adds to them and `write` replaces them.
+void AddIndexing(RuleTable& table, const Op& read, const Op& add, const Op& write) {
+  Add(table, write, LinearAtPlaces, [&read](C c, size_t operand) {
+    if (operand == 0)
+      return Sibling(c.call.op, {c.cotangent(), c.input(1), zeros_like(c.input(2))}, c, 1);
+    return where(Survivors(c, read), Sibling(read, {c.cotangent(), c.input(1)}, c, 1), 0);
+  });
   Add(table, read, LinearAtPlaces, [&add](C c, size_t) {
     return Sibling(add, {zeros_like(c.input(0)), c.input(1), c.cotangent()}, c, 1);
   });
   Add(table, add, LinearAtPlaces, [&read](C c, size_t operand) {
     return operand == 0 ? c.cotangent() : Sibling(read, {c.cotangent(), c.input(1)}, c, 1);
   });
+}
+
+// The derivatives of a scatter_combine in each element of `self`, and in each of `src`.
+class CombinedPartials {
+ public:
+  explicit CombinedPartials(const FinishedCall& c) : c_(c) {}
+
+  std::pair<Tensor, Tensor> Compute() const {
+    return c_.attr(1).string() == "prod" ? OfProduct() : OfExtremum();
+  }
+  // For each element of `src`, the element of `x` that it goes to.
+  Tensor AtSource(const Tensor& x) const { return Sibling(prim::gather, {x, c_.input(1)}, c_, 1); }
+  Tensor Sum(const Tensor& x, const Tensor& source) const {
+    return Sibling(prim::scatter_add, {x, c_.input(1), source}, c_, 1);
+  }
+
+ private:
+  Tensor Count(const Tensor& flags) const { return to(flags, c_.result().dtype()); }
+
+  std::pair<Tensor, Tensor> OfExtremum() const {
+    const Tensor own = Count(c_.input(0) == c_.result());
+    const Tensor given = Count(c_.input(2) == AtSource(c_.result()));
+    const Tensor ties = Sum(own, given);
+    return {own / ties, given / AtSource(ties)};
+  }
+
+  // The product of the other elements, which no division can give where there are zeros. A lone
+  // zero among them stays a factor, for the sake of the second derivative.
+  std::pair<Tensor, Tensor> OfProduct() const {
+    const Tensor &x = c_.input(0), &source = c_.input(2);
+    const auto unless_zero = [](const Tensor& a) { return where(a == 0, 1, a); };
+    const auto only_zero = [](const Tensor& a) { return where(a == 0, a, 0); };
+    const Tensor product =
+        Sibling(prim::scatter_combine, {unless_zero(x), c_.input(1), unless_zero(source)}, c_, 2);
+    const Tensor count = Sum(Count(x == 0), Count(source == 0));
+    const Tensor zero = Sum(only_zero(x), only_zero(source));
+    const auto others = [&](const Tensor& a, const auto& at) {
+      const Tensor rest = at(count) - Count(a == 0);
+      return at(product) / unless_zero(a) * where(rest == 1, at(zero) - only_zero(a), rest == 0);
+    };
+    return {others(x, std::identity()),
+            others(source, [&](const Tensor& a) { return AtSource(a); })};
+  }
+
+  const FinishedCall& c_;
+};
+
+void AddScatterCombine(RuleTable& table) {
+  table[&prim::scatter_combine].jvp = [](const JvpCall& c) {
+    const CombinedPartials partials(c);
+    const auto [own, given] = partials.Compute();
+    const Tensors tangents = FillZeros(c.tangents, c.call.inputs);
+    return Tensors{partials.Sum(tangents[0] * own, tangents[2] * given)};
+  };
+  table[&prim::scatter_combine].vjp = [](C c) {
+    const CombinedPartials partials(c);
+    const auto [own, given] = partials.Compute();
+    return ForNeeded(c, [&](size_t i) {
+      return i == 0 ? c.cotangent() * own : partials.AtSource(c.cotangent()) * given;
+    });
+  };
 }
 
 void AddConvolutions(RuleTable& table) {
@@ -206,13 +308,14 @@ void AddPooling(RuleTable& table) {
 void AddShapedDerivatives(RuleTable& table) {
   AddReductions(table);
   AddMovement(table);
-  AddIndexing(table, prim::index_select, prim::index_add);
-  AddIndexing(table, prim::gather, prim::scatter_add);
+  AddIndexing(table, prim::index_select, prim::index_add, prim::index_copy);
+  AddIndexing(table, prim::gather, prim::scatter_add, prim::scatter);
+  AddScatterCombine(table);
   AddConvolutions(table);
   AddPooling(table);
   for (const Op* op :
-       {&prim::argmax, &prim::argmin, &prim::nonzero_static, &prim::full, &prim::arange,
-        &prim::next_key, &prim::uniform, &prim::sym_size, &prim::item}) {
+       {&prim::argmax, &prim::argmin, &prim::argtopk, &prim::nonzero_static, &prim::full,
+        &prim::arange, &prim::next_key, &prim::uniform, &prim::sym_size, &prim::item}) {
     table[op].zero_derivative = true;
   }
 }

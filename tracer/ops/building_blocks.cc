@@ -1,0 +1,105 @@
+#include "isotrace/tracer/ops/building_blocks.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "isotrace/ir/shape_rules.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::internal {
+namespace {
+
+template <typename T>
+std::pair<Scalar, Scalar> LimitsOf() {
+  return {std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max()};
+}
+
+}  // namespace
+
+Shape Splice(Shape shape, int64_t first, int64_t last, const Shape& sizes) {
+  shape.insert(shape.erase(shape.begin() + first, shape.begin() + last), sizes.begin(),
+               sizes.end());
+  return shape;
+}
+
+Dims DimRange(int64_t first, int64_t last) {
+  Dims dims(last - first);
+  std::iota(dims.begin(), dims.end(), first);
+  return dims;
+}
+
+Tensor ReshapeTo(const Tensor& x, const Shape& shape) {
+  return SameShape(x.shape(), shape) ? x : reshape(x, shape);
+}
+
+Tensor ExpandTo(const Tensor& x, const Shape& shape) {
+  return SameShape(x.shape(), shape) ? x : expand(x, shape);
+}
+
+Tensor PermuteTo(const Tensor& x, const Dims& order) {
+  return std::ranges::is_sorted(order) ? x : permute(x, order);
+}
+
+Tensor PositionsAlong(const Tensor& x, int64_t dim) {
+  Shape shape(x.dim() - WrapDim(dim, x.dim()), 1);
+  shape[0] = x.size(dim);
+  return ReshapeTo(arange(shape[0]), shape);
+}
+
+Operand AtLeastVector(const Operand& x) {
+  return x.defined() && x.dim() == 0 ? Operand(reshape(x, {1}), x.source()) : x;
+}
+
+Tensor InRankOf(const Operand& x, const Tensor& result) {
+  return x.dim() == 0 && result.dim() != 0 ? reshape({result, x.source()}, {}) : result;
+}
+
+DType ResultType(const Tensors& operands) {
+  OperandTypes types;
+  for (const Tensor& operand : operands) {
+    if (operand.defined()) types.push_back(operand.type());
+  }
+  return PromoteOperands(types);
+}
+
+DType FloatingType(const Tensors& operands) {
+  const DType dtype = ResultType(operands);
+  return IsFloating(dtype) ? dtype : DType::kFloat32;
+}
+
+Tensor Widen(const Tensor& x, DType dtype) {
+  return to(x, IsFloating(dtype) ? PromoteTypes(dtype, DType::kFloat32) : dtype);
+}
+
+std::pair<Scalar, Scalar> Limits(DType dtype) {
+  switch (dtype) {
+    case DType::kBool:
+      return LimitsOf<bool>();
+    case DType::kUInt8:
+      return LimitsOf<uint8_t>();
+    case DType::kInt8:
+      return LimitsOf<int8_t>();
+    case DType::kInt16:
+      return LimitsOf<int16_t>();
+    case DType::kInt32:
+      return LimitsOf<int32_t>();
+    case DType::kInt64:
+      return LimitsOf<int64_t>();
+    case DType::kFloat16:
+      return {-0x1.ffcp15, 0x1.ffcp15};
+    case DType::kBFloat16:
+      return {-0x1.fep127, 0x1.fep127};
+    case DType::kFloat32:
+      return LimitsOf<float>();
+    case DType::kFloat64:
+      break;
+  }
+  return LimitsOf<double>();
+}
+
+bool IsNumber(const Tensor& x, double value) {
+  return x.type().is_number() && x.type().is_static() && x.type().number().ToDouble() == value;
+}
+
+}  // namespace isotrace::internal

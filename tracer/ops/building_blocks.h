@@ -1,0 +1,46 @@
+// Steps that the definitions of ops share. None adds an op that would change nothing.
+#ifndef ISOTRACE_TRACER_OPS_BUILDING_BLOCKS_H_
+#define ISOTRACE_TRACER_OPS_BUILDING_BLOCKS_H_
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "isotrace/tracer/op_call.h"
+
+namespace isotrace::internal {
+
+// `shape` with its dimensions in [first, last) replaced by `sizes`.
+Shape Splice(Shape shape, int64_t first, int64_t last, const Shape& sizes);
+// first, first + 1, ..., last - 1.
+Dims DimRange(int64_t first, int64_t last);
+
+Tensor ReshapeTo(const Tensor& x, const Shape& shape);
+Tensor ExpandTo(const Tensor& x, const Shape& shape);
+Tensor PermuteTo(const Tensor& x, const Dims& order);
+// 0, 1, ... along `dim`, shaped to broadcast against `x`.
+Tensor PositionsAlong(const Tensor& x, int64_t dim);
+
+// An op that works along a dimension takes a tensor of rank 0 for a vector of one, as in ATen.
+// These give that vector, and the result in the rank that the operand `x` had.
+Operand AtLeastVector(const Operand& x);
+Tensor InRankOf(const Operand& x, const Tensor& result);
+
+// The dtype that the defined operands promote to, and the same but f32 where that is not floating.
+DType ResultType(const Tensors& operands);
+DType FloatingType(const Tensors& operands);
+// `x` in `dtype`, but in f32 for a 16-bit float, so that several steps round only once.
+Tensor Widen(const Tensor& x, DType dtype);
+// The least and the greatest finite value.
+std::pair<Scalar, Scalar> Limits(DType dtype);
+// Whether `x` is a plain number with that value.
+bool IsNumber(const Tensor& x, double value);
+
+inline std::vector<Tensor> ToList(const Tensors& tensors) {
+  return {tensors.begin(), tensors.end()};
+}
+inline std::pair<Tensor, Tensor> ToPair(const Tensors& tensors) { return {tensors[0], tensors[1]}; }
+
+}  // namespace isotrace::internal
+
+#endif  // ISOTRACE_TRACER_OPS_BUILDING_BLOCKS_H_

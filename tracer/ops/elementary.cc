@@ -1,0 +1,132 @@
+#include "isotrace/tracer/ops/elementary.h"
+
+#include <limits>
+#include <numbers>
+
+#include "isotrace/ir/primitives.h"
+#include "isotrace/tracer/define_op.h"
+#include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/building_blocks.h"
+
+namespace isotrace {
+namespace {
+
+using internal::FloatingType;
+using internal::Widen;
+
+Tensor Tan(const Tensor& x) { return sin(x) / cos(x); }
+
+// The factored form keeps its precision near 1 and -1.
+Tensor OtherLeg(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
+Tensor Asin(const Tensor& x) { return atan2(x, OtherLeg(x)); }
+Tensor Acos(const Tensor& x) { return atan2(OtherLeg(x), x); }
+Tensor Atan(const Tensor& x) { return atan2(x, 1); }
+
+// Both go by way of x / 2, since exp(x) overflows before they do.
+Tensor Sinh(const Tensor& x) {
+  const Tensor up = expm1(x * 0.5), down = expm1(x * -0.5);
+  return (up - down) * ((up + down) * 0.5 + 1);
+}
+Tensor Cosh(const Tensor& x) {
+  const Tensor up = exp(x * 0.5), down = exp(x * -0.5);
+  return up * 0.5 * up + down * 0.5 * down;
+}
+
+// Each branch sees only values that it suits, so that the other's derivative is never NaN.
+Tensor Asinh(const Tensor& x) {
+  const Tensor size = where(x < 0, -x, x);
+  // From here on, x * x + 1 is x * x even in f64.
+  const Tensor is_huge = size > 0x1p28;
+  const Tensor modest = where(is_huge, 0, size), squared = modest * modest;
+  const Tensor result = where(is_huge, log(where(is_huge, size, 1)) + std::numbers::ln2,
+                              log1p(modest + squared / (sqrt(squared + 1) + 1)));
+  return where(x < 0, -result, result);
+}
+Tensor Acosh(const Tensor& x) { return Asinh(sqrt((x - 1) * 0.5)) * 2; }
+Tensor Atanh(const Tensor& x) { return (log1p(x) - log1p(-x)) * 0.5; }
+
+Tensor Exp2(const Tensor& x) { return pow(2, x); }
+
+Tensor Sinc(const Tensor& x) {
+  const Tensor angle = where(x == 0, 1, x) * std::numbers::pi;
+  return where(x == 0, 1, sin(angle) / angle);
+}
+
+Tensor Logit(const Tensor& given, std::optional<double> eps) {
+  const DType dtype = FloatingType({given});
+  Tensor x = Widen(given, dtype);
+  if (eps && *eps >= 0) x = where(x < *eps, *eps, where(x > 1 - *eps, 1 - *eps, x));
+  return to(log(x / (1 - x)), dtype);
+}
+
+// Scaling keeps the squares from overflowing and from vanishing.
+Tensor Hypot(const Tensor& a, const Tensor& b) {
+  const Tensor larger = detach(maximum(abs(a), abs(b))), scale = where(larger == 0, 1, larger);
+  return where(isinf(a) || isinf(b), std::numeric_limits<double>::infinity(),
+               sqrt(square(a / scale) + square(b / scale)) * scale);
+}
+
+Tensor LogAddExp(const Tensor& a, const Tensor& b) {
+  // Two equal infinities have no difference.
+  const Tensor gap = where(isinf(a) && a == b, 0, abs(a - b));
+  return maximum(a, b) + log1p(exp(-gap));
+}
+
+Tensor XLogY(const Tensor& x, const Tensor& y) {
+  const Tensor has_logarithm = y > 0 && isfinite(y);
+  return x * log(where(x == 0 && !has_logarithm && !isnan(y), 1, y));
+}
+
+// Applies a formula in at least f32, and rounds its result once.
+template <Tensor (*kFormula)(const Tensor&)>
+Tensor Unary(const Tensor& x) {
+  const DType dtype = FloatingType({x});
+  return to(kFormula(Widen(x, dtype)), dtype);
+}
+
+template <Tensor (*kFormula)(const Tensor&, const Tensor&)>
+Tensor Binary(const Tensor& a, const Tensor& b) {
+  const DType dtype = FloatingType({a, b});
+  return to(kFormula(Widen(a, dtype), Widen(b, dtype)), dtype);
+}
+
+ISOTRACE_EARLY const CompositeOp kTan("tan(Tensor self)", Unary<Tan>);
+ISOTRACE_EARLY const CompositeOp kAsin("asin(Tensor self)", Unary<Asin>);
+ISOTRACE_EARLY const CompositeOp kAcos("acos(Tensor self)", Unary<Acos>);
+ISOTRACE_EARLY const CompositeOp kAtan("atan(Tensor self)", Unary<Atan>);
+ISOTRACE_EARLY const CompositeOp kSinh("sinh(Tensor self)", Unary<Sinh>);
+ISOTRACE_EARLY const CompositeOp kCosh("cosh(Tensor self)", Unary<Cosh>);
+ISOTRACE_EARLY const CompositeOp kAsinh("asinh(Tensor self)", Unary<Asinh>);
+ISOTRACE_EARLY const CompositeOp kAcosh("acosh(Tensor self)", Unary<Acosh>);
+ISOTRACE_EARLY const CompositeOp kAtanh("atanh(Tensor self)", Unary<Atanh>);
+ISOTRACE_EARLY const CompositeOp kExp2("exp2(Tensor self)", Unary<Exp2>);
+ISOTRACE_EARLY const CompositeOp kSinc("sinc(Tensor self)", Unary<Sinc>);
+ISOTRACE_EARLY const CompositeOp kLogit("logit(Tensor self, float? eps)", Logit);
+ISOTRACE_EARLY const CompositeOp kHypot("hypot(Tensor self, Tensor other)", Binary<Hypot>);
+ISOTRACE_EARLY const CompositeOp kLogAddExp("logaddexp(Tensor self, Tensor other)",
+                                            Binary<LogAddExp>);
+ISOTRACE_EARLY const CompositeOp kXLogY("xlogy(Tensor self, Tensor other)", Binary<XLogY>);
+
+}  // namespace
+
+Tensor tan(const Operand& x) { return Apply(kTan, x); }
+Tensor asin(const Operand& x) { return Apply(kAsin, x); }
+Tensor acos(const Operand& x) { return Apply(kAcos, x); }
+Tensor atan(const Operand& x) { return Apply(kAtan, x); }
+Tensor sinh(const Operand& x) { return Apply(kSinh, x); }
+Tensor cosh(const Operand& x) { return Apply(kCosh, x); }
+Tensor asinh(const Operand& x) { return Apply(kAsinh, x); }
+Tensor acosh(const Operand& x) { return Apply(kAcosh, x); }
+Tensor atanh(const Operand& x) { return Apply(kAtanh, x); }
+Tensor exp2(const Operand& x) { return Apply(kExp2, x); }
+Tensor sinc(const Operand& x) { return Apply(kSinc, x); }
+Tensor log2(const Operand& x) { return Apply(prim::log2, x); }
+Tensor log10(const Operand& x) { return Apply(prim::log10, x); }
+Tensor logit(const Operand& x, std::optional<double> eps) { return Apply(kLogit, x, eps); }
+
+Tensor atan2(const Operand& y, const Operand& x) { return Apply(prim::atan2, y, x); }
+Tensor hypot(const Operand& a, const Operand& b) { return Apply(kHypot, a, b); }
+Tensor logaddexp(const Operand& a, const Operand& b) { return Apply(kLogAddExp, a, b); }
+Tensor xlogy(const Operand& x, const Operand& y) { return Apply(kXLogY, x, y); }
+
+}  // namespace isotrace
