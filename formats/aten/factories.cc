@@ -1,0 +1,120 @@
+// Ops that make tensors from sizes, with constant or random elements.
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::aten {
+namespace {
+
+// The factories come in three forms: zeros(size), x.new_zeros(size) and zeros_like(x).
+Shape ShapeOf(const Call& c) { return c.has("size") ? c.shape("size") : c.tensor("self").shape(); }
+DType ResultDType(const Call& c, DType otherwise = DType::kFloat32) {
+  if (c.has("self")) otherwise = c.tensor("self").dtype();
+  // Without either, it follows the default dtype that PyTorch had during the export.
+  if (!c.has("self") && IsFloating(otherwise) && c.recorded().is_tensor() &&
+      IsFloating(c.recorded().dtype())) {
+    otherwise = c.recorded().dtype();
+  }
+  return c.dtype("dtype", otherwise);
+}
+
+// The value may have been read from data, and is then a tensor.
+Tensor Filled(const Shape& shape, const Tensor& value, DType dtype) {
+  if (value.type().is_number()) return full(shape, value.type().number(), dtype);
+  return expand(to(value, dtype), shape);
+}
+
+Result Full(const Call& c) {
+  const Tensor value = c.tensor("fill_value");
+  return Filled(ShapeOf(c), value,
+                ResultDType(c, IsFloating(value.dtype()) ? DType::kFloat32 : value.dtype()));
+}
+
+// The elements are undefined in PyTorch, and zero here.
+Result Empty(const Call& c) {
+  c.Ignore({"stride", "physical_layout"});
+  return zeros(ShapeOf(c), ResultDType(c));
+}
+
+Result Arange(const Call& c) {
+  const Scalar start = c.scalar("start", 0), end = c.scalar("end"), step = c.scalar("step", 1);
+  const bool real =
+      IsFloating(start.dtype()) || IsFloating(end.dtype()) || IsFloating(step.dtype());
+  return arange(start, end, step, ResultDType(c, real ? DType::kFloat32 : DType::kInt64));
+}
+
+Result RandInt(const Call& c) {
+  return to(randint(c.integer("low", 0), c.integer("high"), ShapeOf(c)),
+            ResultDType(c, DType::kInt64));
+}
+
+Result Bernoulli(const Call& c) {
+  const Tensor x = c.tensor("self");
+  return to(bernoulli(Filled(x.shape(), c.has("p") ? c.tensor("p") : Tensor::Number(0.5),
+                             DType::kFloat64)),
+            x.dtype());
+}
+
+// The mean and the deviation are numbers or tensors.
+Result Normal(const Call& c) {
+  const Tensor mean = c.has("mean") ? c.tensor("mean") : Tensor::Number(0.0);
+  const Tensor deviation = c.has("std") ? c.tensor("std") : Tensor::Number(1.0);
+  const Tensor like =
+      c.has("self") || c.has("size") ? zeros(ShapeOf(c), ResultDType(c)) : mean + deviation;
+  return randn(like.shape(), like.dtype()) * deviation + mean;
+}
+
+Result Uniform(const Call& c) {
+  const double from = c.real("from", 0);
+  return rand(ShapeOf(c), ResultDType(c)) * (c.real("to", 1) - from) + from;
+}
+
+const Family kFactories = {
+    {"full full_like new_full", Full},
+    {"zeros zeros_like new_zeros",
+     [](const Call& c) -> Result { return zeros(ShapeOf(c), ResultDType(c)); }},
+    {"ones ones_like new_ones",
+     [](const Call& c) -> Result { return ones(ShapeOf(c), ResultDType(c)); }},
+    {"empty.memory_format empty_like new_empty empty_strided new_empty_strided empty_permuted",
+     Empty},
+    {"scalar_tensor",
+     [](const Call& c) -> Result { return Filled({}, c.tensor("s"), ResultDType(c)); }},
+    {"arange arange.start arange.start_step", Arange},
+    {"linspace",
+     [](const Call& c) -> Result {
+       return linspace(c.scalar("start"), c.scalar("end"), c.size("steps"), ResultDType(c));
+     }},
+    {"eye eye.m",
+     [](const Call& c) -> Result {
+       return eye(c.size("n"), c.size("m", c.size("n")), ResultDType(c));
+     }},
+    {"hann_window hann_window.periodic",
+     [](const Call& c) -> Result {
+       return hann_window(c.size("window_length"), c.boolean("periodic", true), ResultDType(c));
+     }},
+    {"hamming_window hamming_window.periodic hamming_window.periodic_alpha "
+     "hamming_window.periodic_alpha_beta",
+     [](const Call& c) -> Result {
+       return hamming_window(c.size("window_length"), c.boolean("periodic", true),
+                             c.real("alpha", 0.54), c.real("beta", 0.46), ResultDType(c));
+     }},
+    {"rand rand_like", [](const Call& c) -> Result { return rand(ShapeOf(c), ResultDType(c)); }},
+    {"randn randn_like", [](const Call& c) -> Result { return randn(ShapeOf(c), ResultDType(c)); }},
+    {"randint randint.low randint_like randint_like.low_dtype", RandInt},
+    {"randperm",
+     [](const Call& c) -> Result {
+       return to(randperm(c.size("n")), ResultDType(c, DType::kInt64));
+     }},
+    {"bernoulli", [](const Call& c) -> Result { return bernoulli(c.tensor("self")); }},
+    {"bernoulli.p bernoulli.Tensor bernoulli_.float", Bernoulli},
+    {"multinomial",
+     [](const Call& c) -> Result {
+       return multinomial(c.tensor("self"), c.size("num_samples"), c.boolean("replacement", false));
+     }},
+    {"normal.Tensor_Tensor normal.Tensor_float normal.float_Tensor normal.float_float "
+     "normal_functional normal_",
+     Normal},
+    {"uniform", Uniform},
+};
+
+}  // namespace
+}  // namespace isotrace::aten

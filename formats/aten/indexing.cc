@@ -1,0 +1,104 @@
+// Ops that pick elements by the values of another tensor.
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::aten {
+namespace {
+
+Result Scatter(const Call& c) {
+  const Tensor x = c.tensor("self"), index = c.tensor("index");
+  const Tensor source =
+      c.has("src") ? c.tensor("src") : expand(to(c.tensor("value"), x.dtype()), index.shape());
+  const int64_t dim = c.integer("dim");
+  if (!c.has("reduce")) return scatter(x, dim, index, source);
+  return scatter_reduce(x, dim, index, source, c.string("reduce") == "add" ? "sum" : "prod");
+}
+
+Result IndexAdd(const Call& c) {
+  Tensor source = c.tensor("source");
+  if (c.has("alpha")) source = to(source * c.tensor("alpha"), source.dtype());
+  return index_add(c.tensor("self"), c.integer("dim"), c.tensor("index"), source);
+}
+
+Result IndexPut(const Call& c) {
+  c.Ignore({"unsafe"});
+  return index_put(c.tensor("self"), c.tensors("indices"), c.tensor("values"),
+                   c.boolean("accumulate", false));
+}
+
+Result Put(const Call& c) {
+  const Tensor x = c.tensor("self");
+  return reshape(index_put(flatten(x), {flatten(c.tensor("index"))}, flatten(c.tensor("source")),
+                           c.boolean("accumulate", false)),
+                 x.shape());
+}
+
+Result OneHot(const Call& c) {
+  const Tensor x = c.tensor("self");
+  const SymInt classes = c.size("num_classes", -1);
+  return one_hot(x, classes.Is(-1) ? item(amax(x), {}) + 1 : classes);
+}
+
+// The coordinates as a vector for each dimension. A tensor of rank 0 counts as a vector.
+Result Coordinates(const Tensor& x) { return unbind(nonzero(x.dim() == 0 ? flatten(x) : x), 1); }
+
+Result NonzeroStatic(const Call& c) {
+  const Tensor coordinates = nonzero_static(c.tensor("self"), c.size("size"));
+  if (!c.has("fill_value")) return coordinates;
+  return masked_fill(coordinates, coordinates < 0, c.tensor("fill_value"));
+}
+
+const Family kIndexing = {
+    {"index.Tensor _unsafe_index.Tensor",
+     [](const Call& c) -> Result { return index(c.tensor("self"), c.tensors("indices")); }},
+    {"index_put _unsafe_index_put _index_put_impl", IndexPut},
+    {"index_select",
+     [](const Call& c) -> Result {
+       return index_select(c.tensor("self"), c.integer("dim"), c.tensor("index"));
+     }},
+    {"index_add", IndexAdd},
+    {"index_copy",
+     [](const Call& c) -> Result {
+       return index_copy(c.tensor("self"), c.integer("dim"), c.tensor("index"), c.tensor("source"));
+     }},
+    {"index_fill.int_Scalar index_fill.int_Tensor",
+     [](const Call& c) -> Result {
+       return index_fill(c.tensor("self"), c.integer("dim"), c.tensor("index"), c.tensor("value"));
+     }},
+    {"gather",
+     [](const Call& c) -> Result {
+       c.Ignore({"sparse_grad"});
+       return gather(c.tensor("self"), c.integer("dim"), c.tensor("index"));
+     }},
+    {"scatter.src scatter.value scatter.reduce scatter.value_reduce", Scatter},
+    {"scatter_add",
+     [](const Call& c) -> Result {
+       return scatter_add(c.tensor("self"), c.integer("dim"), c.tensor("index"), c.tensor("src"));
+     }},
+    {"scatter_reduce.two",
+     [](const Call& c) -> Result {
+       return scatter_reduce(c.tensor("self"), c.integer("dim"), c.tensor("index"), c.tensor("src"),
+                             c.string("reduce"), c.boolean("include_self", true));
+     }},
+    {"take",
+     [](const Call& c) -> Result { return index(flatten(c.tensor("self")), {c.tensor("index")}); }},
+    {"put", Put},
+    {"take_along_dim",
+     [](const Call& c) -> Result {
+       return take_along_dim(c.tensor("self"), c.tensor("indices"), c.optional_integer("dim"));
+     }},
+    {"masked_select",
+     [](const Call& c) -> Result { return masked_select(c.tensor("self"), c.tensor("mask")); }},
+    {"masked_scatter",
+     [](const Call& c) -> Result {
+       return masked_scatter(c.tensor("self"), c.tensor("mask"), c.tensor("source"));
+     }},
+    {"one_hot", OneHot},
+    {"nonzero argwhere", [](const Call& c) -> Result { return nonzero(c.tensor("self")); }},
+    {"nonzero_numpy", [](const Call& c) -> Result { return Coordinates(c.tensor("self")); }},
+    {"where", [](const Call& c) -> Result { return Coordinates(c.tensor("condition")); }},
+    {"nonzero_static", NonzeroStatic},
+};
+
+}  // namespace
+}  // namespace isotrace::aten

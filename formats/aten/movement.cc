@@ -1,0 +1,115 @@
+// Ops that copy elements to regular places.
+#include <vector>
+
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::aten {
+namespace {
+
+// hstack and its kin first give each tensor at least `rank` dimensions.
+std::vector<Tensor> AtLeast(const Call& c, int64_t rank) {
+  std::vector<Tensor> tensors = c.tensors("tensors");
+  for (Tensor& x : tensors) {
+    while (x.dim() < rank) x = unsqueeze(x, x.dim() == 2 ? 2 : 0);
+  }
+  return tensors;
+}
+
+Result HStack(const Call& c) {
+  const std::vector<Tensor> tensors = AtLeast(c, 1);
+  return cat(tensors, !tensors.empty() && tensors[0].dim() > 1 ? 1 : 0);
+}
+
+Result RepeatInterleave(const Call& c) {
+  const Tensor repeats = c.tensor("repeats");
+  const Tensor x = c.has("self") ? c.tensor("self") : arange(repeats.size(0), repeats.dtype());
+  return repeat_interleave(x, repeats, c.optional_integer("dim"), c.optional_size("output_size"));
+}
+
+Result Diff(const Call& c) {
+  const int64_t dim = c.integer("dim", -1);
+  std::vector<Tensor> parts = {c.optional_tensor("prepend"), c.tensor("self"),
+                               c.optional_tensor("append")};
+  std::erase_if(parts, [](const Tensor& part) { return !part.defined(); });
+  const int64_t n = c.integer("n", 1);
+  return n == 0 ? c.tensor("self") : diff(parts.size() == 1 ? parts[0] : cat(parts, dim), n, dim);
+}
+
+// Elements that it adds are undefined in PyTorch, and zero here.
+Result Resize(const Call& c, const Shape& shape) {
+  const Tensor flat = flatten(c.tensor("self"));
+  return reshape(constant_pad_nd(flat, {0, NumElements(shape) - flat.numel()}), shape);
+}
+
+Result Diag(const Call& c) {
+  const Tensor x = c.tensor("self");
+  const int64_t offset = c.integer("diagonal", 0);
+  return x.dim() == 1 ? diag_embed(x, offset) : diagonal(x, offset);
+}
+
+const Family kMovement = {
+    {"cat concat concatenate",
+     [](const Call& c) -> Result { return cat(c.tensors("tensors"), c.integer("dim", 0)); }},
+    {"stack",
+     [](const Call& c) -> Result { return stack(c.tensors("tensors"), c.integer("dim", 0)); }},
+    {"hstack", HStack},
+    {"vstack row_stack", [](const Call& c) -> Result { return cat(AtLeast(c, 2), 0); }},
+    {"dstack", [](const Call& c) -> Result { return cat(AtLeast(c, 3), 2); }},
+    {"flip", [](const Call& c) -> Result { return flip(c.tensor("self"), c.dims("dims")); }},
+    {"flipud", [](const Call& c) -> Result { return flip(c.tensor("self"), 0); }},
+    {"fliplr", [](const Call& c) -> Result { return flip(c.tensor("self"), 1); }},
+    {"roll",
+     [](const Call& c) -> Result {
+       return roll(c.tensor("self"), c.shape("shifts"), c.dims("dims", {}));
+     }},
+    {"repeat",
+     [](const Call& c) -> Result { return repeat(c.tensor("self"), c.shape("repeats")); }},
+    {"tile", [](const Call& c) -> Result { return tile(c.tensor("self"), c.shape("dims")); }},
+    {"repeat_interleave.Tensor repeat_interleave.self_Tensor repeat_interleave.self_int",
+     RepeatInterleave},
+    {"broadcast_tensors",
+     [](const Call& c) -> Result { return broadcast_tensors(c.tensors("tensors")); }},
+    {"meshgrid meshgrid.indexing",
+     [](const Call& c) -> Result {
+       return meshgrid(c.tensors("tensors"), c.string("indexing", "ij"));
+     }},
+    {"constant_pad_nd",
+     [](const Call& c) -> Result {
+       return constant_pad_nd(c.tensor("self"), c.shape("pad"), c.scalar("value", 0));
+     }},
+    {"resize", [](const Call& c) -> Result { return Resize(c, c.shape("size")); }},
+    {"resize_as",
+     [](const Call& c) -> Result { return Resize(c, c.tensor("the_template").shape()); }},
+    {"diff", Diff},
+    {"slice_scatter",
+     [](const Call& c) -> Result {
+       return slice_scatter(c.tensor("self"), c.tensor("src"), c.integer("dim", 0),
+                            c.optional_size("start"), c.optional_size("end"), c.integer("step", 1));
+     }},
+    {"select_scatter",
+     [](const Call& c) -> Result {
+       return select_scatter(c.tensor("self"), c.tensor("src"), c.integer("dim"), c.size("index"));
+     }},
+    {"diagonal_scatter",
+     [](const Call& c) -> Result {
+       return diagonal_scatter(c.tensor("self"), c.tensor("src"), c.integer("offset", 0),
+                               c.integer("dim1", 0), c.integer("dim2", 1));
+     }},
+    {"diag_embed",
+     [](const Call& c) -> Result {
+       return diag_embed(c.tensor("self"), c.integer("offset", 0), c.integer("dim1", -2),
+                         c.integer("dim2", -1));
+     }},
+    {"diag", Diag},
+    {"diagflat",
+     [](const Call& c) -> Result {
+       return diag_embed(flatten(c.tensor("self")), c.integer("offset", 0));
+     }},
+    {"trace", [](const Call& c) -> Result { return sum(diagonal(c.tensor("self"))); }},
+    {"tril", [](const Call& c) -> Result { return tril(c.tensor("self"), c.size("diagonal", 0)); }},
+    {"triu", [](const Call& c) -> Result { return triu(c.tensor("self"), c.size("diagonal", 0)); }},
+};
+
+}  // namespace
+}  // namespace isotrace::aten

@@ -1,0 +1,76 @@
+// Products of vectors, matrices and tensors.
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/grouping.h"
+
+namespace isotrace::aten {
+namespace {
+
+Scalar Beta(const Call& c) { return c.scalar("beta", 1); }
+Scalar Alpha(const Call& c) { return c.scalar("alpha", 1); }
+
+Result Einsum(const Call& c) {
+  // The order of the products changes only their rounding.
+  c.Ignore({"path"});
+  return einsum(c.string("equation"), c.tensors("tensors"));
+}
+
+Result Inner(const Call& c) {
+  const Tensor a = c.tensor("self"), b = c.tensor("other");
+  return a.dim() == 0 || b.dim() == 0 ? a * b : tensordot(a, b, -1, -1);
+}
+
+// Without `dim`, it takes the first dimension of size 3.
+Result Cross(const Call& c) {
+  const Tensor x = c.tensor("self");
+  int64_t dim = 0;
+  while (!c.has("dim") && dim + 1 < x.dim() && x.size(dim) != 3) ++dim;
+  return linalg_cross(x, c.tensor("other"), c.integer("dim", dim));
+}
+
+Result GroupedMm(const Call& c) {
+  const Tensor a = c.tensor("self"), b = c.tensor("mat2");
+  if (b.dim() != 3 || c.has("offs") != (a.dim() == 2)) Refuse("groups of anything but rows");
+  return to(c.has("offs") ? grouped_mm(a, b, c.tensor("offs")) : bmm(a, b),
+            c.dtype("out_dtype", a.dtype()));
+}
+
+const Family kProducts = {
+    {"matmul linalg_matmul",
+     [](const Call& c) -> Result { return matmul(c.tensor("self"), c.tensor("other")); }},
+    {"mm", [](const Call& c) -> Result { return mm(c.tensor("self"), c.tensor("mat2")); }},
+    {"bmm", [](const Call& c) -> Result { return bmm(c.tensor("self"), c.tensor("mat2")); }},
+    {"mv", [](const Call& c) -> Result { return mv(c.tensor("self"), c.tensor("vec")); }},
+    {"dot", [](const Call& c) -> Result { return dot(c.tensor("self"), c.tensor("tensor")); }},
+    {"vdot", [](const Call& c) -> Result { return dot(c.tensor("self"), c.tensor("other")); }},
+    {"addmm",
+     [](const Call& c) -> Result {
+       return addmm(c.tensor("self"), c.tensor("mat1"), c.tensor("mat2"), Beta(c), Alpha(c));
+     }},
+    {"baddbmm",
+     [](const Call& c) -> Result {
+       return baddbmm(c.tensor("self"), c.tensor("batch1"), c.tensor("batch2"), Beta(c), Alpha(c));
+     }},
+    {"addmv",
+     [](const Call& c) -> Result {
+       return addmv(c.tensor("self"), c.tensor("mat"), c.tensor("vec"), Beta(c), Alpha(c));
+     }},
+    {"outer ger",
+     [](const Call& c) -> Result { return outer(c.tensor("self"), c.tensor("vec2")); }},
+    {"inner", Inner},
+    {"cross", Cross},
+    {"linalg_cross",
+     [](const Call& c) -> Result {
+       return linalg_cross(c.tensor("self"), c.tensor("other"), c.integer("dim", -1));
+     }},
+    {"tensordot",
+     [](const Call& c) -> Result {
+       return tensordot(c.tensor("self"), c.tensor("other"), c.dims("dims_self"),
+                        c.dims("dims_other"));
+     }},
+    {"einsum", Einsum},
+    {"_grouped_mm", GroupedMm},
+};
+
+}  // namespace
+}  // namespace isotrace::aten

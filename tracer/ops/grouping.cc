@@ -1,0 +1,78 @@
+#include "isotrace/tracer/ops/grouping.h"
+
+#include <cmath>
+#include <vector>
+
+#include "isotrace/ir/shape_rules.h"
+#include "isotrace/tracer/define_op.h"
+#include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/building_blocks.h"
+
+namespace isotrace {
+namespace {
+
+Tensor Histc(const Tensor& given, int64_t bins, double min, double max) {
+  if (bins < 1) Fail("the number of bins must be positive, not ", bins);
+  if (!std::isfinite(max - min) || min > max) Fail("[", min, ", ", max, "] is not a finite range");
+  const DType dtype = internal::FloatingType({given});
+  const Tensor x = internal::Widen(flatten(detach(given)), dtype);
+  Tensor low = full({}, min, x.dtype()), high = full({}, max, x.dtype());
+  if (min == max && Expect(x.numel() >= 1)) {
+    const Tensor least = amin(x), greatest = amax(x), margin = to(least == greatest, x.dtype());
+    low = least - margin;
+    high = greatest + margin;
+  }
+  const Tensor inside = x >= low && x <= high;
+  const Tensor bin = to(where(inside, (x - low) * bins / (high - low), 0), DType::kInt64);
+  const Tensor counts =
+      index_add(zeros({bins}, DType::kInt64), 0, minimum(bin, bins - 1), to(inside, DType::kInt64));
+  return to(counts, given.dtype());
+}
+
+Tensor Bincount(const Tensor& x, const Tensor& weights, const SymInt& minlength) {
+  if (!IsInteger(x.dtype()) || x.dim() != 1) Fail("it needs a vector of integers");
+  ExpectValidShape({minlength});
+  const Tensor values = to(x, DType::kInt64);
+  const SymInt length = item(amax(cat({values + 1, full({1}, minlength)})), {});
+  const Tensor terms =
+      !weights.defined()
+          ? ones_like(values)
+          : to(weights, weights.dtype() == DType::kFloat32 ? DType::kFloat32 : DType::kFloat64);
+  return index_add(zeros({length}, terms.dtype()), 0, values, terms);
+}
+
+// Each group is read as a size, so that the work is that of the rows alone.
+Tensor GroupedMm(const Tensor& x, const Tensor& matrices, const Tensor& ends) {
+  if (x.dim() != 2 || matrices.dim() != 3 || ends.dim() != 1) Fail("it needs ranks of 2, 3 and 1");
+  ExpectEqual(matrices.size(0), ends.size(0), "the numbers of matrices and of groups");
+  Shape bounds = {0};
+  for (const Tensor& end : unbind(ends)) bounds.push_back(item(end, {}));
+  std::vector<Tensor> parts;
+  for (int64_t group = 0; group + 1 < std::ssize(bounds); ++group) {
+    const Tensor rows = narrow(x, 0, bounds[group], bounds[group + 1] - bounds[group]);
+    parts.push_back(matmul(rows, select(matrices, 0, group)));
+  }
+  parts.push_back(zeros({x.size(0) - bounds.back(), matrices.size(2)}, x.dtype()));
+  return cat(parts);
+}
+
+ISOTRACE_EARLY const CompositeOp kHistc("histc(Tensor self, int bins, float min, float max)",
+                                        Histc);
+ISOTRACE_EARLY const CompositeOp kBincount(
+    "bincount(Tensor self, Tensor? weights, SymInt minlength)", Bincount, {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp kGroupedMm("grouped_mm(Tensor self, Tensor mat2, Tensor offs)",
+                                            GroupedMm, {.always_opens = true});
+
+}  // namespace
+
+Tensor histc(const Operand& x, int64_t bins, double min, double max) {
+  return Apply(kHistc, x, bins, min, max);
+}
+Tensor bincount(const Operand& x, const Operand& weights, const SymInt& minlength) {
+  return Apply(kBincount, x, weights, minlength);
+}
+Tensor grouped_mm(const Operand& x, const Operand& matrices, const Operand& ends) {
+  return Apply(kGroupedMm, x, matrices, ends);
+}
+
+}  // namespace isotrace
