@@ -114,9 +114,10 @@ isotrace_library(
 
 isotrace_library(
     name = "ops",
-    srcs = glob(["ops/*.cc"]),
-    hdrs = ["ops.h"] + glob(["ops/*.h"]),
+    srcs = glob(["ops/**/*.cc"]),
+    hdrs = ["ops.h"] + glob(["ops/**/*.h"]),
     deps = [
+        ":control_flow",
         ":mode_stack",
         "//ir:error",
         "//ir:graph",

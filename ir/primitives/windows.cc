@@ -65,9 +65,11 @@ Shape PooledShape(const Shape& input, const Attrs& attrs) {
   return shape;
 }
 
-// All the operands have one floating dtype, which the result takes.
+// All the operands have one dtype, which the result takes. Only convolutions take integers.
 Types Result(const Signature& call, Shape shape) {
-  ExpectFloating(call.inputs[0]);
+  const bool convolves = call.op == convolution || call.op == convolution_backward_input ||
+                         call.op == convolution_backward_weight;
+  if (!convolves || !IsInteger(call.inputs[0].dtype())) ExpectFloating(call.inputs[0]);
   ExpectSameDType(call.inputs[0], call.inputs[call.inputs.size() - 1]);
   ExpectValidShape(shape);
   return {Type(call.inputs[0].dtype(), std::move(shape))};

@@ -75,37 +75,40 @@ void ForEachTerm(const Buffer& in, const Buffer& weight, const Buffer& out, cons
   }
 }
 
-// The operands and a zeroed result of a convolution op.
-struct Bilinear {
-  explicit Bilinear(const KernelCall& call)
-      : first(LoadAll<double>(call.inputs[0])),
-        second(LoadAll<double>(call.inputs[1])),
-        result(call.outputs[0].numel()) {}
-
-  Values first;
-  Values second;
-  Values result;
-};
+// `terms(add)` calls `add` with the offsets of the result and of the two operands, for each
+// product.
+template <typename Terms>
+void SumProducts(const KernelCall& call, Terms terms) {
+  WithWideType(call.outputs[0].dtype, [&]<typename Wide>(Wide) {
+    const std::vector<Wide> first = LoadAll<Wide>(call.inputs[0]),
+                            second = LoadAll<Wide>(call.inputs[1]);
+    std::vector<Wide> sums(call.outputs[0].numel());
+    terms([&](int64_t to, int64_t i, int64_t j) {
+      sums[to] = Add(sums[to], Multiply(first[i], second[j]));
+    });
+    StoreAll(sums, call.outputs[0]);
+  });
+}
 
 void Convolution(const KernelCall& call) {
-  Bilinear v(call);
-  ForEachTerm(call.inputs[0], call.inputs[1], call.outputs[0], call.attrs,
-              [&](int64_t x, int64_t w, int64_t y) { v.result[y] += v.first[x] * v.second[w]; });
-  StoreAll(v.result, call.outputs[0]);
+  SumProducts(call, [&](auto add) {
+    ForEachTerm(call.inputs[0], call.inputs[1], call.outputs[0], call.attrs,
+                [&](int64_t x, int64_t w, int64_t y) { add(y, x, w); });
+  });
 }
 
 void ConvolutionBackwardInput(const KernelCall& call) {
-  Bilinear v(call);
-  ForEachTerm(call.outputs[0], call.inputs[1], call.inputs[0], call.attrs,
-              [&](int64_t x, int64_t w, int64_t y) { v.result[x] += v.first[y] * v.second[w]; });
-  StoreAll(v.result, call.outputs[0]);
+  SumProducts(call, [&](auto add) {
+    ForEachTerm(call.outputs[0], call.inputs[1], call.inputs[0], call.attrs,
+                [&](int64_t x, int64_t w, int64_t y) { add(x, y, w); });
+  });
 }
 
 void ConvolutionBackwardWeight(const KernelCall& call) {
-  Bilinear v(call);
-  ForEachTerm(call.inputs[1], call.outputs[0], call.inputs[0], call.attrs,
-              [&](int64_t x, int64_t w, int64_t y) { v.result[w] += v.first[y] * v.second[x]; });
-  StoreAll(v.result, call.outputs[0]);
+  SumProducts(call, [&](auto add) {
+    ForEachTerm(call.inputs[1], call.outputs[0], call.inputs[0], call.attrs,
+                [&](int64_t x, int64_t w, int64_t y) { add(w, y, x); });
+  });
 }
 
 // Calls `member(in, out)` with the offsets of each element of each window, in the window's order.

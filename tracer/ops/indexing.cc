@@ -18,16 +18,6 @@ using internal::InRankOf;
 using internal::Limits;
 using internal::Widen;
 
-ISOTRACE_EARLY const CompositeOp kEmbedding("embedding(Tensor weight, Tensor indices)",
-                                            [](const Tensor& weight, const Tensor& indices) {
-                                              if (weight.dim() != 2)
-                                                Fail("the weight must have 2 dimensions");
-                                              Shape shape = indices.shape();
-                                              shape.push_back(weight.size(1));
-                                              return reshape(
-                                                  index_select(weight, 0, flatten(indices)), shape);
-                                            });
-
 // Scattering, unlike comparing, refuses a class out of range.
 Tensor OneHot(const Tensor& indices, const SymInt& classes) {
   Shape shape = indices.shape();
@@ -157,9 +147,6 @@ Tensor scatter_reduce(const Operand& x, int64_t dim, const Operand& index, const
 
 Tensor masked_scatter(const Operand& x, const Operand& mask, const Operand& source) {
   return Apply(kMaskedScatter, x, mask, source);
-}
-Tensor embedding(const Operand& weight, const Operand& indices) {
-  return Apply(kEmbedding, weight, indices);
 }
 Tensor one_hot(const Operand& indices, const SymInt& num_classes) {
   return Apply(kOneHot, indices, num_classes);

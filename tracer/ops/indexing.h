@@ -38,8 +38,6 @@ Tensor take_along_dim(const Operand& x, const Operand& indices, std::optional<in
 // `x` with the elements of `source`, in order, where the mask is true.
 Tensor masked_scatter(const Operand& x, const Operand& mask, const Operand& source);
 
-// The rows of `weight`, for indices of any shape.
-Tensor embedding(const Operand& weight, const Operand& indices);
 Tensor one_hot(const Operand& indices, const SymInt& num_classes);
 
 // The value of a tensor of one integer or bool. In a trace it is a symbol that each run reads anew

@@ -71,16 +71,6 @@ ISOTRACE_EARLY const CompositeOp kBernoulli("bernoulli(Tensor self)", Bernoulli,
 ISOTRACE_EARLY const CompositeOp kMultinomial(
     "multinomial(Tensor self, SymInt num_samples, bool replacement)", Multinomial, kDraws);
 
-ISOTRACE_EARLY const CompositeOp kDropout(
-    "dropout(Tensor input, float p)",
-    [](const Tensor& x, double p) {
-      ExpectFloating(x.type());
-      if (!(p >= 0 && p <= 1)) Fail("p must be in [0, 1], not ", p);
-      // A product, unlike a selection, keeps a dropped NaN, as ATen does.
-      return x * (rand(x.shape()) >= p) * (p == 1 ? 0 : 1 / (1 - p));
-    },
-    kDraws);
-
 }  // namespace
 
 Tensor rand(const Shape& shape, DType dtype, CallSite site) {
@@ -96,10 +86,6 @@ Tensor randperm(const SymInt& n, CallSite site) { return Apply(kRandperm, n, sit
 Tensor bernoulli(const Operand& probabilities) { return Apply(kBernoulli, probabilities); }
 Tensor multinomial(const Operand& weights, const SymInt& num_samples, bool replacement) {
   return Apply(kMultinomial, weights, num_samples, replacement);
-}
-
-Tensor dropout(const Operand& x, double p, bool train) {
-  return train && p != 0 ? Apply(kDropout, x, p) : Tensor(x);
 }
 
 }  // namespace isotrace

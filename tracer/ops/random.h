@@ -19,9 +19,6 @@ Tensor bernoulli(const Operand& probabilities);
 // Positions in the last dimension, drawn in proportion to the weights there.
 Tensor multinomial(const Operand& weights, const SymInt& num_samples, bool replacement = false);
 
-// Zeroes each element with probability `p`, and scales the others to keep the mean.
-Tensor dropout(const Operand& x, double p = 0.5, bool train = true);
-
 }  // namespace isotrace
 
 #endif  // ISOTRACE_TRACER_OPS_RANDOM_H_

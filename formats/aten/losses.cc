@@ -1,0 +1,118 @@
+// Loss functions and distances.
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/choice.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::aten {
+namespace {
+
+std::string_view Reduction(const Call& c) {
+  return Choice(c, "reduction", {"none", "mean", "sum"}, 1);
+}
+
+Result NllLoss(const Call& c) {
+  return nll_loss(c.tensor("self"), c.tensor("target"), c.optional_tensor("weight"), Reduction(c),
+                  c.integer("ignore_index", -100));
+}
+
+Result Cdist(const Call& c) {
+  const int64_t mode = c.integer("compute_mode", 0);
+  return cdist(c.tensor("x1"), c.tensor("x2"), c.real("p", 2),
+               mode == 0 ? std::nullopt : std::optional(mode == 1));
+}
+
+const Family kLosses = {
+    {"nll_loss nll_loss2d nll_loss_nd nll_loss_forward nll_loss2d_forward", NllLoss},
+    {"cross_entropy_loss",
+     [](const Call& c) -> Result {
+       return cross_entropy_loss(c.tensor("self"), c.tensor("target"), c.optional_tensor("weight"),
+                                 Reduction(c), c.integer("ignore_index", -100),
+                                 c.real("label_smoothing", 0));
+     }},
+    {"multi_margin_loss",
+     [](const Call& c) -> Result {
+       return multi_margin_loss(c.tensor("self"), c.tensor("target"), c.integer("p", 1),
+                                c.real("margin", 1), c.optional_tensor("weight"), Reduction(c));
+     }},
+    {"mse_loss",
+     [](const Call& c) -> Result {
+       return mse_loss(c.tensor("self"), c.tensor("target"), Reduction(c));
+     }},
+    {"l1_loss",
+     [](const Call& c) -> Result {
+       return l1_loss(c.tensor("self"), c.tensor("target"), Reduction(c));
+     }},
+    {"smooth_l1_loss",
+     [](const Call& c) -> Result {
+       return smooth_l1_loss(c.tensor("self"), c.tensor("target"), Reduction(c), c.real("beta", 1));
+     }},
+    {"huber_loss",
+     [](const Call& c) -> Result {
+       return huber_loss(c.tensor("self"), c.tensor("target"), Reduction(c), c.real("delta", 1));
+     }},
+    {"binary_cross_entropy",
+     [](const Call& c) -> Result {
+       return binary_cross_entropy(c.tensor("self"), c.tensor("target"),
+                                   c.optional_tensor("weight"), Reduction(c));
+     }},
+    {"binary_cross_entropy_with_logits",
+     [](const Call& c) -> Result {
+       return binary_cross_entropy_with_logits(c.tensor("self"), c.tensor("target"),
+                                               c.optional_tensor("weight"),
+                                               c.optional_tensor("pos_weight"), Reduction(c));
+     }},
+    {"kl_div",
+     [](const Call& c) -> Result {
+       return kl_div(c.tensor("self"), c.tensor("target"), Reduction(c),
+                     c.boolean("log_target", false));
+     }},
+    {"poisson_nll_loss",
+     [](const Call& c) -> Result {
+       return poisson_nll_loss(c.tensor("input"), c.tensor("target"), c.boolean("log_input"),
+                               c.boolean("full"), c.real("eps"), Reduction(c));
+     }},
+    {"soft_margin_loss",
+     [](const Call& c) -> Result {
+       return soft_margin_loss(c.tensor("self"), c.tensor("target"), Reduction(c));
+     }},
+    {"hinge_embedding_loss",
+     [](const Call& c) -> Result {
+       return hinge_embedding_loss(c.tensor("self"), c.tensor("target"), c.real("margin", 1),
+                                   Reduction(c));
+     }},
+    {"margin_ranking_loss",
+     [](const Call& c) -> Result {
+       return margin_ranking_loss(c.tensor("input1"), c.tensor("input2"), c.tensor("target"),
+                                  c.real("margin", 0), Reduction(c));
+     }},
+    {"cosine_embedding_loss",
+     [](const Call& c) -> Result {
+       return cosine_embedding_loss(c.tensor("input1"), c.tensor("input2"), c.tensor("target"),
+                                    c.real("margin", 0), Reduction(c));
+     }},
+    {"triplet_margin_loss",
+     [](const Call& c) -> Result {
+       return triplet_margin_loss(c.tensor("anchor"), c.tensor("positive"), c.tensor("negative"),
+                                  c.real("margin", 1), c.real("p", 2), c.real("eps", 1e-6),
+                                  c.boolean("swap", false), Reduction(c));
+     }},
+
+    {"cdist _cdist_forward", Cdist},
+    {"_euclidean_dist",
+     [](const Call& c) -> Result { return cdist(c.tensor("x1"), c.tensor("x2"), 2, true); }},
+    {"pdist _pdist_forward",
+     [](const Call& c) -> Result { return pdist(c.tensor("self"), c.real("p", 2)); }},
+    {"pairwise_distance",
+     [](const Call& c) -> Result {
+       return pairwise_distance(c.tensor("x1"), c.tensor("x2"), c.real("p", 2), c.real("eps", 1e-6),
+                                c.boolean("keepdim", false));
+     }},
+    {"cosine_similarity",
+     [](const Call& c) -> Result {
+       return cosine_similarity(c.tensor("x1"), c.tensor("x2"), c.integer("dim", 1),
+                                c.real("eps", 1e-8));
+     }},
+};
+
+}  // namespace
+}  // namespace isotrace::aten
