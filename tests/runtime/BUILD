@@ -28,6 +28,7 @@ isotrace_library(
     srcs = ["compare.cc"],
     hdrs = ["compare.h"],
     copts = ["-O1"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//runtime",
         "//tracer",

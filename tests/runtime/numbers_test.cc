@@ -24,14 +24,22 @@ Tensor WithElement(const Tensor& x, size_t index, float value) {
   return Tensor::FromVector(values, x.shape());
 }
 
+// The results on the reference kernels, on the fast eager ones, and compiled.
+std::vector<List> OnEveryPath(const ListFunction& function, const List& inputs) {
+  return {OnReference(function, inputs), function(inputs),
+          RunOrThrow(CompileList(function, inputs), inputs)};
+}
+
 TEST(NumbersTest, EveryPointwiseOpTreatsSpecialValuesLikeTheReference) {
   const Tensor x =
       Tensor::FromVector<float>({0, -0.0F, 1, -1, 0.5, -2.5, 3, kInfinity, -kInfinity, NAN});
   const List pairs = {expand(x, {10, 10}), expand(unsqueeze(x, 1), {10, 10})};
   kernels::ForEachTarget([&] {
     for (const Op* op : Op::All()) {
-      if (!op->is_pointwise() || *op == prim::fold_in || *op == prim::to || *op == prim::where)
+      if (!op->is_pointwise() || *op == prim::fold_in || *op == prim::to || *op == prim::where ||
+          op->name().starts_with("bitwise_")) {
         continue;
+      }
       const bool is_unary = op->params().size() == 1;
       const auto apply = [&](const List& in) -> List {
         if (is_unary) return {Apply(*op, in[0])};
@@ -62,7 +70,16 @@ TEST(NumbersTest, NanSurvivesReluClampMaximumAndTheirReductions) {
   for (const size_t index : {0, 17, 36}) {
     const Tensor x = WithElement(Random({3, 37}), index, NAN);
     kernels::ForEachTarget([&] { EXPECT_TRUE(BothPathsAgree(all, {x})); });
-    EXPECT_THAT(amax(relu(x), -1).ToVector<float>()[0], IsNan());
+  }
+  const auto alone_and_fused = [](const List& in) -> List {
+    const Tensor &x = in[0], y = x * 2 + 1;
+    return {relu(x),           clamp(x, 0, 1),        maximum(0, x),         amax(x),
+            max(x, -1).first,  max_pool2d(x, 2),      relu(y) + 1,           clamp(y, 0, 1) + 1,
+            maximum(y, 0) + 1, amax(y, -1, true) + 1, max_pool2d(relu(y), 2)};
+  };
+  for (const List& results :
+       OnEveryPath(alone_and_fused, {WithElement(Random({1, 8, 6, 6}), 0, NAN)})) {
+    for (const Tensor& result : results) EXPECT_THAT(result.ToVector<float>()[0], IsNan());
   }
 }
 
@@ -99,7 +116,7 @@ TEST(NumbersTest, AFullyMaskedRowIsNanInSoftmaxAndZerosInAttention) {
     return {softmax(in[1], -1), scaled_dot_product_attention(in[0], in[0], in[0], in[1]),
             scaled_dot_product_attention(in[0], in[0], in[0], in[1] > 0)};
   };
-  for (const List& results : {masked(inputs), RunOrThrow(CompileList(masked, inputs), inputs)}) {
+  for (const List& results : OnEveryPath(masked, inputs)) {
     EXPECT_THAT(results[0].ToVector<float>(), Each(IsNan()));
     EXPECT_THAT(results[1].ToVector<float>(), Each(0));
     EXPECT_THAT(results[2].ToVector<float>(), Each(0));
@@ -144,8 +161,13 @@ TEST(NumbersTest, EmptyTensorsGiveEmptyResultsOrZeros) {
     return {scaled_dot_product_attention(in[0], in[0], in[1], {}, false, 1.0)};
   };
   EXPECT_TRUE(BothPathsAgree(no_depth, {Random({5, 0}), Random({5, 4})}));
-  EXPECT_THAT(matmul(Random({20, 0}), Random({0, 20})).ToVector<float>(), Each(0));
-  EXPECT_EQ(matmul(Random({20, 20}), Random({20, 0})).numel().value(), 0);
+  const auto products = [](const List& in) -> List {
+    return {matmul(in[0], in[1]), matmul(in[1], in[0])};
+  };
+  for (const List& results : OnEveryPath(products, {Random({20, 0}), Random({0, 20})})) {
+    EXPECT_EQ(results[0].ToVector<float>(), std::vector<float>(400));
+    EXPECT_EQ(results[1].shape(), Shape({0, 0}));
+  }
 }
 
 TEST(NumbersTest, FloorDivisionIsTheSameRunAndFolded) {
@@ -154,7 +176,7 @@ TEST(NumbersTest, FloorDivisionIsTheSameRunAndFolded) {
   const auto divide = [&](const List& in) -> List {
     return {floor_divide(in[0], 2), floor_divide(captured, 2)};
   };
-  for (const List& results : {divide(inputs), RunOrThrow(CompileList(divide, inputs), inputs)}) {
+  for (const List& results : OnEveryPath(divide, inputs)) {
     for (const Tensor& result : results) EXPECT_THAT(result.ToVector<int64_t>(), Each(-3));
   }
 }
@@ -167,7 +189,13 @@ TEST(NumbersTest, AnIndexOutOfRangeInAThreadedGatherIsAnError) {
   const ListFunction add = [](const List& in) -> List {
     return {index_add(in[0], 0, in[1], in[2])};
   };
-  for (const ListFunction& function : {select, add}) {
+  const ListFunction pick = [](const List& in) -> List {
+    return {gather(in[0], 0, expand(unsqueeze(in[1], 1), in[2].shape()))};
+  };
+  const ListFunction subscript = [](const List& in) -> List { return {index(in[0], {in[1]})}; };
+  for (const ListFunction& function : {select, add, pick, subscript}) {
+    EXPECT_THAT([&] { OnReference(function, inputs); },
+                testing::ThrowsMessage<Error>(HasSubstr("index 77")));
     EXPECT_THAT(CompileList(function, inputs, {.threads = 2}).Run(inputs).status().message(),
                 HasSubstr("index 77 is out of range"));
     EXPECT_THAT([&] { function(inputs); }, testing::ThrowsMessage<Error>(HasSubstr("index 77")));

@@ -6,6 +6,7 @@ isotrace_test_library(
         "cases.cc",
         "composite_cases.cc",
         "control_flow_cases.cc",
+        "core_op_cases.cc",
         "primitive_cases.cc",
     ],
     hdrs = ["cases.h"],

@@ -62,6 +62,7 @@ struct Case {
 
 std::vector<Case> PrimitiveCases();
 std::vector<Case> CompositeCases();
+std::vector<Case> CoreOpCases();
 std::vector<Case> ControlFlowCases();
 std::vector<Case> AllCases();
 
