@@ -7,10 +7,11 @@
 #include <string_view>
 
 #include "absl/types/span.h"
+#include "isotrace/ir/error.h"
 
 namespace isotrace::formats {
 
-// A file's bytes, which start on a page and stay valid while `owner` has a copy. As with any
+// A file's bytes, or some of them, which stay valid while `owner` has a copy. As with any
 // mapping, the file must not be cut or rewritten in place meanwhile. Replacing it is fine.
 struct MappedFile {
   std::string_view bytes;
@@ -23,6 +24,18 @@ MappedFile MapFile(const std::string& path);
 // Makes the concatenation of `pieces` the file's content. After a failure or a crash, the path
 // has either all of it or what it had before.
 void WriteAtomically(const std::string& path, absl::Span<const std::string_view> pieces);
+
+// Catch, with the path at the start of an error's message.
+template <typename Body>
+auto CatchForFile(const std::string& path, const Body& body) {
+  return Catch([&] {
+    try {
+      return body();
+    } catch (const Error& error) {
+      FailWith(error.status().code(), path, ": ", error.status().message());
+    }
+  });
+}
 
 }  // namespace isotrace::formats
 

@@ -5,19 +5,21 @@
 namespace isotrace::formats {
 namespace {
 
+using namespace std::string_view_literals;
+
 struct Signature {
-  std::string_view start;
+  std::string_view mark;
   std::string_view description;
 };
 
 constexpr std::string_view kWebPage = "a web page; download the raw file, not the page about it";
 
+// By how the file starts.
 constexpr Signature kSignatures[] = {
     {"version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to get the file itself"},
-    {"PK\x03\x04",
-     "a zip archive, as torch.save writes; convert weights with safetensors.torch.save_file"},
     {"\x80\x02\x8a\x0a",
-     "a pickle from an old torch.save; convert weights with safetensors.torch.save_file"},
+     "a pickle from an old torch.save; export a model with torch.export.save, and convert weights "
+     "with safetensors.torch.save_file"},
     {"\x93NUMPY", "a NumPy array"},
     {"\x89HDF", "an HDF5 file"},
     {"GGUF", "a GGUF file"},
@@ -28,12 +30,58 @@ constexpr Signature kSignatures[] = {
     {"{\n ", "JSON text"},
 };
 
+// By the name of an entry. The first that matches counts.
+constexpr Signature kZipSignatures[] = {
+    {"/data/aotinductor/",
+     "an AOTInductor package, which holds machine code; save the exported program itself with "
+     "torch.export.save"},
+    {"/archive_format", "a .pt2 archive, which holds a model"},
+    {"serialized_exported_program.json",
+     "an export from PyTorch 2.7 or older, whose weights are pickled; export the model again with "
+     "PyTorch 2.10 or newer"},
+    {"/constants.pkl",
+     "a TorchScript archive; export the original module with "
+     "torch.export.save(torch.export.export(model, args), path)"},
+    {"/data.pkl",
+     "a pickle from torch.save, such as a state dict; for a model, load it in PyTorch and call "
+     "torch.export.save(torch.export.export(model, args), path), and for tensors, "
+     "safetensors.torch.save_file"},
+    {".npyPK", "a NumPy .npz archive; save each array with numpy.save"},
+};
+
+std::string_view DescribeZip(std::string_view bytes) {
+  // The directory of entries is at the end.
+  constexpr size_t kTail = size_t{4} << 20;
+  const std::string_view tail = bytes.substr(bytes.size() - std::min(bytes.size(), kTail));
+  for (const Signature& signature : kZipSignatures) {
+    if (absl::StrContains(tail, signature.mark)) return signature.description;
+  }
+  return "a zip archive, as torch.save writes; convert weights with safetensors.torch.save_file";
+}
+
+// A protocol buffer that opens with a small ir_version, and then another field of ModelProto.
+bool IsOnnx(std::string_view bytes) {
+  return bytes.size() > 3 && bytes[0] == '\x08' && bytes[1] > 0 && bytes[1] < 32 &&
+         absl::StrContains("\x12\x1a\x22\x28\x32\x3a\x42", bytes[2]);
+}
+
 }  // namespace
 
 std::optional<std::string_view> DescribeForeignFile(std::string_view bytes) {
   if (bytes.empty()) return "empty";
+  if (bytes.starts_with("PK\x03\x04")) return DescribeZip(bytes);
   for (const Signature& signature : kSignatures) {
-    if (absl::StartsWithIgnoreCase(bytes, signature.start)) return signature.description;
+    if (absl::StartsWithIgnoreCase(bytes, signature.mark)) return signature.description;
+  }
+  if (bytes.size() > 9 && bytes.substr(4, 5) == "\0\0\0\0{"sv) {
+    return "a safetensors file, which holds tensors but no graph";
+  }
+  if (IsOnnx(bytes)) {
+    return "an ONNX model; export the PyTorch module with "
+           "torch.export.save(torch.export.export(model, args), path)";
+  }
+  if (bytes.size() > 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) {
+    return "a Python pickle, which isotrace never loads";
   }
   return std::nullopt;
 }

@@ -7,8 +7,8 @@
 
 namespace isotrace::formats {
 
-// What a file appears to be, with advice, as words that follow "it is". This goes by the first
-// bytes alone, so ask only after a reader has refused the file.
+// What a file appears to be, with advice, as words that follow "it is". This goes by a few
+// marks alone, so ask only after a reader has refused the file.
 std::optional<std::string_view> DescribeForeignFile(std::string_view bytes);
 
 }  // namespace isotrace::formats

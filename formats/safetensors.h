@@ -2,6 +2,7 @@
 #ifndef ISOTRACE_FORMATS_SAFETENSORS_H_
 #define ISOTRACE_FORMATS_SAFETENSORS_H_
 
+#include <cstddef>
 #include <map>
 #include <string>
 
@@ -19,10 +20,18 @@ struct Safetensors {
 // Maps the file, and copies only a tensor that is misaligned for its dtype. The file may be deleted
 // or replaced while its tensors live, but must not be changed in place. An error starts with the
 // path. Its code is kNotFound for a missing file and kDataLoss for one that is cut off.
+//
+// A path that ends in .json is the index of a sharded checkpoint, whose shards lie beside it.
 absl::StatusOr<Safetensors> LoadSafetensors(const std::string& path);
 
 // Replaces the file atomically, so a failure or a crash leaves the old one whole.
 absl::Status SaveSafetensors(const std::string& path, const Safetensors& content);
+
+// Writes the index `path`, which ends in .safetensors.index.json, and shards beside it that are
+// named as Hugging Face names them. A shard exceeds `max_shard_bytes` of data only if one tensor
+// does. Each file is replaced atomically, and the index last.
+absl::Status SaveShardedSafetensors(const std::string& path, const Safetensors& content,
+                                    size_t max_shard_bytes);
 
 }  // namespace isotrace
 

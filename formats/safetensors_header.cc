@@ -8,10 +8,10 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/formats/foreign_file.h"
+#include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
 #include "nlohmann/json.hpp"
 
@@ -191,6 +191,14 @@ void SortAndCheckTiling(std::vector<SafetensorsIndex::Entry>& entries, std::stri
   }
 }
 
+std::string Dump(const Json& json, int indent) {
+  try {
+    return json.dump(indent);
+  } catch (const Json::type_error&) {
+    Fail("names and metadata must be valid UTF-8");
+  }
+}
+
 }  // namespace
 
 SafetensorsIndex ParseSafetensors(std::string_view file) {
@@ -230,22 +238,18 @@ std::string SafetensorsHeader(const SafetensorsIndex& index) {
     offset += entry.data.size();
   }
 
-  std::string text;
-  try {
-    text = header.dump();
-  } catch (const Json::type_error&) {
-    Fail("names and metadata must be valid UTF-8");
-  }
+  std::string text = Dump(header, -1);
   text.append(-(kLengthBytes + text.size()) % 64, ' ');
   const uint64_t length = text.size();
   if (length > kMaxHeaderBytes) Fail("the header would exceed ", kMaxHeaderBytes, " bytes");
   return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text;
 }
 
-std::string Quoted(std::string_view name) {
-  constexpr size_t kMaxLength = 200;
-  return absl::StrCat("\"", absl::CHexEscape(name.substr(0, kMaxLength)),
-                      name.size() > kMaxLength ? "...\"" : "\"");
+std::string ShardIndexText(const std::map<std::string, std::string>& shards, size_t total_bytes) {
+  Json index;
+  index["metadata"]["total_size"] = total_bytes;
+  index["weight_map"] = shards;
+  return Dump(index, 2) + "\n";
 }
 
 }  // namespace isotrace::formats

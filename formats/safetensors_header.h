@@ -32,8 +32,8 @@ SafetensorsIndex ParseSafetensors(std::string_view file);
 // The bytes that go before the entries' data. Their number is a multiple of 64.
 std::string SafetensorsHeader(const SafetensorsIndex& index);
 
-// A name from a file, fit for a message: in quotes, escaped and of bounded length.
-std::string Quoted(std::string_view name);
+// The text of a sharded checkpoint's index. `shards` gives each tensor's file.
+std::string ShardIndexText(const std::map<std::string, std::string>& shards, size_t total_bytes);
 
 }  // namespace isotrace::formats
 

@@ -45,7 +45,10 @@ Overload FindOverload(std::string_view name) {
   if (binding == nullptr && !functional.empty()) {
     binding = Find(absl::StrCat(functional, name.substr(op.size())));
   }
-  return {binding, !functional.empty()};
+  if (binding != nullptr) return {binding, !functional.empty(), binding->aliasing};
+  if (!op.ends_with("_copy")) return {};
+  binding = Find(absl::StrCat(absl::StripSuffix(op, "_copy"), name.substr(op.size())));
+  return {binding != nullptr && binding->aliasing != Aliasing::kNever ? binding : nullptr};
 }
 
 std::vector<std::string> BoundNames() {

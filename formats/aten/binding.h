@@ -13,7 +13,7 @@
 namespace isotrace::aten {
 
 // Whether, in PyTorch, the results share memory with the first argument, so that an in-place change
-// to one shows in the other.
+// to one shows in the other. If that argument is a list, each result shares with its own element.
 enum class Aliasing : uint8_t {
   kNever,
   kView,     // Always. The binding only moves elements, whatever their dtype.
@@ -27,9 +27,9 @@ struct Binding {
   std::string_view names;
   Result (*function)(const Call&);
   Aliasing aliasing = Aliasing::kNever;
-  // For a view: the first argument with the viewed part replaced. Without it, the reader scatters
-  // element by element, which is slower.
-  Tensor (*write_back)(const Call&, const Tensor& changed) = nullptr;
+  // For a view: the first argument with the part that is result number `result` replaced. Without
+  // it, the reader scatters element by element, which is slower.
+  Tensor (*write_back)(const Call&, size_t result, const Tensor& changed) = nullptr;
 };
 
 // A file's bindings, which a global of this type adds to the table:
@@ -49,6 +49,7 @@ class Family {
 struct Overload {
   const Binding* binding = nullptr;  // Null if there is none.
   bool in_place = false;
+  Aliasing aliasing = Aliasing::kNever;  // The binding's, but never for a form such as view_copy.
 };
 
 // `name` is as in "add.Tensor" or "relu_.default". An op outside ATen has its namespace before it,

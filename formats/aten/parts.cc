@@ -1,0 +1,125 @@
+// Views of parts of a tensor.
+#include <optional>
+
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::aten {
+namespace {
+
+using enum Aliasing;
+using Parts = std::vector<Tensor>;
+
+int64_t Along(const Call& c) { return c.integer("dim", 0); }
+
+// A position that may be a tensor of one integer.
+SymInt Position(const Tensor& position) {
+  return position.type().is_number() ? position.type().number().integer() : item(position);
+}
+
+Parts Split(const Call& c) { return split(c.tensor("self"), c.size("split_size"), Along(c)); }
+Parts Chunk(const Call& c) { return chunk(c.tensor("self"), c.integer("chunks"), Along(c)); }
+Parts SplitWithSizes(const Call& c) {
+  const Shape sizes = c.shape(c.has("split_size") ? "split_size" : "split_sizes");
+  return split_with_sizes(c.tensor("self"), sizes, Along(c));
+}
+
+// For parts that follow one another along `dim`.
+template <Parts (*kSplit)(const Call&)>
+Binding Adjoining(std::string_view names) {
+  return {names, [](const Call& c) -> Result { return kSplit(c); }, kView,
+          [](const Call& c, size_t result, const Tensor& changed) {
+            const int64_t dim = Along(c);
+            const Parts parts = kSplit(c);
+            SymInt start;
+            for (size_t i = 0; i < result; ++i) start += parts[i].size(dim);
+            return slice_scatter(c.tensor("self"), changed, dim, start, start + changed.size(dim));
+          }};
+}
+
+// Into `sections` parts, of which the first are longer by 1, or else before each of `indices`.
+Parts SplitAt(const Call& c, int64_t dim) {
+  const Tensor x = c.tensor("self");
+  Shape cuts;
+  if (c.has("sections")) {
+    const int64_t sections = c.integer("sections");
+    if (sections < 1 || sections > 1 << 20) Fail("it cannot make ", sections, " sections");
+    for (int64_t i = 1; i < sections; ++i) {
+      cuts.push_back(x.size(dim) / sections * i + sym_min(x.size(dim) % sections, i));
+    }
+  } else {
+    cuts = c.shape("indices");
+  }
+  Parts parts;
+  std::optional<SymInt> start;
+  for (const SymInt& cut : cuts) {
+    parts.push_back(slice(x, dim, start, cut));
+    start = cut;
+  }
+  parts.push_back(slice(x, dim, start));
+  return parts;
+}
+
+const Family kParts = {
+    {"slice.Tensor",
+     [](const Call& c) -> Result {
+       return slice(c.tensor("self"), Along(c), c.optional_size("start"), c.optional_size("end"),
+                    c.integer("step", 1));
+     },
+     kView,
+     [](const Call& c, size_t /*result*/, const Tensor& changed) {
+       return slice_scatter(c.tensor("self"), changed, Along(c), c.optional_size("start"),
+                            c.optional_size("end"), c.integer("step", 1));
+     }},
+    {"select.int",
+     [](const Call& c) -> Result { return select(c.tensor("self"), Along(c), c.size("index")); },
+     kView,
+     [](const Call& c, size_t /*result*/, const Tensor& changed) {
+       return select_scatter(c.tensor("self"), changed, Along(c), c.size("index"));
+     }},
+    {"narrow narrow.Tensor",
+     [](const Call& c) -> Result {
+       return narrow(c.tensor("self"), Along(c), Position(c.tensor("start")), c.size("length"));
+     },
+     kView,
+     [](const Call& c, size_t /*result*/, const Tensor& changed) {
+       const Tensor x = c.tensor("self");
+       const SymInt start = Position(c.tensor("start")) % sym_max(x.size(Along(c)), 1);
+       return slice_scatter(x, changed, Along(c), start, start + c.size("length"));
+     }},
+    {"diagonal",
+     [](const Call& c) -> Result {
+       return diagonal(c.tensor("self"), c.integer("offset", 0), c.integer("dim1", 0),
+                       c.integer("dim2", 1));
+     },
+     kView,
+     [](const Call& c, size_t /*result*/, const Tensor& changed) {
+       return diagonal_scatter(c.tensor("self"), changed, c.integer("offset", 0),
+                               c.integer("dim1", 0), c.integer("dim2", 1));
+     }},
+    {"linalg_diagonal",
+     [](const Call& c) -> Result {
+       return diagonal(c.tensor("A"), c.integer("offset", 0), c.integer("dim1", -2),
+                       c.integer("dim2", -1));
+     },
+     kView},
+
+    Adjoining<Split>("split.Tensor unsafe_split.Tensor"),
+    Adjoining<Chunk>("chunk unsafe_chunk"),
+    Adjoining<SplitWithSizes>("split_with_sizes unsafe_split_with_sizes split.sizes split"),
+    {"unbind.int", [](const Call& c) -> Result { return unbind(c.tensor("self"), Along(c)); },
+     kView,
+     [](const Call& c, size_t result, const Tensor& changed) {
+       return select_scatter(c.tensor("self"), changed, Along(c), result);
+     }},
+    {"tensor_split.sections tensor_split.indices",
+     [](const Call& c) -> Result { return SplitAt(c, Along(c)); }, kView},
+    {"vsplit.int vsplit.array", [](const Call& c) -> Result { return SplitAt(c, 0); }, kView},
+    {"hsplit.int hsplit.array",
+     [](const Call& c) -> Result { return SplitAt(c, c.tensor("self").dim() == 1 ? 0 : 1); },
+     kView},
+    {"dsplit.int dsplit.array", [](const Call& c) -> Result { return SplitAt(c, 2); }, kView},
+};
+
+}  // namespace
+}  // namespace isotrace::aten

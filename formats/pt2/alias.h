@@ -1,0 +1,56 @@
+// Makes PyTorch's shared, mutable memory functional.
+#ifndef ISOTRACE_FORMATS_PT2_ALIAS_H_
+#define ISOTRACE_FORMATS_PT2_ALIAS_H_
+
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "isotrace/formats/json.h"
+#include "isotrace/tracer/tensor.h"
+
+namespace isotrace::pt2 {
+
+// How a view follows from its base.
+struct View {
+  // It only moves elements, so it works on a tensor of their positions too.
+  std::function<Tensor(const Tensor& base)> apply;
+  // The base with the viewed part replaced. Null if the view may show an element twice, or if there
+  // is no quicker way than to scatter.
+  std::function<Tensor(const Tensor& base, const Tensor& changed)> write_back;
+};
+
+// A tensor of the exported graph: a root, which owns its memory, or a view of another alias. A
+// write goes back to the root, and each view is derived anew when it is next read.
+class Alias {
+ public:
+  // `meta` is the TensorMeta that the archive records, or null.
+  Alias(Tensor value, const formats::Json* meta) : value_(std::move(value)), meta_(meta) {}
+  Alias(Tensor value, const formats::Json* meta, Alias& base, View view);
+  Alias(const Alias&) = delete;
+  Alias& operator=(const Alias&) = delete;
+
+  const Tensor& Read();
+  // `value` has this tensor's type.
+  void Write(Tensor value);
+
+  Alias& root() const { return *root_; }
+  bool was_written() const { return root_->version_ > 0; }
+  const formats::Json& meta() const { return *meta_; }
+
+ private:
+  // The views from the root's first down to this one.
+  std::vector<Alias*> Chain();
+
+  Tensor value_;
+  const formats::Json* meta_;
+  Alias* root_ = this;
+  Alias* base_ = nullptr;
+  View view_;
+  int64_t version_ = 0;  // How many writes to the root `value_` has seen.
+};
+
+}  // namespace isotrace::pt2
+
+#endif  // ISOTRACE_FORMATS_PT2_ALIAS_H_

@@ -1,0 +1,272 @@
+// Calls an ATen overload's binding, and follows what the op does to memory in PyTorch.
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/pt2/graph_reader.h"
+#include "isotrace/tracer/ops.h"
+
+namespace isotrace::pt2 {
+namespace {
+
+using aten::Aliasing;
+using aten::Argument;
+using formats::Layout;
+
+// Whether a view of `base` would look like `result`, which a copy never does: an op that may return
+// either copies only where no view has the layout that it promises.
+bool SameElements(Sizes& sizes, const Json& base, const Json& result) {
+  const auto places = [&](const Json& meta) {
+    Layout layout = sizes.ExampleLayout(meta).Coalesced();
+    layout.offset = 0;
+    return layout;
+  };
+  return base["dtype"].integer() == result["dtype"].integer() &&
+         base["device"]["type"].string() == result["device"]["type"].string() &&
+         places(base) == places(result);
+}
+
+View ReshapeView(const Shape& shape) {
+  return {[shape](const Tensor& base) { return reshape(base, shape); },
+          [](const Tensor& base, const Tensor& changed) { return reshape(changed, base.shape()); }};
+}
+
+class AtenNode {
+ public:
+  AtenNode(GraphReader& reader, std::string_view name, const std::vector<Slot>& outputs)
+      : reader_(reader),
+        sizes_(reader.context().sizes),
+        name_(name),
+        overload_(aten::FindOverload(name)),
+        outputs_(outputs) {}
+
+  Values Run(const Json& node) {
+    for (const Json& input : node["inputs"].list()) AddArgument(input);
+    for (const Slot& slot : outputs_) recorded_.push_back(reader_.RecordedType(slot));
+    if (name_.starts_with("as_strided")) AddressStorage();
+    if (reader_.context().autocast) Autocast();
+
+    call_ = std::make_shared<const aten::Call>(arguments_, recorded_);
+    std::vector<Tensor> results = overload_.binding->function(*call_).values;
+    call_->CheckAllRead();
+    if (results.size() > outputs_.size() && !outputs_.empty()) {
+      Fail("it has ", results.size(), " results, but the archive records ", outputs_.size());
+    }
+    results.resize(outputs_.size());
+    if (name_.starts_with("as_strided_scatter")) results.at(0) = AsSelf(results.at(0));
+
+    Values values;
+    for (size_t i = 0; i < results.size(); ++i) values.push_back(ValueOf(i, results[i]));
+    for (size_t i = 0; i < sources_.size(); ++i) {
+      const Tensor& changed = call_->arguments()[i].overwritten;
+      if (changed.defined()) Overwrite(AsAlias(sources_[i].at(0)), changed);
+    }
+    return values;
+  }
+
+ private:
+  void AddArgument(const Json& input) {
+    using enum Argument::Kind;
+    const Json& content = input["arg"].choice();
+    const std::string_view tag = content.key();
+    Argument argument = {.name = input["name"].string()};
+    Values& sources = sources_.emplace_back();
+    if (tag == "as_device" || tag == "as_layout" || tag == "as_memory_format") {
+      argument.kind = kPlacement;
+    } else if (tag == "as_string") {
+      argument.kind = kString;
+      argument.text = content.string();
+    } else if (tag == "as_scalar_type") {
+      const std::optional<DType> dtype = FindDType(content);
+      // An assertion on such a tensor adds nothing to the report of the op that made it.
+      if (!dtype && !outputs_.empty()) aten::Refuse(DescribeDType(content), "use a real dtype");
+      argument.kind = kDType;
+      argument.dtype = dtype.value_or(DType::kFloat32);
+    } else {
+      sources = reader_.GetAll(SlotsOf(input["arg"]));
+      for (const Value& source : sources) {
+        const Tensor& operand = argument.values.emplace_back(ToOperand(source));
+        has_number_as_tensor_ |=
+            std::holds_alternative<Number>(source) && operand.type().is_tensor();
+      }
+      argument.kind = content.is_list() ? kList : argument.values[0].defined() ? kValue : kNone;
+    }
+    arguments_.push_back(std::move(argument));
+  }
+
+  // The tensor that result `index` may share memory with.
+  size_t BasePosition(size_t index) const {
+    return !arguments_.empty() && arguments_[0].kind == Argument::Kind::kList ? index : 0;
+  }
+  Alias& Base(size_t index = 0) const {
+    if (sources_.empty() || BasePosition(index) >= sources_[0].size()) Fail("it needs a tensor");
+    return AsAlias(sources_[0][BasePosition(index)]);
+  }
+
+  // Where `meta` starts, counted from the start of the root.
+  SymInt OffsetIn(const Alias& root, const Json& meta) const {
+    return SizeOf(meta["storage_offset"]) - SizeOf(root.meta()["storage_offset"]);
+  }
+  SymInt SizeOf(const Json& size) const {
+    const std::optional<SymInt> value = sizes_.Find(size);
+    if (!value) aten::Refuse("strides that depend on data", "use indexing");
+    return *value;
+  }
+
+  // as_strided sees through its argument to the storage. The binding gets that in its place: the
+  // root, with its dimensions in the order of their strides.
+  void AddressStorage() {
+    self_ = &Base();
+    Alias& root = self_->root();
+    const Layout layout = sizes_.ExampleLayout(root.meta());
+    Dims order(layout.sizes.size()), inverse(order.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t d) { return layout.strides[d]; });
+    Layout stored;
+    for (const int64_t dim : order) {
+      inverse[dim] = std::ssize(stored.sizes);
+      stored.sizes.push_back(layout.sizes[dim]);
+      stored.strides.push_back(layout.strides[dim]);
+    }
+    if (!stored.IsRowMajor()) {
+      aten::Refuse("a tensor that has gaps or overlaps in its storage", "call contiguous() first");
+    }
+
+    Alias* storage = &root;
+    if (!std::ranges::is_sorted(order)) {
+      const View view = {
+          [order](const Tensor& base) { return permute(base, order); },
+          [inverse](const Tensor&, const Tensor& changed) { return permute(changed, inverse); }};
+      storage =
+          &reader_.context().aliases.emplace_back(view.apply(root.Read()), nullptr, root, view);
+    }
+    sources_[0] = {storage};
+    arguments_[0].values = {storage->Read()};
+
+    auto offset = std::ranges::find(arguments_, "storage_offset", &Argument::name);
+    if (offset == arguments_.end()) offset = arguments_.insert(offset, {.name = "storage_offset"});
+    const SymInt start = offset->kind == Argument::Kind::kValue
+                             ? aten::Call({*offset}, {}).size("storage_offset") -
+                                   SizeOf(root.meta()["storage_offset"])
+                             : OffsetIn(root, self_->meta());
+    offset->kind = Argument::Kind::kValue;
+    offset->values = {Tensor::Number(start)};
+  }
+
+  // What the first argument shows of a changed copy of its storage.
+  Tensor AsSelf(const Tensor& storage) const {
+    if (&Base() == self_) return storage;
+    Shape strides;
+    for (const Json& stride : self_->meta()["strides"].list()) strides.push_back(SizeOf(stride));
+    return as_strided(storage, self_->Read().shape(), strides,
+                      OffsetIn(self_->root(), self_->meta()));
+  }
+
+  // The recorded result tells the dtype that autocast chose, on any device and with no list of ops.
+  // Where it chose nothing, this is the promotion that the op would do itself. The exception is a
+  // normalisation, whose parameters stay wider than its input.
+  void Autocast() {
+    if (overload_.in_place || overload_.aliasing != Aliasing::kNever || outputs_.empty() ||
+        outputs_[0].kind != Slot::Kind::kTensor || absl::StrContains(name_, "_norm")) {
+      return;
+    }
+    const DType dtype = FindDType(reader_.Recorded(outputs_[0])["dtype"]).value_or(DType::kBool);
+    const auto eligible = [](DType type) { return IsFloating(type) && type != DType::kFloat64; };
+    if (!eligible(dtype)) return;
+    for (Argument& argument : arguments_) {
+      for (Tensor& value : argument.values) {
+        if (value.dim() > 0 && eligible(value.dtype())) value = to(value, dtype);
+      }
+    }
+  }
+
+  static void Overwrite(Alias& alias, const Tensor& value) {
+    const Type type = alias.Read().type();
+    const auto equal = [](const SymInt& a, const SymInt& b) { return Expect(a == b); };
+    if (!std::ranges::equal(value.shape(), type.shape(), equal)) {
+      Fail("it cannot write ", value.type(), " to ", type);
+    }
+    alias.Write(to(value, type.dtype()));
+  }
+
+  // The binding itself, called on another first argument.
+  View BindingView(size_t index) const {
+    const auto with_base = [call = call_, position = BasePosition(index)](const Tensor& base) {
+      std::vector<Argument> arguments = call->arguments();
+      arguments[0].values[position] = base;
+      return aten::Call(std::move(arguments), {});
+    };
+    const aten::Binding* binding = overload_.binding;
+    View view = {
+        [=](const Tensor& base) { return binding->function(with_base(base)).values.at(index); }};
+    if (binding->write_back != nullptr) {
+      view.write_back = [=](const Tensor& base, const Tensor& changed) {
+        return binding->write_back(with_base(base), index, changed);
+      };
+    }
+    return view;
+  }
+
+  Value ValueOf(size_t index, Tensor result) {
+    const Slot& slot = outputs_[index];
+    if (slot.kind != Slot::Kind::kTensor || !result.defined())
+      return reader_.ValueFor(slot, result);
+    const Json& meta = reader_.Recorded(slot);
+    // A Python number would not have widened the result, as the tensor in its place may have.
+    if (has_number_as_tensor_)
+      result = to(result, FindDType(meta["dtype"]).value_or(result.dtype()));
+    const auto view = [&](View how) {
+      return &reader_.context().aliases.emplace_back(result, &meta, Base(index), std::move(how));
+    };
+    switch (overload_.aliasing) {
+      case Aliasing::kView:
+        // Also for one such as t_, since later nodes use its result and not its argument.
+        return view(BindingView(index));
+      case Aliasing::kReshape:
+        if (SameElements(sizes_, Base().meta(), meta)) return view(ReshapeView(result.shape()));
+        break;
+      case Aliasing::kConvert:
+        if (!call_->boolean("copy", false) && SameElements(sizes_, Base().meta(), meta)) {
+          return &Base();
+        }
+        break;
+      case Aliasing::kIfSame:
+        if (result.Is(Base(index).Read())) return &Base(index);
+        break;
+      case Aliasing::kNever:
+        break;
+    }
+    if (!overload_.in_place || index > 0) return reader_.ValueFor(slot, result);
+    Overwrite(Base(), result);
+    return &Base();
+  }
+
+  GraphReader& reader_;
+  Sizes& sizes_;
+  std::string_view name_;
+  aten::Overload overload_;
+  const std::vector<Slot>& outputs_;
+  std::vector<Type> recorded_;
+  std::vector<Argument> arguments_;
+  std::vector<Values> sources_;  // What each argument's values were read from.
+  bool has_number_as_tensor_ = false;
+  Alias* self_ = nullptr;  // The first argument of as_strided.
+  std::shared_ptr<const aten::Call> call_;
+};
+
+}  // namespace
+
+Values CallAten(GraphReader& reader, std::string_view name, const Json& node,
+                const std::vector<Slot>& outputs) {
+  // This needs the condition itself, which an argument of a binding cannot hold.
+  if (name == "_assert_scalar.default") {
+    Check(AsNumber(reader.Get(OnlySlot(node["inputs"].at(0)["arg"]))).truth());
+    return Values(outputs.size());
+  }
+  return AtenNode(reader, name, outputs).Run(node);
+}
+
+}  // namespace isotrace::pt2

@@ -1,0 +1,280 @@
+#include "isotrace/formats/pt2/program_reader.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "isotrace/formats/pt2/graph_reader.h"
+#include "isotrace/formats/pt2/signature.h"
+#include "isotrace/formats/text.h"
+#include "isotrace/ir/passes.h"
+#include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/recorder.h"
+
+namespace isotrace::pt2 {
+namespace {
+
+using formats::Quoted;
+using enum Slot::Kind;
+
+// The graph's inputs, by what the signature says of them.
+struct Inputs {
+  explicit Inputs(const Json& graph_module);
+
+  std::vector<Slot> arguments;
+  // From a placeholder to the name in the state dict of a parameter, a buffer or a constant.
+  std::map<std::string_view, std::string_view> weights;
+  std::vector<std::string_view> objects;
+};
+
+Inputs::Inputs(const Json& graph_module) {
+  for (const Json& spec : graph_module["signature"]["input_specs"].list()) {
+    const Json& input = spec.choice();
+    const std::string_view kind = input.key();
+    if (kind == "user_input") {
+      arguments.push_back(OnlySlot(input["arg"]));
+    } else if (kind == "constant_input") {
+      arguments.push_back(OnlySlot(input["value"]));
+    } else if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant") {
+      weights[input["arg"]["name"].string()] = input[absl::StrCat(kind, "_name")].string();
+    } else if (kind != "token") {
+      objects.push_back(input["arg"]["name"].string());
+    }
+  }
+}
+
+std::vector<const Json*> SizesOfArguments(const Json& graph, const std::vector<Slot>& arguments) {
+  std::vector<const Json*> sizes;
+  for (const Slot& slot : arguments) {
+    if (slot.literal != nullptr) continue;
+    if (slot.kind == kInteger) sizes.push_back(&graph["sym_int_values"][slot.name]);
+    if (slot.kind != kTensor) continue;
+    for (const Json& size : graph["tensor_values"][slot.name]["sizes"].list()) {
+      sizes.push_back(&size);
+    }
+  }
+  return sizes;
+}
+
+// One trace of the graph, in which the weights named in `state` are placeholders.
+class ProgramReader {
+ public:
+  ProgramReader(Archive& archive, std::set<std::string_view> state)
+      : archive_(archive),
+        module_(archive.program()["graph_module"]),
+        state_(std::move(state)),
+        inputs_(module_),
+        signature_(module_, inputs_.arguments),
+        sizes_(SizesOfArguments(module_["graph"], inputs_.arguments),
+               archive.program()["range_constraints"], recorder_.sizes()),
+        reader_(context_, module_["graph"]) {}
+
+  LoadedProgram Run() {
+    Graph graph = recorder_.Record([&] {
+      absl::StatusOr<std::vector<Tensor>> results = Catch([&] { return Trace(); });
+      context_.problems.AddFault(results.status());
+      ThrowIfError(context_.problems.status());
+      return *std::move(results);
+    });
+    EliminateDeadCode(graph);
+    TreeSpec arguments = signature_.arguments();
+    if (!buffers_.empty()) arguments.children.push_back(Flatten(buffers_).spec);
+    return {Program(std::move(graph), std::move(arguments), std::move(results_)),
+            std::move(buffers_), std::move(changed_inputs_)};
+  }
+
+  // The placeholders of the weights that the graph changed.
+  std::set<std::string_view> ChangedWeights() const {
+    std::set<std::string_view> names;
+    for (const Weight& weight : weights_) {
+      if (weight.alias->was_written()) names.insert(weight.placeholder);
+    }
+    return names;
+  }
+
+ private:
+  struct Weight {
+    std::string_view placeholder;
+    Place place;
+    Alias* alias;
+  };
+
+  std::vector<Tensor> Trace() {
+    for (const Slot& slot : inputs_.arguments) {
+      if (!slot.name.empty()) reader_.Define(slot.name, AddArgument(slot));
+    }
+    for (const auto& [placeholder, name] : inputs_.weights) {
+      reader_.Defer(placeholder, [placeholder, this] { return AddWeight(placeholder); });
+    }
+    for (const std::string_view placeholder : state_) reader_.Get({kTensor, placeholder});
+    for (const std::string_view name : inputs_.objects) {
+      context_.problems.AddUnsupported("a custom object, which is pickled: use tensors", name);
+    }
+    if (const Json* guards = archive_.program().Find("guards_code")) {
+      for (const Json& code : guards->list()) {
+        Attempt("a guard with ", "", [&] { signature_.CheckGuard(code.string(), reader_); });
+      }
+    }
+    reader_.RunNodes();
+    std::vector<Tensor> results = ReadOutputs();
+    AddState(results);
+    return results;
+  }
+
+  // Lets reading go on after something unsupported.
+  void Attempt(std::string_view prefix, std::string_view place, absl::FunctionRef<void()> step) {
+    const absl::Status status = Catch(step);
+    if (!absl::IsUnimplemented(status)) return ThrowIfError(status);
+    context_.problems.AddUnsupported(absl::StrCat(prefix, status.message()), place);
+  }
+
+  Value AddArgument(const Slot& slot) {
+    std::string problem = slot.kind == kTensor ? ProblemWithTensor(reader_.Recorded(slot))
+                          : slot.kind == kInteger
+                              ? ""
+                              : "a float or a bool as a dynamic input: pass a tensor";
+    if (!problem.empty()) context_.problems.AddUnsupported(std::move(problem), slot.name);
+    const Type type = ToOperand(reader_.StandIn(slot)).type();
+    type.ForEachSize([&](const SymInt& size) {
+      if (type.is_tensor() && IsKnown(size < 0)) Fail(Quoted(slot.name), " has a negative size");
+    });
+    return reader_.ValueFor(slot, recorder_.AddPlaceholder(slot.name, type, {}));
+  }
+
+  Value AddWeight(std::string_view placeholder) {
+    const Slot slot = {kTensor, placeholder};
+    const std::string_view name = inputs_.weights.at(placeholder);
+    std::optional<Place> place;
+    Attempt("", name, [&] {
+      const std::string problem = ProblemWithTensor(reader_.Recorded(slot));
+      if (!problem.empty()) FailWith(absl::StatusCode::kUnimplemented, problem);
+      place = archive_.Locate(name);
+    });
+    if (!place) return reader_.StandIn(slot);
+    if (const auto tied = std::ranges::find(weights_, *place, &Weight::place);
+        tied != weights_.end()) {
+      return tied->alias;
+    }
+
+    const Tensor data = archive_.Read(name, *place);
+    if (!data.type().Is(reader_.RecordedType(slot))) {
+      Fail("the weight ", Quoted(name), " is ", data.type(), ", but the graph takes ",
+           reader_.RecordedType(slot));
+    }
+    const bool is_state = state_.contains(placeholder);
+    if (is_state) buffers_[std::string(placeholder)] = data;
+    Value value =
+        reader_.ValueFor(slot, is_state ? recorder_.AddPlaceholder(placeholder, data.type(), {})
+                                        : recorder_.AddCapture(placeholder, data.type(), data));
+    weights_.push_back({placeholder, *std::move(place), &AsAlias(value)});
+    return value;
+  }
+
+  // What an output of a functionalized graph is the new value of, or null.
+  Alias* MutatedBy(const Json& output) {
+    const std::string_view kind = output.key();
+    if (kind == "user_input_mutation") {
+      return &AsAlias(reader_.Get({kTensor, output["user_input_name"].string()}));
+    }
+    if (kind != "buffer_mutation" && kind != "parameter_mutation") return nullptr;
+    const std::string_view name =
+        output[kind == "buffer_mutation" ? "buffer_name" : "parameter_name"].string();
+    for (const auto& [placeholder, weight] : inputs_.weights) {
+      if (weight == name) return &AsAlias(reader_.Get({kTensor, placeholder}));
+    }
+    Fail("the graph changes ", Quoted(name), ", which is not among its inputs");
+  }
+
+  std::vector<Tensor> ReadOutputs() {
+    std::vector<Tensor> results;
+    std::vector<TreeSpec> leaves;
+    std::vector<std::pair<Alias*, Tensor>> writes;
+    const Json& specs = module_["signature"]["output_specs"];
+    for (size_t i = 0; i < specs.list().size(); ++i) {
+      const Json& output = specs.at(i).choice();
+      if (output.key() == "token") continue;
+      const Slot slot = OnlySlot(module_["graph"]["outputs"].at(i));
+      if (Alias* target = MutatedBy(output)) {
+        writes.emplace_back(target, AsAlias(reader_.Get(slot)).Read());
+      } else if (slot.kind == kNone || slot.kind == kOther) {
+        leaves.push_back(SpecOf(slot));
+      } else {
+        // A number is a result even if it is constant, so that positions do not depend on that.
+        const Value value = reader_.Get(slot);
+        const bool as_tensor = slot.kind == kBool || slot.kind == kFloat;
+        results.push_back(as_tensor ? AsNumber(value).ToTensor() : ToOperand(value));
+        leaves.push_back(Flatten(results.back()).spec);
+        if (slot.kind == kInteger) leaves.back().kind = TreeSpec::Kind::kSize;
+      }
+    }
+    // Last, since the outputs may name the values from before.
+    for (const auto& [target, value] : writes) {
+      const Type type = target->Read().type();
+      const Tensor converted = to(value, type.dtype());
+      target->Write(SameShape(value.shape(), type.shape()) ? converted
+                                                           : expand(converted, type.shape()));
+    }
+    results_ = signature_.Results(leaves);
+    return results;
+  }
+
+  void AddState(std::vector<Tensor>& results) {
+    std::map<std::string, Tensor> buffers, arguments;
+    for (const Weight& weight : weights_) {
+      if (!weight.alias->was_written()) continue;
+      buffers[std::string(weight.placeholder)] = weight.alias->Read();
+      const auto overlaps = [&](const Weight& other) {
+        return &other != &weight && other.place.Overlaps(weight.place);
+      };
+      if (std::ranges::any_of(weights_, overlaps)) {
+        context_.problems.AddUnsupported(
+            "a change to a buffer that overlaps another: register one buffer, and take views of it "
+            "in forward",
+            inputs_.weights.at(weight.placeholder));
+      }
+    }
+    for (const Slot& slot : inputs_.arguments) {
+      if (slot.kind != kTensor) continue;
+      Alias& alias = AsAlias(reader_.Get(slot));
+      if (alias.was_written()) arguments[std::string(slot.name)] = alias.Read();
+    }
+    for (const auto& [name, value] : arguments) changed_inputs_.push_back(name);
+
+    TreeSpec whole = {.kind = TreeSpec::Kind::kList, .children = {results_}};
+    for (const auto* group : {&buffers, &arguments}) {
+      if (group->empty()) continue;
+      FlatTree flat = Flatten(*group);
+      results.insert(results.end(), flat.leaves.begin(), flat.leaves.end());
+      whole.children.push_back(std::move(flat.spec));
+      results_ = whole;
+    }
+  }
+
+  Archive& archive_;
+  const Json& module_;
+  std::set<std::string_view> state_;
+  Inputs inputs_;
+  Signature signature_;
+  internal::Recorder recorder_{{.keep = Isolation::Keep::kNothing}};
+  Sizes sizes_;
+  Context context_{sizes_};
+  GraphReader reader_;
+
+  std::vector<Weight> weights_;  // Those in use. Tied ones count once.
+  std::map<std::string, Tensor> buffers_;
+  std::vector<std::string> changed_inputs_;
+  TreeSpec results_;
+};
+
+}  // namespace
+
+LoadedProgram ReadProgram(Archive& archive) {
+  // In-place ops show which weights are state only as the graph runs. Few models have any.
+  ProgramReader first(archive, {});
+  LoadedProgram loaded = first.Run();
+  std::set<std::string_view> state = first.ChangedWeights();
+  return state.empty() ? loaded : ProgramReader(archive, std::move(state)).Run();
+}
+
+}  // namespace isotrace::pt2

@@ -1,0 +1,25 @@
+// Traces an archive's graph into a Program.
+#ifndef ISOTRACE_FORMATS_PT2_PROGRAM_READER_H_
+#define ISOTRACE_FORMATS_PT2_PROGRAM_READER_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "isotrace/formats/pt2/archive.h"
+#include "isotrace/tracer/program.h"
+
+namespace isotrace::pt2 {
+
+// See LoadPt2 and Pt2State.
+struct LoadedProgram {
+  Program program;
+  std::map<std::string, Tensor> buffers;
+  std::vector<std::string> changed_inputs;
+};
+
+LoadedProgram ReadProgram(Archive& archive);
+
+}  // namespace isotrace::pt2
+
+#endif  // ISOTRACE_FORMATS_PT2_PROGRAM_READER_H_
