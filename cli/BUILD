@@ -1,0 +1,32 @@
+load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
+
+isotrace_binary(
+    name = "isotrace",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [":commands"],
+)
+
+# It uses only public targets.
+isotrace_library(
+    name = "commands",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    # No time is spent here, and this compiles in half the time.
+    copts = ["-O1"],
+    visibility = ["//tests/cli:__pkg__"],
+    deps = [
+        "//formats:npy",
+        "//formats:pt2",
+        "//formats:safetensors",
+        "//ir",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)

@@ -1,0 +1,223 @@
+#include "isotrace/cli/options.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "isotrace/ir/error.h"
+
+namespace isotrace::cli {
+namespace {
+
+using enum Command;
+
+struct CommandSpec {
+  Command command;
+  std::string_view name, synopsis, summary, details;
+};
+
+constexpr CommandSpec kCommands[] = {
+    {kRun, "run", "MODEL --inputs IN.safetensors --output OUT.safetensors [--threads N]",
+     "Runs a model once and saves its results.",
+     "Inputs are matched by the names that `isotrace show MODEL` lists. Results are named "
+     "output_0,\n"
+     "output_1 and so on. A buffer or an input that the model changes is saved too, under its own\n"
+     "name, so a last `--inputs OUT.safetensors` goes on from that state."},
+    {kBench, "bench", "MODEL --inputs IN.safetensors [--threads N] [--seconds S] [--json]",
+     "Times a model.",
+     "The time to the first result covers loading, compiling and one run. The other times are of\n"
+     "the runs after it, all on the same inputs."},
+    {kShow, "show", "MODEL [--format table|text|dot] [--compiled]",
+     "Lists the inputs that a model expects, and prints its graph.",
+     "The text format can be edited and given as a MODEL. Draw the dot format with Graphviz:\n"
+     "isotrace show model.pt2 --format dot | dot -Tsvg > model.svg"},
+};
+
+constexpr std::string_view kAboutModels =
+    "MODEL is a .pt2 archive from torch.export.save, or a graph in text form.\n"
+    "The exit status is 0, 1 for a bad file or input, or 2 for bad usage.\n";
+
+constexpr int kMaxThreads = 1024;
+constexpr double kMaxSeconds = 86400;
+
+void AddArray(Options& options, std::string_view value) {
+  const size_t split = value.find('=');
+  if (split == 0 || split == std::string_view::npos || split + 1 == value.size()) {
+    Fail("--input takes NAME=FILE.npy, not '", value, "'; a safetensors file goes with --inputs");
+  }
+  if (!options.input_arrays.emplace(value.substr(0, split), value.substr(split + 1)).second) {
+    Fail("--input gives ", value.substr(0, split), " twice");
+  }
+}
+
+void SetThreads(Options& options, std::string_view value) {
+  if (!absl::SimpleAtoi(value, &options.threads) || options.threads < 1 ||
+      options.threads > kMaxThreads) {
+    Fail("--threads takes a whole number from 1 to ", kMaxThreads, ", not '", value, "'");
+  }
+}
+
+void SetSeconds(Options& options, std::string_view value) {
+  const bool parsed = absl::SimpleAtod(value, &options.seconds);
+  if (parsed && options.seconds >= 0 && options.seconds <= kMaxSeconds) return;
+  Fail("--seconds takes a number from 0 to ", kMaxSeconds, ", such as 0.5, not '", value, "'");
+}
+
+void SetFormat(Options& options, std::string_view value) {
+  if (value != "table" && value != "text" && value != "dot") {
+    Fail("--format takes table, text or dot, not '", value, "'");
+  }
+  options.format = value == "table"  ? Format::kTable
+                   : value == "text" ? Format::kText
+                                     : Format::kDot;
+}
+
+struct Flag {
+  bool Suits(Command command) const { return std::ranges::count(commands, command) > 0; }
+
+  std::string_view name, value;  // A switch has no value.
+  Command commands[2];
+  std::string_view help;
+  void (*set)(Options&, std::string_view value);
+};
+
+constexpr Flag kFlags[] = {
+    {"--inputs",
+     "FILE",
+     {kRun, kBench},
+     "a safetensors file, or the index of a sharded one; of several, the later win",
+     [](Options& options, std::string_view value) { options.input_files.emplace_back(value); }},
+    {"--input", "NAME=FILE.npy", {kRun, kBench}, "one input, which wins over --inputs", AddArray},
+    {"--output",
+     "FILE",
+     {kRun},
+     "a safetensors file, or FILE.npy for a model with one result",
+     [](Options& options, std::string_view value) {
+       if (!options.output.empty()) Fail("--output is given twice");
+       options.output = value;
+     }},
+    {"--threads",
+     "N",
+     {kRun, kBench},
+     "the most threads to use (default: one for each CPU)",
+     SetThreads},
+    {"--seconds", "S", {kBench}, "how long to keep running (default: 3)", SetSeconds},
+    {"--json",
+     "",
+     {kBench},
+     "print one JSON object, with median_ms and first_result_ms",
+     [](Options& options, std::string_view) { options.json = true; }},
+    {"--profile",
+     "",
+     {kBench},
+     "also list each kernel with its time",
+     [](Options& options, std::string_view) { options.profile = true; }},
+    {"--format", "FORMAT", {kShow}, "table (the default), text or dot", SetFormat},
+    {"--compiled",
+     "",
+     {kShow},
+     "show the graph after the compiler's passes",
+     [](Options& options, std::string_view) { options.compiled = true; }},
+};
+
+const CommandSpec& SpecOf(Command command) {
+  return *std::ranges::find(kCommands, command, &CommandSpec::command);
+}
+
+std::string Synopsis(Command command) {
+  std::string text;
+  for (const CommandSpec& spec : kCommands) {
+    if (command != kNone && command != spec.command) continue;
+    absl::StrAppend(&text, text.empty() ? "Usage: " : "       ", "isotrace ", spec.name, " ",
+                    spec.synopsis, "\n");
+  }
+  return text;
+}
+
+void SetOperand(Options& options, std::string_view word) {
+  if (options.command != kNone) {
+    if (!options.model.empty()) Fail("there can be only one MODEL, but '", word, "' follows it");
+    options.model = word;
+  } else if (word == "help") {
+    options.help = true;
+  } else {
+    const CommandSpec* spec = std::ranges::find(kCommands, word, &CommandSpec::name);
+    if (spec == std::end(kCommands)) Fail("there is no command '", word, "'");
+    options.command = spec->command;
+  }
+}
+
+// `next` is the following argument. Returns whether that was the flag's value.
+bool SetFlag(Options& options, std::string_view word, std::optional<std::string_view> next) {
+  const std::string_view name = word.substr(0, word.find('='));
+  const Flag* flag = std::ranges::find(kFlags, name, &Flag::name);
+  if (flag == std::end(kFlags)) Fail("there is no option ", name);
+  if (options.command == kNone) Fail("the command must come before ", name);
+  if (!flag->Suits(options.command)) Fail(SpecOf(options.command).name, " has no option ", name);
+
+  const bool attached = name.size() < word.size();
+  if (flag->value.empty()) {
+    if (attached) Fail(name, " takes no value");
+    flag->set(options, "");
+    return false;
+  }
+  const std::string_view value = attached ? word.substr(name.size() + 1) : next.value_or("");
+  if (value.empty() || (!attached && value.starts_with("--"))) Fail(name, " needs ", flag->value);
+  flag->set(options, value);
+  return !attached;
+}
+
+void Parse(Options& options, const std::vector<std::string_view>& arguments) {
+  bool only_operands = false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string_view word = arguments[i];
+    if (only_operands || !word.starts_with('-')) {
+      // Word processors turn the two hyphens of a pasted option into one dash.
+      if (!only_operands && (word.starts_with("\u2013") || word.starts_with("\u2014"))) {
+        Fail("an option starts with two hyphens, not with a dash: --", word.substr(3));
+      }
+      SetOperand(options, word);
+    } else if (word == "--") {
+      only_operands = true;
+    } else if (word == "--help" || word == "-h") {
+      options.help = true;
+    } else if (SetFlag(options, word,
+                       i + 1 < arguments.size() ? std::optional(arguments[i + 1]) : std::nullopt)) {
+      ++i;
+    }
+  }
+  if (options.help) return;
+  if (options.command == kNone) Fail("a command is missing");
+  if (options.model.empty()) Fail("MODEL is missing");
+  if (options.command == kRun && options.output.empty()) Fail("--output is missing");
+}
+
+}  // namespace
+
+absl::StatusOr<Options> ParseOptions(const std::vector<std::string_view>& arguments) {
+  Options options;
+  const absl::Status status = Catch([&] { Parse(options, arguments); });
+  if (status.ok()) return options;
+  return absl::InvalidArgumentError(
+      absl::StrCat(status.message(), "\n", Synopsis(options.command), "Add --help for more."));
+}
+
+std::string Help(Command command) {
+  std::string text = Synopsis(command) + "\n";
+  if (command == kNone) {
+    for (const CommandSpec& spec : kCommands) {
+      absl::StrAppendFormat(&text, "  %-6s %s\n", spec.name, spec.summary);
+    }
+    return absl::StrCat(text, "\n", kAboutModels, "`isotrace COMMAND --help` lists the options.\n");
+  }
+  absl::StrAppend(&text, SpecOf(command).summary, "\n\n");
+  for (const Flag& flag : kFlags) {
+    if (!flag.Suits(command)) continue;
+    absl::StrAppendFormat(&text, "  %-22s %s\n", absl::StrCat(flag.name, " ", flag.value),
+                          flag.help);
+  }
+  return absl::StrCat(text, "\n", SpecOf(command).details, "\n\n", kAboutModels);
+}
+
+}  // namespace isotrace::cli

@@ -1,0 +1,40 @@
+// The command line: its options, its help and its parser.
+#ifndef ISOTRACE_CLI_OPTIONS_H_
+#define ISOTRACE_CLI_OPTIONS_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace isotrace::cli {
+
+enum class Command : uint8_t { kNone, kRun, kBench, kShow };
+enum class Format : uint8_t { kTable, kText, kDot };
+
+struct Options {
+  Command command = Command::kNone;
+  bool help = false;  // Then nothing else is needed.
+  std::string model;
+  std::vector<std::string> input_files;
+  std::map<std::string, std::string> input_arrays;  // From a name to an npy file.
+  std::string output;
+  int threads = 0;
+  double seconds = 3;
+  bool json = false;
+  bool profile = false;
+  Format format = Format::kTable;
+  bool compiled = false;
+};
+
+// `arguments` are those after the program's name. An error is one of usage, and ends in a synopsis.
+absl::StatusOr<Options> ParseOptions(const std::vector<std::string_view>& arguments);
+
+std::string Help(Command command);
+
+}  // namespace isotrace::cli
+
+#endif  // ISOTRACE_CLI_OPTIONS_H_

@@ -1,0 +1,43 @@
+// isotrace run.
+#include <filesystem>
+
+#include "isotrace/cli/commands.h"
+#include "isotrace/cli/model.h"
+#include "isotrace/formats/npy.h"
+#include "isotrace/formats/safetensors.h"
+#include "isotrace/runtime/compile.h"
+#include "isotrace/tracer/ops/factories.h"
+
+namespace isotrace::cli {
+
+std::string Run(const Options& options, std::ostream& notes) {
+  if (std::error_code ignored;
+      std::filesystem::equivalent(options.model, options.output, ignored)) {
+    Fail("--output would replace the model ", options.model);
+  }
+  const Model model = Model::Load(options.model);
+  const std::vector<std::string> names = model.OutputNames();
+  const bool as_npy = options.output.ends_with(".npy");
+  if (as_npy && names.size() != 1) {
+    Fail("an npy file holds one tensor, but the model has ", names.size(),
+         " results; use --output OUT.safetensors");
+  }
+  const std::vector<Tensor> inputs = model.ReadInputs(options, notes);
+  const Executable executable = ValueOrThrow(Compile(model.program, {.threads = options.threads}));
+  const std::vector<Tensor> results = ValueOrThrow(executable.Run(inputs));
+
+  Safetensors file;
+  std::string summary;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Type& type = results[i].type();
+    if (type.is_none()) continue;
+    const Tensor& saved = file.tensors[names[i]] =
+        type.is_number() ? full({}, type.number(), type.dtype()) : results[i];
+    absl::StrAppend(&summary, names[i], ": ", saved.type(), "\n");
+  }
+  ThrowIfError(as_npy ? SaveNpy(options.output, file.tensors[names[0]])
+                      : SaveSafetensors(options.output, file));
+  return summary;
+}
+
+}  // namespace isotrace::cli
