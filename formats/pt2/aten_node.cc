@@ -261,11 +261,6 @@ class AtenNode {
 
 Values CallAten(GraphReader& reader, std::string_view name, const Json& node,
                 const std::vector<Slot>& outputs) {
-  // This needs the condition itself, which an argument of a binding cannot hold.
-  if (name == "_assert_scalar.default") {
-    Check(AsNumber(reader.Get(OnlySlot(node["inputs"].at(0)["arg"]))).truth());
-    return Values(outputs.size());
-  }
   return AtenNode(reader, name, outputs).Run(node);
 }
 

@@ -18,7 +18,7 @@ using formats::Quoted;
 using enum Slot::Kind;
 
 struct Target {
-  enum class Kind : uint8_t { kAten, kHigherOrder, kOperator };
+  enum class Kind : uint8_t { kAten, kAssertion, kHigherOrder, kOperator };
 
   Kind kind;
   std::string name;
@@ -26,6 +26,8 @@ struct Target {
 
 Target ParseTarget(std::string_view text) {
   using enum Target::Kind;
+  // It needs the condition itself, which an argument of a binding cannot hold.
+  if (text == "torch.ops.aten._assert_scalar.default") return {kAssertion};
   if (absl::ConsumePrefix(&text, "torch.ops.aten.")) return {kAten, std::string(text)};
   if (absl::ConsumePrefix(&text, "torch.ops.higher_order.")) {
     return {kHigherOrder, std::string(text)};
@@ -52,6 +54,8 @@ std::string_view AdviceFor(const Target& target) {
                    "the model"
                  : "the archive holds no code for an op outside ATen; write it with ATen ops, or "
                    "give run_decompositions() a table entry that does";
+    case Target::Kind::kAssertion:
+      return "";
     case Target::Kind::kHigherOrder:
       return IsHigherOrder(target.name) ? ""
                                         : "export the model without this wrapper, or use "
@@ -230,6 +234,9 @@ Values GraphReader::Evaluate(std::string_view text, const Json& node,
   Values results;
   if (target.kind == Target::Kind::kAten) {
     results = CallAten(*this, target.name, node, outputs);
+  } else if (target.kind == Target::Kind::kAssertion) {
+    Check(AsNumber(Get(OnlySlot(node["inputs"].at(0)["arg"]))).truth());
+    results.resize(outputs.size());
   } else if (target.kind == Target::Kind::kHigherOrder) {
     results = CallHigherOrder(*this, target.name, node, outputs);
   } else {
