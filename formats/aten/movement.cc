@@ -69,11 +69,13 @@ const Family kMovement = {
     {"repeat_interleave.Tensor repeat_interleave.self_Tensor repeat_interleave.self_int",
      RepeatInterleave},
     {"broadcast_tensors",
-     [](const Call& c) -> Result { return broadcast_tensors(c.tensors("tensors")); }},
+     [](const Call& c) -> Result { return broadcast_tensors(c.tensors("tensors")); },
+     Aliasing::kView},
     {"meshgrid meshgrid.indexing",
      [](const Call& c) -> Result {
        return meshgrid(c.tensors("tensors"), c.string("indexing", "ij"));
-     }},
+     },
+     Aliasing::kView},
     {"constant_pad_nd",
      [](const Call& c) -> Result {
        return constant_pad_nd(c.tensor("self"), c.shape("pad"), c.scalar("value", 0));

@@ -83,7 +83,8 @@ const Family kReductions = {
     {"count_nonzero count_nonzero.dim_IntList",
      [](const Call& c) -> Result { return count_nonzero(c.tensor("self"), Along(c)); }},
     {"sum_to_size",
-     [](const Call& c) -> Result { return sum_to_size(c.tensor("self"), c.shape("size")); }},
+     [](const Call& c) -> Result { return sum_to_size(c.tensor("self"), c.shape("size")); },
+     Aliasing::kIfSame},
     {"linalg_vector_norm", [](const Call& c) -> Result { return Norm(c, c.real("ord", 2)); }},
     {"linalg_norm", LinalgNorm},
     {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype "

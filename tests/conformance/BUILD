@@ -1,0 +1,17 @@
+load("//tools:defs.bzl", "isotrace_binary")
+
+# tests/conformance/run builds and drives this.
+isotrace_binary(
+    name = "runner",
+    testonly = True,
+    srcs = ["runner.cc"],
+    deps = [
+        "//formats:pt2",
+        "//formats:safetensors",
+        "//formats/aten:binding",
+        "//runtime",
+        "//tracer",
+        "//tracer:reference_backend",
+        "@com_google_absl//absl/strings",
+    ],
+)

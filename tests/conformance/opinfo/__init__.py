@@ -1,0 +1,1 @@
+"""Checks isotrace against the samples of PyTorch's OpInfo database."""

@@ -1,0 +1,155 @@
+"""The command line of tests/conformance/run."""
+
+import argparse
+import contextlib
+import fnmatch
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from opinfo import cache
+from opinfo.cache import FORMS, Catalog, Entry
+from opinfo.compare import Tolerance, mismatch
+from opinfo.report import TARGET, Report
+from opinfo.runner import DTYPES, Runner
+from opinfo.split import Case, split
+
+ROOT = Path(__file__).resolve().parents[3]
+# The runner syncs what it writes, which on a disk takes longer than all the rest.
+MEMORY = Path("/dev/shm")
+PATHS = ("compiled", "reference")
+# Export adds these to any graph. With Python's operators on sizes, they count as core.
+CHECKS = ("aten._assert_", "aten.sym_constrain_")
+
+
+def parse_arguments() -> argparse.Namespace:
+    """Reads the command line."""
+
+    def listed(text: str) -> list[str]:
+        return text.split(",")
+
+    parser = argparse.ArgumentParser(
+        prog="tests/conformance/run",
+        description="Exports the samples of PyTorch's OpInfo database, runs them through isotrace "
+        "and compares the results. Exports are cached. See docs/conformance.md.",
+    )
+    add = parser.add_argument
+    add("--ops", type=listed, default=["*"], help="OpInfo names or patterns, as in 'add,nn.*pool*'")
+    add("--dtypes", type=listed, default=["float32", "int64", "bool"], help="default: %(default)s")
+    add("--forms", type=listed, default=FORMS, help="core (decomposed), plain, or both")
+    add("--paths", type=listed, default=PATHS, help="compiled, reference, or both")
+    add("--quiet", action="store_true", help="leave out the ops that need no attention")
+    add("--faults", type=int, default=3, metavar="N", help="show N faults of each op (default: 3)")
+    add("--keep", type=Path, metavar="DIR", help="save the archive and inputs of each fault there")
+    add("--no-build", action="store_true", help="use the runner as it was last built")
+    arguments = parser.parse_args()
+    for option, known in (("dtypes", DTYPES), ("forms", FORMS), ("paths", PATHS)):
+        if not set(getattr(arguments, option)) <= set(known):
+            parser.error(f"--{option} takes some of {','.join(known)}")
+    return arguments
+
+
+def load_catalog() -> Catalog:
+    """From the cache, or else from PyTorch."""
+    if not cache.path_of("catalog").exists():
+        from opinfo import export
+
+        cache.store("catalog", export.catalog())
+    catalog: Catalog = cache.load("catalog")
+    return catalog
+
+
+def load_entry(name: str, dtype: str) -> Entry:
+    """From the cache, or else from PyTorch."""
+    key = f"{dtype}/{name}"
+    if not cache.path_of(key).exists():
+        from opinfo import export
+
+        cache.store(key, export.export(name, dtype))
+    entry: Entry = cache.load(key)
+    return entry
+
+
+class Session:
+    """Runs samples and reports on them."""
+
+    def __init__(self, arguments: argparse.Namespace, catalog: Catalog, runner: Runner) -> None:
+        self.arguments = arguments
+        self.runner = runner
+        self.core = {f"aten.{name}" for name in catalog.core}
+        self.report = Report(quiet=arguments.quiet)
+
+    def is_core(self, op: str) -> bool:
+        """Whether a graph of only Core ATen ops may hold `op`."""
+        on_numbers = op.startswith(("_operator.", "math.", "torch.sym_"))
+        return op in self.core or on_numbers or op.startswith(CHECKS)
+
+    def judge(self, name: str, case: Case, tolerance: Tolerance) -> tuple[str, str]:
+        """The verdict on the first path that does not pass, and the reason."""
+        self.runner.prepare(case.archive(), case.sample.inputs)
+        for path in self.arguments.paths:
+            kind, reason = self.runner.run(path)
+            if kind != "ok":
+                return kind, reason if kind == "unsupported" else f"{path}: {reason}"
+            if problem := mismatch(name, case, self.runner.outputs(), tolerance):
+                return "wrong", f"{path}: {problem}"
+        return "pass", ""
+
+    def run(self, name: str, dtype: str) -> None:
+        """Runs all the samples of an op in one dtype."""
+        entry = load_entry(name, dtype)
+        tolerance = Tolerance.of(entry.overrides)
+        forms = self.arguments.forms
+        self.report.not_exported.update(form for form, _ in entry.refusals if form in forms)
+        for export in (export for export in entry.exports if export.form in forms):
+            for case in split(export, entry.samples):
+                verdict, reason = self.judge(name, case, tolerance)
+                other = export.form == "core" and not all(map(self.is_core, case.ops))
+                sample = case.sample
+                text = f"#{sample.index} {sample.args} {sample.kwargs}".replace("'", "")
+                self.report.add(dtype, "other" if other else export.form, verdict, text, reason)
+                if self.arguments.keep and verdict not in ("pass", "unsupported"):
+                    self.runner.copy_to(
+                        self.arguments.keep / f"{name}-{dtype}-{export.form}-{sample.index}"
+                    )
+
+
+def main() -> int:
+    """Gives 0 unless there is a fault, an unbound core overload or, over all ops, too few passes."""
+    arguments = parse_arguments()
+    catalog = load_catalog()
+    names = [n for n in sorted(catalog.dtypes) if any(fnmatch.fnmatch(n, p) for p in arguments.ops)]
+    if not names:
+        sys.exit(f"No OpInfo matches {','.join(arguments.ops)}")
+    build = [str(ROOT / "tools/bazel"), "build", "//tests/conformance:runner"]
+    if not arguments.no_build and subprocess.run(build, cwd=ROOT, check=False).returncode != 0:
+        return 1
+
+    program = ROOT / "bazel-bin/tests/conformance/runner"
+    with (
+        tempfile.TemporaryDirectory(dir=MEMORY if MEMORY.is_dir() else None) as folder,
+        contextlib.closing(Runner(program, Path(folder))) as runner,
+    ):
+        session = Session(arguments, catalog, runner)
+        for name in names:
+            for dtype in arguments.dtypes:
+                if dtype in catalog.dtypes[name]:
+                    session.run(name, dtype)
+            session.report.end_op(name, arguments.faults)
+        unbound = [name for name in catalog.core if runner.ask(f"bound {name}")[0] != "ok"]
+
+    faultless = session.report.finish()
+    print(
+        f"{len(catalog.core) - len(unbound)} of {len(catalog.core)} core overloads are bound",
+        *unbound,
+        sep="\n  not ",
+    )
+    enough = len(names) < len(catalog.dtypes) or session.report.meets_target()
+    if not enough:
+        print(f"Fewer than {TARGET:.0%} of the core samples pass")
+    return 0 if faultless and enough and not unbound else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

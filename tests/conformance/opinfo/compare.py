@@ -1,0 +1,151 @@
+"""Decides whether our results are PyTorch's. docs/conformance.md gives the rules in words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opinfo.cache import Array, Outputs, Override
+from opinfo.split import Case
+
+Values = NDArray[np.generic]
+
+# The defaults of torch.testing.assert_close, as (atol, rtol). Other dtypes must match exactly.
+_TOLERANCES = {
+    "float16": (1e-5, 1e-3),
+    "bfloat16": (1e-5, 1.6e-2),
+    "float32": (1e-5, 1.3e-6),
+    "float64": (1e-7, 1e-7),
+    "number": (1e-7, 1e-7),
+}
+# These suites test derivatives, which have errors of their own.
+_OTHER_SUITES = ("Gradients", "TestOperators", "TestCompositeCompliance", "TestConsistency", "Cuda")
+
+_UNINITIALIZED = {
+    "empty",
+    "empty_like",
+    "empty_permuted",
+    "empty_strided",
+    "new_empty",
+    "new_empty_strided",
+}
+_RESIZING = {"resize_", "resize_as_"}
+# How far a statistic of a random result may be from that of PyTorch's draws, in their deviations.
+_DEVIATIONS = 6
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """What an OpInfo allows beyond the defaults."""
+
+    atol: float = 0
+    rtol: float = 0
+
+    @staticmethod
+    def of(overrides: list[Override]) -> "Tolerance":
+        """The widest among the suites that compare results on the CPU."""
+        found = [o for o in overrides if not any(name in (o.suite or "") for name in _OTHER_SUITES)]
+        return Tolerance(
+            max((o.atol for o in found), default=0), max((o.rtol for o in found), default=0)
+        )
+
+
+def values_of(array: Array) -> Values:
+    """The elements, with floats as float64."""
+    if array.dtype == "bfloat16":
+        flat: Values = (np.frombuffer(array.data, np.uint16).astype(np.uint32) << 16).view(
+            np.float32
+        )
+    else:
+        flat = np.frombuffer(array.data, "float64" if array.dtype == "number" else array.dtype)
+    return (flat.astype(np.float64) if array.dtype in _TOLERANCES else flat).reshape(array.shape)
+
+
+def _difference(ours: Values, theirs: Values, dtype: str, extra: Tolerance) -> str | None:
+    if dtype in _TOLERANCES:
+        atol, rtol = _TOLERANCES[dtype]
+        close = np.isclose(
+            ours, theirs, max(rtol, extra.rtol), max(atol, extra.atol), equal_nan=True
+        )
+    else:
+        close = ours == theirs
+    if np.all(close):
+        return None
+    first = int(np.argmin(close))
+    count = np.size(close) - np.count_nonzero(close)
+    return f"{count} of {ours.size} differ; element {first} is {ours.flat[first]}, not {theirs.flat[first]}"
+
+
+def _statistics(values: Values) -> NDArray[np.float64]:
+    """Bounded, so that heavy tails do not make them useless."""
+    squashed = np.arctan(np.nan_to_num(values.astype(np.float64)))
+    return np.array([squashed.mean(), np.abs(squashed).mean(), squashed.std()])
+
+
+def _unlike_draws(ours: Values, draws: list[Values]) -> str | None:
+    theirs = np.array([_statistics(draw) for draw in draws])
+    # A rare outcome, which may be in none of the draws, moves a statistic by about this much.
+    rare = np.pi / ours.size
+    if np.all(abs(_statistics(ours) - theirs.mean(0)) <= _DEVIATIONS * theirs.std(0) + rare):
+        return None
+    return f"the statistics {_statistics(ours)} are unlike PyTorch's {theirs.mean(0)}"
+
+
+def _bad_positions(case: Case, values: Values, positions: Values, dim: int) -> str | None:
+    """Any distinct positions of the right values will do."""
+    source, places = np.atleast_1d(values_of(case.sample.inputs[0]), positions.astype(np.int64))
+    if places.size and not 0 <= places.min() <= places.max() < source.shape[dim]:
+        return "a position is out of range"
+    if np.any(np.diff(np.sort(places, dim), axis=dim) == 0):
+        return "a position is given twice"
+    picked = np.take_along_axis(source, places, dim)
+    return (
+        None
+        if np.array_equal(picked, np.atleast_1d(values), equal_nan=True)
+        else "the positions hold other values"
+    )
+
+
+def _argument(case: Case, position: int, name: str, default: int) -> int:
+    args = case.sample.args
+    return int(args[position] if position < len(args) else case.sample.kwargs.get(name, default))
+
+
+def _mismatch(
+    name: str, case: Case, ours: list[Array], runs: list[Outputs], extra: Tolerance
+) -> str | None:
+    columns = [
+        [a.as_real() for a in column if a] for column in zip(*runs, strict=True) if column[0]
+    ]
+    if len(ours) < len(columns):
+        return f"{len(ours)} results, not {len(columns)}"
+    for i, (mine, draws) in enumerate(zip(ours, columns, strict=False)):
+        first = draws[0]
+        if mine.shape != first.shape or first.dtype not in (mine.dtype, "number"):
+            return f"result {i} is {mine.dtype}{list(mine.shape)}, not {first.dtype}{list(first.shape)}"
+        if name in _UNINITIALIZED:
+            continue
+        actual, expected = values_of(mine), values_of(first)
+        if name in _RESIZING:
+            kept = values_of(case.sample.inputs[0]).size
+            actual, expected = actual.ravel()[:kept], expected.ravel()[:kept]
+        if name == "topk" and not _argument(case, 4, "sorted", 1):
+            dim = _argument(case, 2, "dim", -1)
+            actual, expected = (np.sort(np.atleast_1d(v), dim) for v in (actual, expected))
+        if name == "topk" and i == 1:
+            problem = _bad_positions(
+                case, values_of(ours[0]), values_of(mine), _argument(case, 2, "dim", -1)
+            )
+        elif name not in _RESIZING and any(draw != first for draw in draws):
+            problem = _unlike_draws(actual, [values_of(draw) for draw in draws])
+        else:
+            problem = _difference(actual, expected, first.dtype, extra)
+        if problem:
+            return f"result {i}: {problem}"
+    return None
+
+
+def mismatch(name: str, case: Case, ours: list[Array], extra: Tolerance) -> str | None:
+    """How `ours` differ from PyTorch's results, both of the graph and of the eager call."""
+    problem = _mismatch(name, case, ours, case.results, extra)
+    return problem and _mismatch(name, case, ours, [case.sample.expected], extra) and problem

@@ -1,0 +1,76 @@
+"""Counts verdicts and prints them."""
+
+import re
+from collections import Counter, defaultdict
+
+# "error" is a refusal of a valid call that does not say "unsupported".
+VERDICTS = ("pass", "unsupported", "wrong", "error", "crash")
+FAULTS = VERDICTS[2:]
+# Decomposed graphs that hold only Core ATen ops, the other decomposed graphs, and plain exports.
+GROUPS = ("core", "other", "plain")
+TARGET = 0.98
+
+
+def _row(label: str, counts: Counter[str]) -> str:
+    return f"{label:<58}" + "".join(f"{counts[verdict]:>12}" for verdict in VERDICTS)
+
+
+def _heading(label: str) -> str:
+    return f"{label:<58}" + "".join(f"{verdict:>12}" for verdict in VERDICTS)
+
+
+class Report:
+    """Prints a row for each op and group as it ends, and the totals at the end."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        self._quiet = quiet
+        self._totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._op: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._faults: list[str] = []
+        self._last_gap = ""
+        self.not_exported: Counter[str] = Counter()
+        print(_heading("op"))
+
+    def add(self, dtype: str, group: str, verdict: str, sample: str, reason: str) -> None:
+        """Notes the verdict on a sample of the current op."""
+        self._totals[group, dtype][verdict] += 1
+        self._op[group][verdict] += 1
+        if verdict in FAULTS:
+            self._faults.append(f"  {verdict}: {dtype} {group} {sample}: {reason}")
+        elif verdict == "unsupported" and group == "core":
+            self._last_gap = re.sub(r"\s+", " ", reason)
+
+    def end_op(self, name: str, most_faults: int) -> None:
+        """Prints the op's rows, and the first of its faults."""
+        for group in GROUPS:
+            counts = self._op[group]
+            matters = any(counts[fault] for fault in FAULTS) or (
+                group == "core" and counts["unsupported"]
+            )
+            if counts.total() and (matters or not self._quiet):
+                print(_row(f"{name} ({group})", counts))
+            if group == "core" and counts["unsupported"]:
+                print(f"  unsupported: {self._last_gap}")
+        for fault in self._faults[:most_faults]:
+            print(fault)
+        print(end="", flush=True)
+        self._op.clear()
+        self._faults.clear()
+
+    def finish(self) -> bool:
+        """Prints the totals, and says whether there is no fault."""
+        print(f"\n{_heading('total')}{'passed':>12}")
+        for group in GROUPS:
+            for (each, dtype), counts in self._totals.items():
+                if each == group:
+                    print(
+                        f"{_row(f'{group} {dtype}', counts)}{counts['pass'] / counts.total():>12.2%}"
+                    )
+        for form, count in sorted(self.not_exported.items()):
+            print(f"PyTorch gave no {form} graph for {count} samples")
+        return not any(counts[fault] for counts in self._totals.values() for fault in FAULTS)
+
+    def meets_target(self) -> bool:
+        """Whether enough of the core samples pass in every dtype."""
+        core = [counts for (group, _), counts in self._totals.items() if group == "core"]
+        return all(counts["pass"] >= TARGET * counts.total() for counts in core)
