@@ -45,6 +45,12 @@ Overload FindOverload(std::string_view name) {
   if (binding == nullptr && !functional.empty()) {
     binding = Find(absl::StrCat(functional, name.substr(op.size())));
   }
+  if (binding == nullptr && (name.ends_with(".out") || name.ends_with("_out"))) {
+    // gt.Scalar_out is gt.Scalar, mm.out is mm, and add.out is add.Tensor.
+    binding = Find(name.substr(0, name.size() - 4));
+    return {binding != nullptr || !name.ends_with(".out") ? binding
+                                                          : Find(absl::StrCat(op, ".Tensor"))};
+  }
   if (binding != nullptr) return {binding, !functional.empty(), binding->aliasing};
   if (!op.ends_with("_copy")) return {};
   binding = Find(absl::StrCat(absl::StripSuffix(op, "_copy"), name.substr(op.size())));

@@ -8,7 +8,7 @@ namespace {
 // Strides exist only in the archive.
 Result Recorded(const Call& c) {
   c.Ignore({"self", "dim"});
-  if (!c.recorded().is_number()) Refuse("a result that depends on data", "use the sizes");
+  if (!c.recorded().is_number()) Refuse("a result that the archive lacks", "use the sizes");
   return Tensor::Number(c.recorded().number());
 }
 
@@ -23,7 +23,7 @@ const Family kSizes = {
     {"sym_size.int size.int",
      [](const Call& c) -> Result { return c.tensor("self").size(c.integer("dim")); }},
     {"sym_numel numel", [](const Call& c) -> Result { return c.tensor("self").numel(); }},
-    {"sym_stride.int sym_storage_offset", Recorded},
+    {"sym_stride.int sym_storage_offset sym_is_contiguous", Recorded},
     // The reader reads a tensor as a number wherever the archive records one.
     {"item _local_scalar_dense is_nonzero",
      [](const Call& c) -> Result { return c.tensor("self"); }},

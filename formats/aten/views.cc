@@ -129,6 +129,13 @@ const Family kPermutations = {
 
 const Family kIdentities = {
     {"alias lift_fresh lift real conj _conj resolve_conj resolve_neg", Same, kView, SameBack},
+    {"positive", Same, kIfSame},
+    {"requires_grad_",
+     [](const Call& c) -> Result {
+       c.Ignore({"requires_grad"});
+       return Self(c);
+     },
+     kIfSame},
     {"detach data", [](const Call& c) -> Result { return detach(Self(c)); }, kView, SameBack},
 };
 

@@ -46,6 +46,8 @@ class AtenNode {
   Values Run(const Json& node) {
     for (const Json& input : node["inputs"].list()) AddArgument(input);
     for (const Slot& slot : outputs_) recorded_.push_back(reader_.RecordedType(slot));
+    TakeOut();
+    if (name_ == "einsum.default") FollowEinsum();
     if (name_.starts_with("as_strided")) AddressStorage();
     if (reader_.context().autocast) Autocast();
 
@@ -104,6 +106,39 @@ class AtenNode {
   Alias& Base(size_t index = 0) const {
     if (sources_.empty() || BasePosition(index) >= sources_[0].size()) Fail("it needs a tensor");
     return AsAlias(sources_[0][BasePosition(index)]);
+  }
+
+  // The binding of an overload such as add.out is the functional one, which has no `out`.
+  void TakeOut() {
+    if (arguments_.empty() || arguments_.back().name != "out" || sources_.back().size() != 1)
+      return;
+    out_ = &AsAlias(sources_.back()[0]);
+    arguments_.pop_back();
+    sources_.pop_back();
+  }
+
+  // An empty `out` is resized, and so shares nothing with what it was.
+  Value WriteOut(const Slot& slot, const Tensor& result) {
+    const Tensor before = out_->Read();
+    if (before.numel().Is(0)) return reader_.ValueFor(slot, to(result, before.dtype()));
+    Overwrite(*out_, result);
+    return out_;
+  }
+
+  // With one operand and nothing to sum, it gives a view.
+  void FollowEinsum() {
+    if (sources_.size() < 2 || sources_[1].size() != 1) return;
+    const std::string_view equation = arguments_[0].text;
+    const size_t arrow = equation.find("->");
+    const auto kept = [&](char label) {
+      if (arrow != std::string_view::npos) return equation.find(label, arrow) != std::string::npos;
+      return label == '.' || std::ranges::count(equation, label) == 1;
+    };
+    const auto is_summed = [&](char label) { return label != ' ' && !kept(label); };
+    if (std::ranges::any_of(equation.substr(0, arrow), is_summed)) return;
+    std::swap(arguments_[0], arguments_[1]);
+    std::swap(sources_[0], sources_[1]);
+    overload_.aliasing = Aliasing::kView;
   }
 
   // Where `meta` starts, counted from the start of the root.
@@ -218,9 +253,17 @@ class AtenNode {
     // A Python number would not have widened the result, as the tensor in its place may have.
     if (has_number_as_tensor_)
       result = to(result, FindDType(meta["dtype"]).value_or(result.dtype()));
+    if (out_ != nullptr) return WriteOut(slot, result);
     const auto view = [&](View how) {
       return &reader_.context().aliases.emplace_back(result, &meta, Base(index), std::move(how));
     };
+    if (overload_.in_place && name_.starts_with("resize")) {
+      if (!sizes_.ExampleLayout(Base().meta()).IsRowMajor()) {
+        aten::Refuse("a tensor that is not contiguous", "call contiguous() first");
+      }
+      const bool grows = result.numel() > Base().Read().numel();
+      return grows ? reader_.ValueFor(slot, result) : view(BindingView(index));
+    }
     switch (overload_.aliasing) {
       case Aliasing::kView:
         // Also for one such as t_, since later nodes use its result and not its argument.
@@ -254,6 +297,7 @@ class AtenNode {
   std::vector<Values> sources_;  // What each argument's values were read from.
   bool has_number_as_tensor_ = false;
   Alias* self_ = nullptr;  // The first argument of as_strided.
+  Alias* out_ = nullptr;
   std::shared_ptr<const aten::Call> call_;
 };
 

@@ -138,6 +138,12 @@ const Json& GraphReader::Recorded(const Slot& slot) const {
 
 Type GraphReader::RecordedType(const Slot& slot) const {
   if (slot.kind == kTensor) return context_.sizes.TypeOf(Recorded(slot));
+  if (slot.kind == kBool) {
+    const Json& value =
+        slot.literal != nullptr ? *slot.literal : graph_["sym_bool_values"][slot.name];
+    const Json* constant = value.is_object() ? value.Find("as_bool") : &value;
+    return constant != nullptr ? Type::Number(constant->boolean()) : Type();
+  }
   if (slot.kind != kInteger) return {};
   const std::optional<SymInt> size =
       slot.literal != nullptr ? slot.literal->integer() : context_.sizes.Find(Recorded(slot));

@@ -81,32 +81,59 @@ TensorList RunBody(Context& context, const Json& graph, const TensorList& inputs
   return Carried(body.GetAll(body.outputs()));
 }
 
+// Cond needs branches of one type. Where PyTorch's differ in a size, a first Cond computes it, and
+// each branch of the second states its own in terms of that.
+TensorList CondOfAnyShapes(const HigherOrderNode& node, const Tensor& predicate,
+                           absl::FunctionRef<TensorList(bool)> branch) {
+  const auto choose = [&](absl::FunctionRef<TensorList(TensorList)> finish) {
+    const auto body = [&](bool taken) {
+      return [&, taken](const TensorList& /*none*/) { return Flatten(finish(branch(taken))); };
+    };
+    return internal::CondFlat(predicate, body(true), body(false), {}).leaves;
+  };
+  std::vector<std::pair<size_t, int64_t>> varying;  // A result and a dimension.
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i].kind != Slot::Kind::kTensor) continue;
+    const absl::Span<const Json> sizes = node.reader.Recorded(node.outputs[i])["sizes"].list();
+    for (int64_t dim = 0; dim < std::ssize(sizes); ++dim) {
+      if (!node.reader.context().sizes.Find(sizes[dim])) varying.emplace_back(i, dim);
+    }
+  }
+  if (varying.empty()) return choose([](TensorList results) { return results; });
+
+  Shape chosen;
+  const auto measure = [&](const TensorList& results) {
+    TensorList sizes;
+    for (const auto& [i, dim] : varying) sizes.push_back(full({}, results.at(i).size(dim)));
+    return sizes;
+  };
+  for (const Tensor& size : choose(measure)) chosen.push_back(item(size, Range()));
+  // Reading the branches again would count what they lack twice.
+  if (!node.reader.context().problems.status().ok()) Fail("a branch cannot be read");
+  return choose([&](TensorList results) {
+    for (size_t k = 0; k < varying.size(); ++k) {
+      Tensor& result = results[varying[k].first];
+      Shape shape = result.shape();
+      shape[varying[k].second] = chosen[k];
+      result = reshape(result, shape);
+    }
+    return results;
+  });
+}
+
 Values RunCond(const HigherOrderNode& node) {
   Context& context = node.reader.context();
   const Value test = node.reader.Get(OnlySlot(node.Argument(0)));
-  Tensor predicate = ToOperand(test);
-  if (std::holds_alternative<Alias*>(test)) predicate = to(reshape(predicate, {}), DType::kBool);
-  if (std::holds_alternative<Number>(test)) predicate = Predicate(AsNumber(test).truth()).value();
+  const Tensor predicate = std::holds_alternative<Number>(test)
+                               ? Tensor(Predicate(AsNumber(test).truth()).value())
+                               : to(reshape(AsAlias(test).Read(), {}), DType::kBool);
   const TensorList operands = Operands(node.List(3));
-
   const absl::Cleanup restore = [&, outer = std::exchange(context.in_branch, true)] {
     context.in_branch = outer;
   };
-  int finished = 0;
-  const auto branch = [&](size_t position) {
-    return [&, position] {
-      TensorList results = RunBody(context, node.Subgraph(position), operands);
-      ++finished;
-      return results;
-    };
-  };
-  try {
-    return node.Results(Cond(predicate, branch(1), branch(2)));
-  } catch (const Error& error) {
-    const auto varies = [&](const Slot& slot) { return node.reader.RecordedType(slot).is_none(); };
-    if (finished < 2 || std::ranges::none_of(node.outputs, varies)) throw;
-    aten::Refuse("branches whose results differ in shape", "pad them to one shape");
-  }
+  return node.Results(CondOfAnyShapes(node, predicate, [&](bool taken) {
+    return RunBody(context, node.Subgraph(taken ? 1 : 2), operands);
+  }));
 }
 
 Values RunWhile(const HigherOrderNode& node) {
