@@ -1,0 +1,1 @@
+"""Checks of the .pt2, npy and safetensors readers, through the isotrace command."""
