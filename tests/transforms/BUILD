@@ -7,6 +7,7 @@ isotrace_test_library(
         "composite_cases.cc",
         "control_flow_cases.cc",
         "core_op_cases.cc",
+        "layer_cases.cc",
         "primitive_cases.cc",
     ],
     hdrs = ["cases.h"],

@@ -77,7 +77,7 @@ Values Draw::Like(const Values& values) {
 std::vector<Case> AllCases() {
   std::vector<Case> all;
   for (const auto& family :
-       {PrimitiveCases(), CompositeCases(), CoreOpCases(), ControlFlowCases()}) {
+       {PrimitiveCases(), CompositeCases(), CoreOpCases(), LayerCases(), ControlFlowCases()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

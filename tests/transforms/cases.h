@@ -63,6 +63,7 @@ struct Case {
 std::vector<Case> PrimitiveCases();
 std::vector<Case> CompositeCases();
 std::vector<Case> CoreOpCases();
+std::vector<Case> LayerCases();
 std::vector<Case> ControlFlowCases();
 std::vector<Case> AllCases();
 

@@ -156,7 +156,10 @@ Tensor Interpolate(const Tensor& x, const Shape& sizes, const std::string& mode,
   for (int64_t i = rank - 1; i >= 0; --i) {
     if (!Expect(sizes[i] >= 1) || nn::IsEmptyAlong(x, i + 2))
       Fail("a spatial size is not positive");
-    const Resizer resizer(y, i - rank, sizes[i], scales[i], align_corners);
+    // ATen's kernel for small images ignores the scale of a size that stays or doubles.
+    const bool ignored = mode == "nearest" && rank == 2 && IsKnown(sizes[0] + sizes[1] <= 128) &&
+                         (sizes[i].Is(x.size(i + 2)) || sizes[i].Is(2 * x.size(i + 2)));
+    const Resizer resizer(y, i - rank, sizes[i], ignored ? std::nullopt : scales[i], align_corners);
     y = nearest     ? resizer.Nearest(mode != "nearest")
         : antialias ? resizer.Antialiased(radius)
                     : resizer.Polynomial(radius == 2);
