@@ -30,6 +30,7 @@ struct Argument {
   std::vector<Tensor> values;
   std::string_view text;
   DType dtype = DType::kFloat32;
+  std::vector<bool> is_complex;  // For each of `values`, or for the dtype: see complex.h.
 
   // What the binding did with it.
   mutable bool read = false;

@@ -1,4 +1,8 @@
 // Linear layers, convolutions and their patches.
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/gradients.h"
 #include "isotrace/tracer/ops.h"
@@ -22,6 +26,25 @@ Result ConvolutionBackward(const Call& c) {
                            c.boolean("transposed"), c.dims("output_padding"), c.integer("groups")));
 }
 
+// What run_decompositions() makes of bilinear: a product of three operands, each of which lacks
+// some of the dimensions, summed over `sumdim`.
+Result Trilinear(const Call& c) {
+  c.Ignore({"unroll_dim"});
+  const int64_t rank = c.tensor("i1").dim() + std::ssize(c.dims("expand1"));
+  const auto without = [&](std::string_view name) {
+    const Dims absent = c.dims(name);
+    std::string letters;
+    for (int64_t dim = 0; dim < rank; ++dim) {
+      const auto names_it = [&](int64_t given) { return WrapDim(given, rank) == dim; };
+      if (std::ranges::none_of(absent, names_it)) letters += static_cast<char>('a' + dim);
+    }
+    return letters;
+  };
+  return einsum(absl::StrCat(without("expand1"), ",", without("expand2"), ",", without("expand3"),
+                             "->", without("sumdim")),
+                {c.tensor("i1"), c.tensor("i2"), c.tensor("i3")});
+}
+
 const Family kConvolution = {
     {"linear",
      [](const Call& c) -> Result {
@@ -32,6 +55,7 @@ const Family kConvolution = {
        return bilinear(c.tensor("input1"), c.tensor("input2"), c.tensor("weight"),
                        c.optional_tensor("bias"));
      }},
+    {"_trilinear", Trilinear},
     {"conv1d conv2d conv3d", [](const Call& c) { return Convolution(c, false); }},
     {"conv_transpose1d conv_transpose2d.input conv_transpose3d.input",
      [](const Call& c) { return Convolution(c, true); }},

@@ -35,7 +35,22 @@ Result Empty(const Call& c) {
   return zeros(ShapeOf(c), ResultDType(c));
 }
 
+// A bound that is a float read from data. The length then comes from data too.
+Result ArangeOfData(const Call& c) {
+  const auto given = [&](std::string_view name, int64_t otherwise) {
+    return to(c.has(name) ? c.tensor(name) : Tensor::Number(otherwise), DType::kFloat64);
+  };
+  const Tensor start = given("start", 0), step = given("step", 1);
+  const SymInt count = item(to(ceil((given("end", 0) - start) / step), DType::kInt64), {});
+  const DType dtype = ResultDType(c);
+  const auto term = [&](const Tensor& x) { return IsFloating(dtype) ? x : to(x, DType::kInt64); };
+  return to(term(start) + arange(count) * term(step), dtype);
+}
+
 Result Arange(const Call& c) {
+  for (const std::string_view name : {"start", "end", "step"}) {
+    if (c.optional_tensor(name).type().is_tensor()) return ArangeOfData(c);
+  }
   const Scalar start = c.scalar("start", 0), end = c.scalar("end"), step = c.scalar("step", 1);
   const bool real =
       IsFloating(start.dtype()) || IsFloating(end.dtype()) || IsFloating(step.dtype());

@@ -125,7 +125,14 @@ const Family kNormalization = {
      }},
     {"instance_norm", InstanceNorm},
     {"batch_norm",
-     [](const Call& c) -> Result { return BatchNormInPlace(c, c.boolean("training")).output; }},
+     [](const Call& c) -> Result {
+       // ATen gives an empty input back, and looks at nothing else.
+       if (c.tensor("input").numel().Is(0)) {
+         for (const Argument& argument : c.arguments()) c.Ignore({argument.name});
+         return c.tensor("input");
+       }
+       return BatchNormInPlace(c, c.boolean("training")).output;
+     }},
     {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats",
      [](const Call& c) -> Result {
        return WithStatistics(c, BatchNormInPlace(c, c.boolean("training")));

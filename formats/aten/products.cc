@@ -70,6 +70,11 @@ const Family kProducts = {
      }},
     {"einsum", Einsum},
     {"_grouped_mm", GroupedMm},
+    // The same op, as the mixtures of experts of the transformers library export it on a CPU.
+    {"transformers::grouped_mm_fallback",
+     [](const Call& c) -> Result {
+       return grouped_mm(c.tensor("input"), c.tensor("weight"), c.tensor("offs"));
+     }},
 };
 
 }  // namespace

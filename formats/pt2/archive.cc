@@ -162,6 +162,12 @@ Place Archive::Locate(std::string_view name) const {
   if (place.layout.sizes.size() != place.layout.strides.size()) {
     Fail("the weight ", Quoted(name), " needs a stride for each size");
   }
+  if (IsComplex(meta["dtype"])) {
+    for (int64_t& stride : place.layout.strides) stride = (SymInt(stride) * 2).value();
+    place.layout.offset = (SymInt(place.layout.offset) * 2).value();
+    place.layout.sizes.push_back(2);
+    place.layout.strides.push_back(1);
+  }
   return place;
 }
 

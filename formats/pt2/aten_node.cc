@@ -87,8 +87,11 @@ class AtenNode {
       if (!dtype && !outputs_.empty()) aten::Refuse(DescribeDType(content), "use a real dtype");
       argument.kind = kDType;
       argument.dtype = dtype.value_or(DType::kFloat32);
+      argument.is_complex = {IsComplex(content)};
     } else {
-      sources = reader_.GetAll(SlotsOf(input["arg"]));
+      const std::vector<Slot> slots = SlotsOf(input["arg"]);
+      for (const Slot& slot : slots) argument.is_complex.push_back(reader_.HoldsComplex(slot));
+      sources = reader_.GetAll(slots);
       for (const Value& source : sources) {
         const Tensor& operand = argument.values.emplace_back(ToOperand(source));
         has_number_as_tensor_ |=

@@ -1,6 +1,7 @@
 #include "isotrace/formats/pt2/graph_reader.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/strip.h"
@@ -49,6 +50,8 @@ std::string_view AdviceFor(const Target& target) {
   switch (target.kind) {
     case Target::Kind::kAten:
       if (aten::FindOverload(target.name).binding != nullptr) return "";
+      if (target.name.starts_with("complex::"))
+        return "it takes no complex tensor; use it on torch.view_as_real of that";
       return target.name.find("::") == std::string::npos
                  ? "call run_decompositions() before saving, and if the op stays, replace it in "
                    "the model"
@@ -173,6 +176,7 @@ Value GraphReader::StandIn(const Slot& slot) {
   if (slot.kind == kInteger) return Number(size_for(recorded));
   Shape shape;
   for (const Json& size : recorded["sizes"].list()) shape.push_back(size_for(size));
+  if (IsComplex(recorded["dtype"])) shape.push_back(2);
   return ValueFor(slot,
                   Tensor::Fake(FindDType(recorded["dtype"]).value_or(DType::kFloat32), shape));
 }
@@ -221,10 +225,25 @@ void GraphReader::RunNode(const Json& node) {
   }
 }
 
+bool GraphReader::HoldsComplex(const Slot& slot) const {
+  return slot.kind == kTensor && IsComplex(Recorded(slot)["dtype"]);
+}
+
+bool GraphReader::TouchesComplex(const Json& node, const std::vector<Slot>& outputs) const {
+  const auto any = [&](const std::vector<Slot>& slots) {
+    return std::ranges::any_of(slots, [&](const Slot& slot) { return HoldsComplex(slot); });
+  };
+  return any(outputs) || std::ranges::any_of(node["inputs"].list(), [&](const Json& input) {
+           return any(SlotsOf(input["arg"]));
+         });
+}
+
 // Empty if it has added a problem.
 Values GraphReader::Evaluate(std::string_view text, const Json& node,
                              const std::vector<Slot>& outputs) {
-  const Target target = ParseTarget(text);
+  Target target = ParseTarget(text);
+  if (target.kind == Target::Kind::kAten && TouchesComplex(node, outputs))
+    target.name.insert(0, "complex::");
   std::string problem(AdviceFor(target));
   if (!problem.empty()) {
     problem = absl::StrCat(Printable(absl::StripPrefix(text, "torch.ops.")), ": ", problem);
@@ -272,8 +291,11 @@ void GraphReader::CheckResult(const Slot& slot, const Value& value) {
   const auto agrees = [&](const SymInt& ours, const Json& size) {
     return sizes.Agrees(ours, size);
   };
+  const int pairs = IsComplex(meta["dtype"]) ? 1 : 0;
   if (type.dtype() != FindDType(meta["dtype"]) ||
-      !std::ranges::equal(type.shape(), meta["sizes"].list(), agrees)) {
+      (pairs == 1 && !(type.rank() > 0 && Expect(type.size(-1) == 2))) ||
+      !std::ranges::equal(type.shape() | std::views::take(type.rank() - pairs),
+                          meta["sizes"].list(), agrees)) {
     Fail("the result is ", type, ", but the archive records ", DescribeRecorded(sizes, meta));
   }
 }

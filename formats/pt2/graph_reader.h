@@ -54,6 +54,7 @@ class GraphReader {
 
   // The TensorMeta of a tensor, or the SymInt of an integer, that the graph names.
   const Json& Recorded(const Slot& slot) const;
+  bool HoldsComplex(const Slot& slot) const;
   // The type of none if it is not known beforehand.
   Type RecordedType(const Slot& slot) const;
   // `tensor` as what `slot` names: in memory of its own, or read as a number.
@@ -66,6 +67,7 @@ class GraphReader {
 
  private:
   void RunNode(const Json& node);
+  bool TouchesComplex(const Json& node, const std::vector<Slot>& outputs) const;
   Values Evaluate(std::string_view target, const Json& node, const std::vector<Slot>& outputs);
   void CheckResult(const Slot& slot, const Value& value);
 

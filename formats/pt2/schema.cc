@@ -9,15 +9,15 @@ namespace isotrace::pt2 {
 namespace {
 
 constexpr std::pair<int64_t, DType> kDTypes[] = {
-    {1, DType::kUInt8}, {2, DType::kInt8},      {3, DType::kInt16},   {4, DType::kInt32},
-    {5, DType::kInt64}, {6, DType::kFloat16},   {7, DType::kFloat32}, {8, DType::kFloat64},
-    {12, DType::kBool}, {13, DType::kBFloat16},
+    {1, DType::kUInt8},    {2, DType::kInt8},      {3, DType::kInt16},   {4, DType::kInt32},
+    {5, DType::kInt64},    {6, DType::kFloat16},   {7, DType::kFloat32}, {8, DType::kFloat64},
+    {12, DType::kBool},    {13, DType::kBFloat16}, {9, DType::kFloat16}, {10, DType::kFloat32},
+    {11, DType::kFloat64},
 };
 
 constexpr std::pair<int64_t, std::string_view> kOtherDTypes[] = {
-    {9, "complex32"},       {10, "complex64"},   {11, "complex128"},      {28, "uint16"},
-    {29, "float8_e4m3fn"},  {30, "float8_e5m2"}, {31, "float8_e4m3fnuz"}, {32, "float8_e5m2fnuz"},
-    {33, "float8_e8m0fnu"}, {34, "uint32"},      {35, "uint64"},
+    {28, "uint16"},          {29, "float8_e4m3fn"},  {30, "float8_e5m2"}, {31, "float8_e4m3fnuz"},
+    {32, "float8_e5m2fnuz"}, {33, "float8_e8m0fnu"}, {34, "uint32"},      {35, "uint64"},
 };
 
 constexpr int64_t kStridedLayout = 7;
@@ -29,6 +29,10 @@ std::optional<DType> FindDType(const Json& scalar_type) {
     if (number == scalar_type.integer()) return dtype;
   }
   return std::nullopt;
+}
+
+bool IsComplex(const Json& scalar_type) {
+  return scalar_type.integer() >= 9 && scalar_type.integer() <= 11;
 }
 
 std::string DescribeDType(const Json& scalar_type) {

@@ -18,6 +18,7 @@ isotrace_test(
     name = "pt2_test",
     srcs = [
         "pt2_file_test.cc",
+        "pt2_layers_test.cc",
         "pt2_test.cc",
     ],
     deps = [

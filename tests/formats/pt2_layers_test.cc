@@ -1,0 +1,117 @@
+// The bindings of layers that do more than pass arguments on, and complex tensors.
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "isotrace/formats/pt2.h"
+#include "isotrace/tests/formats/exported.h"
+#include "isotrace/tests/support/tensors.h"
+
+namespace isotrace::exported {
+namespace {
+
+constexpr int kC64 = 10;
+
+std::string F32(const std::vector<Size>& sizes) { return Meta(kF32, sizes); }
+std::string C64(const std::vector<Size>& sizes) { return Meta(kC64, sizes); }
+std::string Bool(bool value) { return Literal("bool", value ? "true" : "false"); }
+std::string Float(const char* value) { return Literal("float", value); }
+
+std::vector<Tensor> Results(const Module& module, const std::vector<Tensor>& inputs) {
+  return Verified(LoadPt2(module.Save())).Call(inputs);
+}
+
+TEST(Pt2Layers, TrainingUpdatesTheRunningStatistics) {
+  Module m;
+  const std::string x = m.Input("x", F32({2, 1})), mean = m.Input("mean", F32({1})),
+                    var = m.Input("var", F32({1}));
+  m.Return({m.Call("aten.batch_norm.default",
+                   {{"input", x},
+                    {"running_mean", mean},
+                    {"running_var", var},
+                    {"training", Bool(true)},
+                    {"momentum", Float("0.5")},
+                    {"eps", Float("0.0")}},
+                   "y", F32({2, 1})),
+            mean, var});
+  const std::vector<Tensor> results =
+      Results(m, {Floats({1, 5}, {2, 1}), Floats({1}), Floats({2})});
+  EXPECT_TRUE(Near({results[0], results[1], results[2]},
+                   {Floats({-1, 1}, {2, 1}), Floats({2}), Floats({5})}));
+}
+
+TEST(Pt2Layers, AnLstmFindsItsProjectionsByCounting) {
+  const RecurrentWeights weights = {
+      .input = Sample({8, 3}, 1), .hidden = Sample({8, 1}, 2), .projection = Sample({1, 2}, 3)};
+  const auto module = [](int64_t layers) {
+    Module m;
+    const std::string x = m.Input("x", F32({4, 1, 3}));
+    m.Input("h", F32({1, 1, 1}));
+    m.Input("c", F32({1, 1, 2}));
+    m.Input("w", F32({8, 3}));
+    m.Input("u", F32({8, 1}));
+    m.Input("p", F32({1, 2}));
+    const std::string y = m.Declare("y", F32({4, 1, 1}));
+    m.Node("aten.lstm.input",
+           {{"input", x},
+            {"hx", Refs({"h", "c"})},
+            {"params", Refs({"w", "u", "p"})},
+            {"has_biases", Bool(false)},
+            {"num_layers", Int(layers)},
+            {"dropout", Float("0.5")},
+            {"train", Bool(false)},
+            {"bidirectional", Bool(false)},
+            {"batch_first", Bool(false)}},
+           {y, m.Declare("last_h", F32({1, 1, 1})), m.Declare("last_c", F32({1, 1, 2}))});
+    m.Return({y});
+    return m;
+  };
+  const Tensor x = Sample({4, 1, 3}), h = Sample({1, 1, 1}), c = Sample({1, 1, 2});
+  EXPECT_TRUE(
+      Near(Results(module(1), {x, h, c, weights.input, weights.hidden, weights.projection})[0],
+           lstm(x, h, c, {weights}).output));
+  EXPECT_ERROR(LoadPt2(module(2).Save()), "3 parameters do not suit 2 layers");
+}
+
+TEST(Pt2Layers, ARangeMayEndAtAFloatFromData) {
+  Module m;
+  const std::string end = Literal("sym_float", R"({"as_name": "end"})");
+  m.Node("aten.item.default", {{"self", m.Input("x", F32({}))}}, {end});
+  m.Return({m.Call("aten.arange.start_step", {{"start", Int(3)}, {"end", end}, {"step", Int(-1)}},
+                   "y", F32({{"Symbol('u0')", -1}}))});
+  EXPECT_TRUE(Near(Results(m, {Floats({0.5}, {})})[0], Floats({3, 2, 1})));
+}
+
+TEST(Pt2Complex, InputsWeightsAndOutputsArePairs) {
+  Module m;
+  // The weight is the second and fourth number of its storage: i and 2.
+  const std::string w =
+      m.Weight("buffer", "b_w", Meta(kC64, {2}, {2}, 1), "w", Floats({9, 9, 0, 1, 9, 9, 2, 0}));
+  const std::string product = m.Call(
+      "aten.mul.Tensor", {{"self", m.Input("z", C64({2}))}, {"other", w}}, "product", C64({2}));
+  const std::string sum =
+      m.Call("aten.add.Tensor", {{"self", product}, {"other", Int(1)}}, "sum", C64({2}));
+  m.Return({sum, m.Call("aten.abs.default", {{"self", product}}, "abs", F32({2}))});
+  EXPECT_TRUE(Near(Results(m, {Floats({3, 4, 0, -1}, {2, 2})}),
+                   {Floats({-3, 3, 1, -2}, {2, 2}), Floats({5, 2})}));
+}
+
+TEST(Pt2Complex, AWriteToASliceOfASpectrumReachesItsInverse) {
+  Module m;
+  const std::string spectrum =
+      m.Call("aten.fft_rfft.default", {{"self", m.Input("x", F32({4}))}}, "spectrum", C64({3}));
+  const std::string constant =
+      m.Call("aten.slice.Tensor", {{"self", spectrum}, {"end", Int(1)}}, "constant", C64({1}));
+  m.Call("aten.mul_.Tensor", {{"self", constant}, {"other", Int(0)}}, "zeroed", C64({1}));
+  m.Return({m.Call("aten.fft_irfft.default", {{"self", spectrum}}, "centred", F32({4}))});
+  EXPECT_TRUE(Near(Results(m, {Floats({1, 2, 3, 6})})[0], Floats({-2, -1, 0, 3})));
+}
+
+TEST(Pt2Complex, NoRealOpSeesThePairs) {
+  Module m;
+  m.Return({m.Call("aten.sin.default", {{"self", m.Input("z", C64({2}))}}, "y", C64({2}))});
+  EXPECT_ERROR(LoadPt2(m.Save()), "1 x aten.sin.default", "no complex tensor");
+}
+
+}  // namespace
+}  // namespace isotrace::exported
