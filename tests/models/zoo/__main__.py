@@ -1,0 +1,77 @@
+"""Exports whole models with PyTorch, runs them with the isotrace command and compares."""
+
+import argparse
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import transformers
+
+from zoo import hugging_face, image_models, layers
+from zoo.compare import Mismatch, worst_error
+from zoo.export import exported
+
+ROOT = Path(__file__).resolve().parents[3]
+RECIPES = hugging_face.RECIPES | image_models.RECIPES | layers.RECIPES
+TOLERANCE = 1e-4
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tests/models/run", description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="default: all of them")
+    parser.add_argument("--list", action="store_true", help="print the models' names")
+    parser.add_argument("--export-only", action="store_true", help="print each model's folder")
+    parser.add_argument("--fresh", action="store_true", help="export again, whatever is cached")
+    parser.add_argument("--command", type=Path, help="an isotrace command; default: build it")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.models if name not in RECIPES]:
+        parser.error(f"no model is named {', '.join(unknown)}; see --list")
+    return arguments
+
+
+def build_command() -> Path:
+    subprocess.run([ROOT / "tools/bazel", "build", "//cli:isotrace"], cwd=ROOT, check=True)
+    return ROOT / "bazel-bin/cli/isotrace"
+
+
+def check(name: str, command: Path | None, fresh: bool) -> bool:
+    """Prints one row of the table. With no command, it only exports."""
+    try:
+        folder = exported(name, RECIPES[name], fresh)
+    except Exception as error:
+        print(f"{name:28} PyTorch could not export it: {error!r}", flush=True)
+        return False
+    if command is None:
+        print(f"{name:28} {folder}", flush=True)
+        return True
+    cells, faults = [], []
+    for archive in sorted(folder.glob("*.pt2"), reverse=True):
+        form = archive.stem
+        try:
+            worst = worst_error(command, archive)
+            cells.append(f"{form} {worst:.1e}")
+            if worst > TOLERANCE:
+                faults.append(f"  {form}: the error exceeds {TOLERANCE:.0e}")
+        except Mismatch as mismatch:
+            cells.append(f"{form} failed ")
+            faults.append(f"  {form}: {mismatch}")
+    print(f"{name:28} {'  '.join(cells)}", *faults, sep="\n", flush=True)
+    return not faults
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.list:
+        print(*RECIPES, sep="\n")
+        return 0
+    warnings.simplefilter("ignore")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    command = None if arguments.export_only else arguments.command or build_command()
+    results = [check(name, command, arguments.fresh) for name in arguments.models or RECIPES]
+    print(f"{results.count(True)} passed, {results.count(False)} failed")
+    return 0 if all(results) else 1
+
+
+sys.exit(main())
