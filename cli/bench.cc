@@ -57,8 +57,10 @@ std::string Bench(const Options& options, std::ostream& notes) {
   const std::vector<double> times = TimeRuns(executable, inputs, options.seconds);
   const size_t runs = times.size();
   const double median = (times[(runs - 1) / 2] + times[runs / 2]) / 2, p90 = times[runs * 9 / 10];
-  const std::vector<StepProfile> steps =
-      options.profile ? ProfileSteps(executable, inputs) : std::vector<StepProfile>();
+  const std::vector<StepProfile> steps = options.profile || !options.chrome_trace.empty()
+                                             ? ProfileSteps(executable, inputs, runs / 4)
+                                             : std::vector<StepProfile>();
+  if (!options.chrome_trace.empty()) SaveChromeTrace(options.chrome_trace, steps);
   if (options.json) {
     return absl::StrFormat(
         R"({"median_ms": %.6g, "min_ms": %.6g, "p90_ms": %.6g, "runs": %d, )"

@@ -26,6 +26,7 @@ struct Options {
   double seconds = 3;
   bool json = false;
   bool profile = false;
+  std::string chrome_trace;
   Format format = Format::kTable;
   bool compiled = false;
 };

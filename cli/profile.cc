@@ -1,7 +1,9 @@
 #include "isotrace/cli/profile.h"
 
 #include <algorithm>
-#include <map>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -17,56 +19,33 @@ double TotalSeconds(const std::vector<StepProfile>& steps) {
   return total;
 }
 
-// One for each kernel, the slowest first, whose `calls` is the number of its steps.
-std::vector<StepProfile> TotalsByKernel(const std::vector<StepProfile>& steps) {
-  std::map<std::string, std::vector<StepProfile>> groups;
-  for (const StepProfile& step : steps) groups[step.kernel].push_back(step);
-  std::vector<StepProfile> totals;
-  totals.reserve(groups.size());
-  for (const auto& [kernel, group] : groups) {
-    totals.push_back(
-        {.calls = absl::StrCat(group.size()), .kernel = kernel, .seconds = TotalSeconds(group)});
-  }
-  std::ranges::sort(totals, std::greater(), &StepProfile::seconds);
-  return totals;
-}
-
-std::string Table(const std::vector<StepProfile>& steps, std::string_view last_heading) {
-  const double total = TotalSeconds(steps);
-  int width = 6;
-  for (const StepProfile& step : steps)
-    width = std::max(width, static_cast<int>(step.kernel.size()));
-  std::string text =
-      absl::StrFormat("%9s  %6s  %-*s  %s\n", "ms", "share", width, "kernel", last_heading);
-  for (const StepProfile& step : steps) {
-    absl::StrAppendFormat(&text, "%9.3f  %5.1f%%  %-*s  %s\n", step.seconds * 1000,
-                          total > 0 ? 100 * step.seconds / total : 0, width, OneLine(step.kernel),
-                          OneLine(step.calls));
-  }
-  return text;
-}
-
 }  // namespace
 
 std::vector<StepProfile> ProfileSteps(const Executable& executable,
-                                      const std::vector<Tensor>& inputs) {
-  constexpr int kRuns = 5;
+                                      const std::vector<Tensor>& inputs, size_t runs) {
   std::vector<StepProfile> best;
-  for (int run = 0; run < kRuns; ++run) {
+  for (size_t run = 0; run < std::clamp<size_t>(runs, 3, 100); ++run) {
     std::vector<StepProfile> steps = ValueOrThrow(executable.Profile(inputs));
     if (run == 0 || TotalSeconds(steps) < TotalSeconds(best)) best = std::move(steps);
   }
   return best;
 }
 
-std::string ProfileTable(const std::vector<StepProfile>& steps) {
-  return absl::StrCat(Table(steps, "calls"), "\n", Table(TotalsByKernel(steps), "steps"));
+void SaveChromeTrace(const std::string& path, const std::vector<StepProfile>& steps) {
+  std::ofstream file(path);
+  file << ChromeTrace(steps);
+  file.close();
+  if (!file) Fail(path, ": cannot write the trace: ", std::generic_category().message(errno));
 }
 
 std::string ProfileJson(const std::vector<StepProfile>& steps) {
   const auto write = [](std::string* text, const StepProfile& step) {
-    absl::StrAppendFormat(text, R"({"kernel": %s, "calls": %s, "ms": %.6g})",
-                          JsonString(step.kernel), JsonString(step.calls), step.seconds * 1000);
+    absl::StrAppendFormat(text,
+                          R"({"kernel": %s, "calls": %s, "result": %s, "ms": %.6g, )"
+                          R"("gflops_per_second": %.4g, "gigabytes_per_second": %.4g})",
+                          JsonString(step.kernel), JsonString(step.calls), JsonString(step.result),
+                          step.seconds * 1000, step.gflops_per_second(),
+                          step.gigabytes_per_second());
   };
   return absl::StrCat("[", absl::StrJoin(steps, ", ", write), "]");
 }

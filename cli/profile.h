@@ -9,12 +9,11 @@
 
 namespace isotrace::cli {
 
-// The steps of the quickest of a few runs.
+// The steps of the quickest of about that many runs.
 std::vector<StepProfile> ProfileSteps(const Executable& executable,
-                                      const std::vector<Tensor>& inputs);
+                                      const std::vector<Tensor>& inputs, size_t runs);
 
-// Each step in order, and then the total of each kernel.
-std::string ProfileTable(const std::vector<StepProfile>& steps);
+void SaveChromeTrace(const std::string& path, const std::vector<StepProfile>& steps);
 // A list with an object for each step.
 std::string ProfileJson(const std::vector<StepProfile>& steps);
 

@@ -20,6 +20,7 @@ isotrace_library(
     name = "kernel",
     srcs = ["layout.cc"],
     hdrs = [
+        "epilogue.h",
         "kernel.h",
         "layout.h",
         "matmul.h",
@@ -60,26 +61,8 @@ UNUSED_TARGETS = [
 
 isotrace_library(
     name = "simd",
-    srcs = [
-        "simd/attention.cc",
-        "simd/fused.cc",
-        "simd/gemm.cc",
-        "simd/movement.cc",
-        "simd/panel.cc",
-        "simd/pooling.cc",
-        "simd/tile.cc",
-    ],
-    hdrs = [
-        "simd/attention.h",
-        "simd/fused.h",
-        "simd/gemm.h",
-        "simd/math-inl.h",
-        "simd/movement.h",
-        "simd/panel.h",
-        "simd/pooling.h",
-        "simd/target.h",
-        "simd/tile.h",
-    ],
+    srcs = glob(["simd/*.cc"]),
+    hdrs = glob(["simd/*.h"]),
     copts = ["-fopenmp-simd"],
     local_defines = ["HWY_DISABLED_TARGETS='({})'".format("|".join(["HWY_" + name for name in UNUSED_TARGETS]))],
     visibility = ["//:internal"],
@@ -90,6 +73,7 @@ isotrace_library(
         "//ir:dtype",
         "//ir:error",
         "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
         "@com_google_highway//:hwy",
         "@com_google_highway//:math",
@@ -98,16 +82,8 @@ isotrace_library(
 
 isotrace_library(
     name = "onednn",
-    srcs = [
-        "onednn/matmul.cc",
-        "onednn/sequence.cc",
-        "onednn/windowed.cc",
-    ],
-    hdrs = [
-        "onednn/matmul.h",
-        "onednn/sequence.h",
-        "onednn/windowed.h",
-    ],
+    srcs = glob(["onednn/*.cc"]),
+    hdrs = glob(["onednn/*.h"]),
     visibility = ["//:internal"],
     deps = [
         ":kernel",

@@ -3,6 +3,7 @@
 #define ISOTRACE_KERNELS_KERNEL_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -11,11 +12,23 @@ namespace isotrace::kernels {
 // A cache line, which is also the widest vector.
 inline constexpr size_t kAlignment = 64;
 
+inline constexpr int64_t kLineFloats = kAlignment / sizeof(float);
+
 constexpr size_t AlignUp(size_t bytes) { return (bytes + kAlignment - 1) & ~(kAlignment - 1); }
 
 template <typename Int>
 constexpr Int CeilDiv(Int a, Int b) {
   return (a + b - 1) / b;
+}
+
+template <typename Int>
+constexpr Int RoundUp(Int a, Int multiple) {
+  return CeilDiv(a, multiple) * multiple;
+}
+
+// The size of the fewest even blocks of at most `limit` that cover `size`.
+constexpr int64_t EvenBlock(int64_t size, int64_t limit) {
+  return CeilDiv(size, CeilDiv(size, limit));
 }
 
 // Immutable, so any number of threads may run one kernel at once, each with its own scratch.

@@ -69,6 +69,11 @@ Layout Layout::BroadcastTo(const Extents& target) const {
   return result;
 }
 
+Layout Layout::InBatchOf(Extents target) const {
+  std::copy(sizes.end() - 2, sizes.end(), target.end() - 2);
+  return BroadcastTo(target);
+}
+
 std::optional<Layout> Layout::Reshaped(const Extents& target) const {
   Layout result = Dense(target);
   if (IsRowMajor()) return result;

@@ -38,8 +38,22 @@ struct Layout {
   Layout Permuted(const Extents& order) const;
   // By ATen's broadcasting rule, which `target` must satisfy.
   Layout BroadcastTo(const Extents& target) const;
+  // This matrix, or batch of them, broadcast to the batch sizes of `target`.
+  Layout InBatchOf(Extents target) const;
   // Empty if no strides give the same elements in that shape.
   std::optional<Layout> Reshaped(const Extents& target) const;
+};
+
+// f32 elements at `data[i * row + j * column]`.
+struct StridedMatrix {
+  const float* data;
+  int64_t row;
+  int64_t column;
+
+  StridedMatrix At(int64_t i, int64_t j) const {
+    return {data + i * row + j * column, row, column};
+  }
+  StridedMatrix Transposed() const { return {data, column, row}; }
 };
 
 // Nested loops over several arrays of one shape, outermost first.

@@ -2,8 +2,11 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <exception>
 #include <fstream>
 #include <limits>
@@ -19,6 +22,36 @@ namespace {
 
 // A parallel region costs a few thousand cycles, and moves data between the cores' caches.
 constexpr double kCyclesPerThread = 12'000;
+
+constexpr int kMaxBalancedShares = 64;
+
+// Tasks that can be taken from either end. It has a cache line to itself.
+class alignas(64) TaskRange {
+ public:
+  void Reset(Interval tasks) {
+    ends_ = {static_cast<int32_t>(tasks.begin), static_cast<int32_t>(tasks.end)};
+  }
+
+  std::optional<int64_t> Take(bool first) {
+    const std::atomic_ref<Ends> ends(ends_);
+    for (Ends seen = ends.load(std::memory_order_relaxed); seen.begin < seen.end;) {
+      const Ends rest = first ? Ends{seen.begin + 1, seen.end} : Ends{seen.begin, seen.end - 1};
+      if (ends.compare_exchange_weak(seen, rest, std::memory_order_relaxed)) {
+        return first ? seen.begin : rest.end;
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct alignas(8) Ends {
+    int32_t begin;
+    int32_t end;
+  };
+
+  // No initial value, so that an array of ranges costs only the lines that are used.
+  Ends ends_;
+};
 
 // The quota set in one cgroup's folder, in version 2's file or version 1's two.
 std::optional<int> QuotaIn(const std::string& folder) {
@@ -80,6 +113,34 @@ ScopedThreadLimit::~ScopedThreadLimit() {
 int ThreadsFor(double cycles) {
   if (cycles < 2 * kCyclesPerThread) return 1;
   return static_cast<int>(std::min<double>(omp_get_max_threads(), cycles / kCyclesPerThread));
+}
+
+Interval PartOf(int64_t size, int64_t unit, int64_t part, int64_t parts) {
+  const int64_t units = (size + unit - 1) / unit;
+  return {units * part / parts * unit, std::min(size, units * (part + 1) / parts * unit)};
+}
+
+int64_t PrivateCacheBytes() {
+  // A virtual machine may report nothing, or nonsense.
+  static const int64_t bytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 1 << 19, 1 << 21);
+  return bytes;
+}
+
+void BalancedFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int)> body) {
+  if (shares <= 1 || shares > kMaxBalancedShares || count > std::numeric_limits<int32_t>::max()) {
+    return ParallelFor(shares, count, [&](int64_t begin, int64_t end, int share) {
+      for (int64_t task = begin; task < end; ++task) body(task, share);
+    });
+  }
+  std::array<TaskRange, kMaxBalancedShares> ranges;
+  for (int share = 0; share < shares; ++share) ranges[share].Reset(PartOf(count, 1, share, shares));
+  ParallelFor(shares, shares, [&](int64_t /*begin*/, int64_t /*end*/, int share) {
+    for (int turn = 0; turn < shares; ++turn) {
+      TaskRange& range = ranges[(share + turn) % shares];
+      while (const std::optional<int64_t> task = range.Take(turn == 0)) body(*task, share);
+    }
+  });
 }
 
 void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int64_t, int)> body) {

@@ -32,9 +32,25 @@ class ScopedThreadLimit {
 // How many threads, up to the limit, are worth starting for about that many cycles of work.
 int ThreadsFor(double cycles);
 
+struct Interval {
+  int64_t begin;
+  int64_t end;
+};
+
+// The `part`th of `parts` even pieces of [0, size), which start at multiples of `unit`.
+Interval PartOf(int64_t size, int64_t unit, int64_t part, int64_t parts);
+
+// The size of the largest cache that a core has to itself.
+int64_t PrivateCacheBytes();
+
 // Splits [0, count) into `shares` even ranges and runs `body(begin, end, share)` on each, also on
 // empty ones. If any throw, the exception of the lowest share is rethrown here.
 void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int64_t, int)> body);
+
+// Runs `body(task, share)` once for each task in [0, count). Each share works forward through an
+// even range of its own, and then takes over the last tasks of shares that are behind, as one is on
+// a slower or a busier core. What a task computes must not depend on its share.
+void BalancedFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int)> body);
 
 }  // namespace isotrace::kernels
 

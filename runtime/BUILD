@@ -19,6 +19,7 @@ isotrace_library(
         ":compile_options",
         ":compiled_graph",
         ":passes",
+        ":profile",
         "//ir",
         "//tracer",
         "//tracer:mode_stack",
@@ -29,6 +30,7 @@ isotrace_library(
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
     ],
     alwayslink = True,
 )
@@ -39,19 +41,27 @@ isotrace_library(
 )
 
 isotrace_library(
+    name = "profile",
+    srcs = ["profile.cc"],
+    hdrs = ["profile.h"],
+    deps = ["@com_google_absl//absl/strings:str_format"],
+)
+
+isotrace_library(
     name = "compiled_graph",
     srcs = [
         "bounded_cache.cc",
         "compiled_graph.cc",
         "stages.cc",
+        "workspace.cc",
     ],
     hdrs = [
         "bounded_cache.h",
         "compiled_graph.h",
         "stages.h",
+        "workspace.h",
     ],
     deps = [
-        ":compile_options",
         ":lowering",
         ":memory",
         ":plan",
@@ -117,8 +127,8 @@ isotrace_library(
         "plan_builder.h",
     ],
     deps = [
-        ":compile_options",
         ":memory",
+        ":profile",
         "//ir:error",
         "//ir:graph",
         "//kernels:kernel",
@@ -132,9 +142,10 @@ isotrace_library(
 isotrace_library(
     name = "lowering",
     srcs = [
+        "lower_attention.cc",
         "lower_fused.cc",
+        "lower_matmul.cc",
         "lower_movement.cc",
-        "lower_products.cc",
         "lower_windowed.cc",
         "lowering.cc",
         "weight_cache.cc",
@@ -161,16 +172,25 @@ isotrace_library(
 isotrace_library(
     name = "passes",
     srcs = [
+        "constant_products.cc",
         "fold_constants.cc",
         "open_composites.cc",
+        "recognize_activations.cc",
+        "recognize_attention.cc",
+        "rewriter.cc",
         "simplify.cc",
     ],
-    hdrs = ["passes.h"],
+    hdrs = [
+        "passes.h",
+        "rewriter.h",
+    ],
     deps = [
         ":schedule",
         "//ir:error",
         "//ir:graph",
         "//tracer",
         "//tracer:mode_stack",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/types:span",
     ],
 )

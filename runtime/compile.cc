@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -41,14 +42,27 @@ Graph Optimize(Graph graph, const CompileOptions& options) {
   const auto add = [&](const std::string& name, Pass pass) {
     if (IsEnabled(options, name)) passes.Add(name, std::move(pass));
   };
+  const auto at_top = [&](bool (*pass)(Graph&)) {
+    return [&graph, pass](Graph& some) { return &some == &graph && pass(some); };
+  };
+  // Rules count users, so they want no dead or repeated calls.
+  const auto simplify = [&] {
+    add("dead_code", EliminateDeadCode);
+    add("common_subexpressions", EliminateCommonSubexpressions);
+    add("simplify", runtime::Simplify);
+  };
+  add("open_composites", runtime::OpenCompositesAboveSoftmax);
+  simplify();
+  add("recognize_activations", runtime::RecognizeActivations);
+  add("recognize_attention", runtime::RecognizeAttention);
   add("open_composites", runtime::OpenComposites);
-  // Simplifying counts users, so it wants these two before it as well as after.
+  simplify();
+  add("common_subexpressions", EliminateCommonSubexpressions);
+  add("fold_constants", at_top(runtime::FoldConstants));
   add("dead_code", EliminateDeadCode);
-  add("common_subexpressions", EliminateCommonSubexpressions);
-  add("simplify", runtime::Simplify);
-  add("common_subexpressions", EliminateCommonSubexpressions);
-  add("fold_constants",
-      [&](Graph& some) { return &some == &graph && runtime::FoldConstants(some); });
+  add("fold_affine", at_top(runtime::FoldAffine));
+  add("dead_code", EliminateDeadCode);
+  add("merge_projections", at_top(runtime::MergeProjections));
   add("dead_code", EliminateDeadCode);
   ThrowIfError(passes.OnChange(options.on_pass).Run(graph).status());
   return graph;
@@ -61,6 +75,14 @@ bool IsPlain(const Tensor& tensor) {
 
 bool IsConstant(const Node* capture) {
   return capture->type().is_static() && IsPlain(CapturedValue(*capture));
+}
+
+size_t CapturedBytes(const Graph& graph) {
+  size_t bytes = 0;
+  for (const Node* capture : graph.captures()) {
+    bytes += capture->type().numel().value() * ByteSize(capture->type().dtype());
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -76,19 +98,33 @@ struct Executable::State {
     // A program that closes over values of a running trace or transform can only be replayed.
     if (!std::ranges::all_of(program.graph().captures(), IsConstant)) return;
     const Isolation isolation(Isolation::Keep::kNothing);
-    compiled.emplace(std::make_shared<const Graph>(Optimize(program.graph().Clone(), options)),
-                     context);
+    auto graph = std::make_shared<const Graph>(Optimize(program.graph().Clone(), options));
+    context.weights.Expect(CapturedBytes(*graph));
+    compiled.emplace(std::move(graph), context);
   }
 
-  std::vector<Tensor> Run(std::vector<Tensor>& inputs, std::vector<StepProfile>* profile) const {
+  void Run(runtime::RunArguments arguments) const {
+    const absl::Span<const Tensor> inputs = arguments.inputs;
     if (!compiled || AnyModeActive() || !std::ranges::all_of(inputs, IsPlain)) {
-      return program.Call(inputs);
+      std::ranges::move(program.Call({inputs.begin(), inputs.end()}), arguments.outputs.begin());
+      return;
     }
-    for (Tensor& input : inputs) {
-      if (input.handle() != nullptr) input = Tensor(Revive(input));
+    std::vector<Tensor> revived;
+    if (std::ranges::any_of(inputs, &Tensor::handle)) {
+      for (const Tensor& input : inputs) revived.push_back(input.handle() ? Revive(input) : input);
+      arguments.inputs = revived;
     }
-    return compiled->Run(absl::MakeSpan(inputs), profile);
+    compiled->Run(arguments);
   }
+
+  std::vector<Tensor> Run(absl::Span<const Tensor> inputs, std::vector<Tensor>* donor,
+                          std::vector<StepProfile>* profile) const {
+    std::vector<Tensor> outputs(result_count());
+    Run({inputs, absl::MakeSpan(outputs), donor, profile});
+    return outputs;
+  }
+
+  size_t result_count() const { return program.graph().output()->inputs().size(); }
 
   Program program;
   runtime::Context context;
@@ -96,17 +132,29 @@ struct Executable::State {
 };
 
 absl::StatusOr<std::vector<Tensor>> Executable::Run(const std::vector<Tensor>& inputs) const {
-  return Run(std::vector<Tensor>(inputs));
+  return Catch([&] { return state_->Run(inputs, nullptr, nullptr); });
 }
 
 absl::StatusOr<std::vector<Tensor>> Executable::Run(std::vector<Tensor>&& inputs) const {
-  return Catch([&] { return state_->Run(inputs, nullptr); });
+  return Catch([&] { return state_->Run(inputs, &inputs, nullptr); });
+}
+
+absl::Status Executable::RunInto(absl::Span<const Tensor> inputs,
+                                 std::vector<Tensor>& outputs) const {
+  return Catch([&] {
+    if (outputs.size() == state_->result_count()) {
+      state_->Run({inputs, absl::MakeSpan(outputs)});
+    } else {
+      outputs = state_->Run(inputs, nullptr, nullptr);
+    }
+  });
 }
 
 absl::StatusOr<std::vector<StepProfile>> Executable::Profile(std::vector<Tensor> inputs) const {
   return Catch([&] {
     std::vector<StepProfile> profile;
-    state_->Run(inputs, &profile);
+    state_->Run(inputs, &inputs, &profile);
+    for (StepProfile& step : std::views::reverse(profile)) step.start -= profile[0].start;
     return profile;
   });
 }
@@ -118,8 +166,9 @@ std::string Executable::ToString() const {
 }
 
 Executable::Statistics Executable::statistics() const {
-  return {state_->compiled ? state_->compiled->cached_plans() : 0,
-          state_->context.weights.packed_bytes()};
+  if (!state_->compiled) return {};
+  return {state_->compiled->cached_plans(), state_->context.weights.packed_bytes(),
+          state_->compiled->arena_bytes(), state_->compiled->live_bytes()};
 }
 
 absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions& options) {
@@ -130,8 +179,9 @@ absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions&
 }
 
 std::vector<std::string> OptimizationNames() {
-  return {"dead_code",  "common_subexpressions", "simplify",     "fold_constants",
-          "fuse_loops", "fuse_epilogues",        "pack_weights", "reuse_memory"};
+  return {"dead_code",           "common_subexpressions", "simplify",     "recognize_activations",
+          "recognize_attention", "fold_constants",        "fold_affine",  "merge_projections",
+          "fuse_loops",          "fuse_epilogues",        "pack_weights", "reuse_memory"};
 }
 
 }  // namespace isotrace

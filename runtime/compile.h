@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "isotrace/runtime/compile_options.h"
-#include "isotrace/runtime/jit.h"  // IWYU pragma: export
+#include "isotrace/runtime/jit.h"      // IWYU pragma: export
+#include "isotrace/runtime/profile.h"  // IWYU pragma: export
 #include "isotrace/tracer/program.h"
 
 namespace isotrace {
@@ -24,6 +26,10 @@ class Executable {
   // The same, but a result may take over the memory of an input that nobody else holds. If the
   // inputs fail their checks, they are left as they were.
   absl::StatusOr<std::vector<Tensor>> Run(std::vector<Tensor>&& inputs) const;
+  // Leaves the results in `outputs`. A tensor that is there already is written over if it has the
+  // result's type and nobody else holds it, so a loop that passes the same list allocates nothing.
+  // After a failure other than of the inputs' checks, `outputs` may hold undefined tensors.
+  absl::Status RunInto(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs) const;
 
   // Runs once, and lists the kernels in the order in which they ran.
   absl::StatusOr<std::vector<StepProfile>> Profile(std::vector<Tensor> inputs) const;
@@ -35,7 +41,10 @@ class Executable {
 
   struct Statistics {
     size_t cached_plans = 0;
-    size_t packed_weight_bytes = 0;  // Of matrices.
+    size_t packed_weight_bytes = 0;
+    // The largest arena that a run has needed, and the most that was in use in one at any step.
+    size_t arena_bytes = 0;
+    size_t live_bytes = 0;
   };
   Statistics statistics() const;
 

@@ -1,4 +1,4 @@
-// How a program is compiled, and what can be learnt about a run.
+// How a program is compiled.
 #ifndef ISOTRACE_RUNTIME_COMPILE_OPTIONS_H_
 #define ISOTRACE_RUNTIME_COMPILE_OPTIONS_H_
 
@@ -21,13 +21,6 @@ struct CompileOptions {
   size_t cached_plans = 64;
   // Called after each graph pass that changed something.
   std::function<void(std::string_view pass, const Graph&)> on_pass;
-};
-
-// A kernel that ran.
-struct StepProfile {
-  std::string calls;   // The names of the nodes that it computes or prepares operands for.
-  std::string kernel;  // Such as "simd:fused:AVX2", "onednn:brg_matmul:avx2" or "reference:flip".
-  double seconds = 0;
 };
 
 }  // namespace isotrace

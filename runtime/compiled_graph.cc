@@ -16,6 +16,11 @@ bool ReadsSize(const Stage& stage) {
   return stage.call != nullptr && stage.call->Calls(prim::item);
 }
 
+void RaiseTo(std::atomic<size_t>& most, size_t value) {
+  for (size_t seen = most; seen < value && !most.compare_exchange_weak(seen, value);) {
+  }
+}
+
 // How many of a control-flow call's first operands may differ between runs of its subgraphs.
 size_t VaryingOperands(const Node& call) {
   if (call.Calls(prim::while_loop)) return call.attrs()[2].integer();
@@ -23,12 +28,6 @@ size_t VaryingOperands(const Node& call) {
 }
 
 }  // namespace
-
-// The state of one run.
-struct CompiledGraph::Frame {
-  absl::InlinedVector<Tensor, 8> tensors;
-  std::vector<StepProfile>* profile = nullptr;
-};
 
 CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, const Context& context,
                              absl::flat_hash_map<const Node*, Tensor> constants)
@@ -47,7 +46,8 @@ CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, const Context& 
     if (slots_[node->id()] == 0 && !constants_.contains(node)) slots_[node->id()] = slot_count_++;
   };
   for (const Node* result : graph_->output()->inputs()) give_slot(result);
-  for (const Stage& stage : stages_) {
+  for (Stage& stage : stages_) {
+    stage.SetConstantsApart([&](const Node* input) { return constants_.contains(input); });
     for (const Node* input : stage.inputs) give_slot(input);
     if (stage.call != nullptr) CompileSubgraphs(*stage.call);
   }
@@ -73,10 +73,11 @@ Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings) const
   Lowering lowering(bindings, context_.pack_weights ? &context_.weights : nullptr);
   PlanBuilder& plan = lowering.plan();
   for (const Node* input : stage.inputs) {
-    const auto constant = constants_.find(input);
-    lowering.Define(
-        *input, plan.AddInput(input->type().dtype(), lowering.SizesOf(*input),
-                              constant == constants_.end() ? nullptr : constant->second.data()));
+    lowering.Define(*input, plan.AddInput(input->type().dtype(), lowering.SizesOf(*input)));
+  }
+  for (const Node* input : stage.constants) {
+    lowering.Define(*input, plan.AddConstant(constants_.at(input).data(), input->type().dtype(),
+                                             lowering.SizesOf(*input)));
   }
   for (const Group& group : stage.groups) lowering.Lower(group);
   Arrays results;
@@ -89,27 +90,27 @@ CompiledGraph::Bound CompiledGraph::Bind(Bindings bindings, size_t first_stage) 
   for (size_t i = first_stage; i < stages_.size() && !ReadsSize(stages_[i]); ++i) {
     const Stage& stage = stages_[i];
     bound.plans.push_back(stage.call == nullptr ? MakePlan(stage, bound.bindings) : Plan());
+    RaiseTo(arena_bytes_, bound.plans.back().arena_bytes);
+    RaiseTo(live_bytes_, bound.plans.back().live_bytes);
   }
   return bound;
 }
 
 void CompiledGraph::RunPlan(const Stage& stage, const Plan& plan, Frame& frame) const {
-  const ArenaPool::Lease arena(context_.arenas, plan.arena_bytes);
-  const auto input = [&](size_t i) -> Tensor& {
-    return frame.tensors[slots_[stage.inputs[i]->id()]];
-  };
-  absl::InlinedVector<void*, 16> bases = {arena.data()};
-  for (size_t i = 0; i < stage.inputs.size(); ++i) {
-    bases.push_back(input(i).defined() ? input(i).mutable_data() : nullptr);
-  }
+  std::vector<Tensor>& tensors = frame.workspace.tensors;
+  const auto input = [&](size_t i) -> Tensor& { return tensors[slots_[stage.inputs[i]->id()]]; };
+  std::vector<void*>& bases = frame.workspace.bases;
+  bases.assign(1, frame.workspace.Arena(plan.arena_bytes));
+  for (size_t i = 0; i < stage.inputs.size(); ++i) bases.push_back(input(i).mutable_data());
   for (size_t i = 0; i < plan.results.size(); ++i) {
     const auto& [type, same_as, donor] = plan.results[i];
-    Tensor& result = frame.tensors[slots_[stage.results[i]->id()]];
+    // It may hold what the caller supplied.
+    Tensor& result = tensors[slots_[stage.results[i]->id()]];
     if (same_as) {
       result = input(*same_as).WithType(type);
     } else if (donor && stage.last_use[*donor] && input(*donor).IsSoleOwner()) {
       result = input(*donor).type().Is(type) ? input(*donor) : input(*donor).WithType(type);
-    } else {
+    } else if (!result.IsSoleOwner() || !result.type().Is(type)) {
       result = Tensor::Uninitialized(type);
     }
     bases.push_back(result.mutable_data());
@@ -121,7 +122,7 @@ Tensor CompiledGraph::ValueOf(const Node& node, const Bindings& bindings,
                               const Frame& frame) const {
   if (!node.type().is_tensor()) return FakeOf(node.type().Substitute(bindings));
   const uint32_t slot = slots_[node.id()];
-  return slot == 0 ? constants_.at(&node) : frame.tensors[slot];
+  return slot == 0 ? constants_.at(&node) : frame.workspace.tensors[slot];
 }
 
 Tensors CompiledGraph::RunCall(const Stage& stage, const Bindings& bindings, Frame& frame) const {
@@ -133,33 +134,15 @@ Tensors CompiledGraph::RunCall(const Stage& stage, const Bindings& bindings, Fra
   Types types;
   for (const Type& type : node.types()) types.push_back(type.Substitute(bindings));
   return internal::RunControlFlow(call, types, [&](size_t attr, std::vector<Tensor> arguments) {
-    return subgraphs->second[attr]->Run(absl::MakeSpan(arguments), frame.profile);
+    return subgraphs->second[attr]->Run(arguments, frame.profile);
   });
 }
 
-std::vector<Tensor> CompiledGraph::Run(absl::Span<Tensor> inputs,
-                                       std::vector<StepProfile>* profile) const {
-  const int threads = context_.threads > 0 ? context_.threads : kernels::DefaultThreadCount();
-  const kernels::ScopedThreadLimit limit(threads);
-  // The types that passed their checks once pass them again, so only a new key is checked.
-  CheckArgumentCount(*graph_, inputs.size());
-  CacheKey key = {threads};
-  for (const Tensor& input : inputs) AppendToKey(input.type(), key);
-  std::shared_ptr<const Bound> bound = bound_.Get(key, [&] {
-    OperandTypes types;
-    for (const Tensor& input : inputs) types.push_back(input.type());
-    Bindings bindings(*graph_, types);
-    bindings.CheckGuards();
-    return std::make_shared<const Bound>(Bind(std::move(bindings), 0));
-  });
+void CompiledGraph::Store(const Node& node, Tensor value, Frame& frame) const {
+  if (slots_[node.id()] != 0) frame.workspace.tensors[slots_[node.id()]] = std::move(value);
+}
 
-  Frame frame{.profile = profile};
-  frame.tensors.resize(slot_count_);
-  const auto store = [&](const Node& node, Tensor value) {
-    if (slots_[node.id()] != 0) frame.tensors[slots_[node.id()]] = std::move(value);
-  };
-  for (size_t i = 0; i < inputs.size(); ++i)
-    store(*graph_->placeholders()[i], std::move(inputs[i]));
+void CompiledGraph::RunStages(std::shared_ptr<const Bound>& bound, Frame& frame) const {
   size_t first_stage = 0;
   for (size_t i = 0; i < stages_.size(); ++i) {
     const Stage& stage = stages_[i];
@@ -167,28 +150,64 @@ std::vector<Tensor> CompiledGraph::Run(absl::Span<Tensor> inputs,
       RunPlan(stage, bound->plans[i - first_stage], frame);
     } else if (Tensors values = RunCall(stage, bound->bindings, frame); ReadsSize(stage)) {
       const SymInt& size = values[0].type().number().integer();
-      key.push_back(size.value());
+      frame.workspace.key.push_back(size.value());
       first_stage = i + 1;
-      bound = bound_.Get(key, [&] {
+      bound = bound_.Get(frame.workspace.key, [&] {
         Bindings bindings = bound->bindings;
         bindings.BindItem(*stage.call, size);
         return std::make_shared<const Bound>(Bind(std::move(bindings), first_stage));
       });
     } else if (stage.call->is_tuple()) {
-      for (const Node* item : stage.call->users()) store(*item, values[item->attrs()[0].integer()]);
+      for (const Node* item : stage.call->users()) {
+        Store(*item, values[item->attrs()[0].integer()], frame);
+      }
     } else {
-      store(*stage.call, std::move(values[0]));
+      Store(*stage.call, std::move(values[0]), frame);
     }
     for (size_t j = 0; j < stage.inputs.size(); ++j) {
-      if (stage.last_use[j]) store(*stage.inputs[j], {});
+      if (stage.last_use[j]) Store(*stage.inputs[j], {}, frame);
     }
   }
-  std::vector<Tensor> results;
-  results.reserve(graph_->output()->inputs().size());
-  for (const Node* result : graph_->output()->inputs()) {
-    results.push_back(ValueOf(*result, bound->bindings, frame));
+}
+
+void CompiledGraph::Run(const RunArguments& arguments) const {
+  const auto& [inputs, outputs, donor, profile] = arguments;
+  const int threads = context_.threads > 0 ? context_.threads : kernels::DefaultThreadCount();
+  const kernels::ScopedThreadLimit limit(threads);
+  CheckArgumentCount(*graph_, inputs.size());
+  const WorkspacePool::Lease lease(context_.workspaces);
+  Frame frame{*lease, profile};
+  // The types that passed their checks once pass them again, so only a new key is checked.
+  CacheKey& key = frame.workspace.key;
+  key.assign(1, threads);
+  for (const Tensor& input : inputs) AppendToKey(input.type(), key);
+  std::shared_ptr<const Bound> bound = bound_.Get(key, [&] {
+    OperandTypes types;
+    for (const Tensor& input : arguments.inputs) types.push_back(input.type());
+    Bindings bindings(*graph_, types);
+    bindings.CheckGuards();
+    return std::make_shared<const Bound>(Bind(std::move(bindings), 0));
+  });
+
+  frame.workspace.tensors.resize(slot_count_);
+  const Nodes& results = graph_->output()->inputs();
+  // Inputs come first, since the caller may have passed one list as both.
+  for (size_t i = 0; i < inputs.size(); ++i) Store(*graph_->placeholders()[i], inputs[i], frame);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i]->is_call()) Store(*results[i], std::move(outputs[i]), frame);
   }
-  return results;
+  if (donor != nullptr) donor->clear();
+  RunStages(bound, frame);
+  for (size_t i = 0; i < results.size(); ++i) {
+    outputs[i] = ValueOf(*results[i], bound->bindings, frame);
+  }
+}
+
+std::vector<Tensor> CompiledGraph::Run(std::vector<Tensor>& inputs,
+                                       std::vector<StepProfile>* profile) const {
+  std::vector<Tensor> outputs(graph_->output()->inputs().size());
+  Run({inputs, absl::MakeSpan(outputs), &inputs, profile});
+  return outputs;
 }
 
 std::string CompiledGraph::ToString() const {

@@ -2,6 +2,7 @@
 #ifndef ISOTRACE_RUNTIME_COMPILED_GRAPH_H_
 #define ISOTRACE_RUNTIME_COMPILED_GRAPH_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,11 +13,10 @@
 #include "absl/types/span.h"
 #include "isotrace/ir/bindings.h"
 #include "isotrace/runtime/bounded_cache.h"
-#include "isotrace/runtime/compile_options.h"
-#include "isotrace/runtime/memory.h"
 #include "isotrace/runtime/plan.h"
 #include "isotrace/runtime/stages.h"
 #include "isotrace/runtime/weight_cache.h"
+#include "isotrace/runtime/workspace.h"
 #include "isotrace/tracer/tensor.h"
 
 namespace isotrace::runtime {
@@ -29,7 +29,17 @@ struct Context {
   bool pack_weights = true;
   bool reuse_memory = true;
   mutable WeightCache weights;
-  mutable ArenaPool arenas;
+  mutable WorkspacePool workspaces;
+};
+
+struct RunArguments {
+  absl::Span<const Tensor> inputs;
+  // One for each result. Its memory is used again if it has the right type and no other owner.
+  absl::Span<Tensor> outputs;
+  // Cleared once the inputs have passed their checks. A result may then take over the memory of any
+  // that nobody else holds.
+  std::vector<Tensor>* donor = nullptr;
+  std::vector<StepProfile>* profile = nullptr;
 };
 
 // Thread-safe.
@@ -39,12 +49,16 @@ class CompiledGraph {
   CompiledGraph(std::shared_ptr<const Graph> graph, const Context& context,
                 absl::flat_hash_map<const Node*, Tensor> constants = {});
 
-  // Once the inputs have passed their checks it moves from them, and may overwrite any that it is
-  // then the sole owner of. No mode is active. Appends to `profile` unless that is null.
-  std::vector<Tensor> Run(absl::Span<Tensor> inputs, std::vector<StepProfile>* profile) const;
+  // No mode is active.
+  void Run(const RunArguments& arguments) const;
+  // Donates the inputs.
+  std::vector<Tensor> Run(std::vector<Tensor>& inputs, std::vector<StepProfile>* profile) const;
 
   std::string ToString() const;
   size_t cached_plans() const { return bound_.size(); }
+  // The largest of any plan so far.
+  size_t arena_bytes() const { return arena_bytes_; }
+  size_t live_bytes() const { return live_bytes_; }
 
  private:
   // The stages from one `item` to the next, or from the start or to the end, for known sizes.
@@ -52,11 +66,18 @@ class CompiledGraph {
     Bindings bindings;
     std::vector<Plan> plans;  // One for each stage, and empty for a stage that is a call.
   };
-  struct Frame;
+
+  // The state of one run.
+  struct Frame {
+    Workspace& workspace;
+    std::vector<StepProfile>* profile;
+  };
 
   void CompileSubgraphs(const Node& call);
   Bound Bind(Bindings bindings, size_t first_stage) const;
   Plan MakePlan(const Stage& stage, const Bindings& bindings) const;
+  void RunStages(std::shared_ptr<const Bound>& bound, Frame& frame) const;
+  void Store(const Node& node, Tensor value, Frame& frame) const;
   void RunPlan(const Stage& stage, const Plan& plan, Frame& frame) const;
   Tensors RunCall(const Stage& stage, const Bindings& bindings, Frame& frame) const;
   Tensor ValueOf(const Node& node, const Bindings& bindings, const Frame& frame) const;
@@ -71,6 +92,8 @@ class CompiledGraph {
   // Of each control-flow call, in the order of its attributes.
   absl::flat_hash_map<const Node*, std::vector<std::unique_ptr<CompiledGraph>>> subgraphs_;
   mutable BoundedCache<Bound> bound_;
+  mutable std::atomic<size_t> arena_bytes_ = 0;
+  mutable std::atomic<size_t> live_bytes_ = 0;
 };
 
 }  // namespace isotrace::runtime

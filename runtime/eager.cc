@@ -92,14 +92,16 @@ class Eager final : public Backend {
     // Each thread has its own, so threads never wait for each other.
     thread_local Context context;
     thread_local BoundedCache<CompiledGraph> calls(kCachedCalls);
-    Tensors operands = OperandsOf(call, types[0]);
+    const Tensors operands = OperandsOf(call, types[0]);
     CacheKey key = {std::bit_cast<intptr_t>(&call.op), std::ssize(operands)};
     for (const Tensor& operand : operands) runtime::AppendToKey(operand.type(), key);
     for (const Attr& attr : call.attrs) AppendToKey(attr, key);
     const std::shared_ptr<const CompiledGraph> graph = calls.Get(key, [&] {
       return std::make_shared<const CompiledGraph>(GraphOf(call, operands, types), context);
     });
-    return {std::move(graph->Run(absl::MakeSpan(operands), nullptr)[0])};
+    Tensors results(1);
+    graph->Run({operands, absl::MakeSpan(results)});
+    return results;
   }
 
  private:

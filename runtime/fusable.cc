@@ -1,6 +1,7 @@
 #include "isotrace/runtime/fusable.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string_view>
 
 #include "absl/base/no_destructor.h"
@@ -16,10 +17,6 @@ using kernels::Opcode;
 
 bool IsF32(const Type& type) { return type.is_tensor() && type.dtype() == DType::kFloat32; }
 bool FitsRegister(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
-
-bool CallsComposite(const Node& node, std::string_view name) {
-  return node.is_call() && node.op().is_composite() && node.op().name() == name;
-}
 
 std::optional<Opcode> PrimitiveOpcode(const Op& op) {
   using enum Opcode;
@@ -48,33 +45,60 @@ bool IsView(const Node& node) {
          node.Calls(prim::slice) || node.Calls(prim::detach);
 }
 
+Dims OrderOf(const Node& permute) {
+  Dims order = permute.attrs()[0].dims();
+  for (int64_t& dim : order) dim = WrapDim(dim, permute.type().rank());
+  return order;
+}
+
+bool IsConstantView(const Node& node) {
+  // Simplify merges views, so a longer chain is not worth walking from each of its users.
+  constexpr int kMaxViews = 8;
+  const Node* source = &node;
+  for (int i = 0; i < kMaxViews && IsView(*source) && source->size_inputs().empty(); ++i) {
+    source = source->input(0);
+  }
+  return source->kind() == Node::Kind::kCapture && source->type().is_tensor();
+}
+
+bool CallsComposite(const Node& node, std::string_view name) {
+  return node.is_call() && node.op().is_composite() && node.op().name() == name;
+}
+
 Activation ActivationOf(const Node& node) {
-  if (!IsF32(node.type()) || node.inputs().empty() || !IsF32(node.input(0)->type())) {
-    return Activation::kNone;
+  using enum Activation::Kind;
+  if (!IsF32(node.type()) || node.inputs().empty() || !IsF32(node.input(0)->type())) return {};
+  if (node.Calls(prim::maximum) || node.Calls(prim::minimum)) {
+    const Type& type = node.input(1)->type();
+    if (!type.is_number() || !type.number().is_constant()) return {};
+    const auto bound = static_cast<float>(type.number().ToDouble());
+    if (std::isnan(bound)) return {};
+    return node.Calls(prim::maximum) ? Activation{kClamp, bound}
+                                     : Activation{.kind = kClamp, .high = bound};
   }
-  if (node.Calls(prim::maximum)) {
-    const Type& floor = node.input(1)->type();
-    const bool is_zero =
-        floor.is_number() && floor.number().is_constant() && floor.number().ToDouble() == 0;
-    return is_zero ? Activation::kRelu : Activation::kNone;
-  }
-  if (CallsComposite(node, "relu")) return Activation::kRelu;
-  if (CallsComposite(node, "silu")) return Activation::kSilu;
-  if (!CallsComposite(node, "gelu")) return Activation::kNone;
-  return node.attrs()[0].string() == "tanh" ? Activation::kGeluTanh : Activation::kGelu;
+  if (!node.op().is_composite()) return {};
+  if (CallsComposite(node, "relu")) return Activation::Relu();
+  if (CallsComposite(node, "silu")) return {kSilu};
+  if (CallsComposite(node, "hardswish")) return {kHardSwish};
+  if (!CallsComposite(node, "gelu")) return {};
+  return {node.attrs()[0].string() == "tanh" ? kGeluTanh : kGelu};
 }
 
 std::optional<Opcode> PointwiseOpcode(const Node& node) {
-  switch (ActivationOf(node)) {
-    case Activation::kRelu:
-      return Opcode::kRelu;
-    case Activation::kGelu:
+  const Activation activation = ActivationOf(node);
+  switch (activation.kind) {
+    case Activation::Kind::kGelu:
       return Opcode::kGelu;
-    case Activation::kGeluTanh:
+    case Activation::Kind::kGeluTanh:
       return Opcode::kGeluTanh;
-    case Activation::kSilu:
+    case Activation::Kind::kSilu:
       return Opcode::kSilu;
-    case Activation::kNone:
+    case Activation::Kind::kHardSwish:
+      return Opcode::kHardSwish;
+    case Activation::Kind::kClamp:
+      if (activation.low == 0) return Opcode::kRelu;
+      break;
+    case Activation::Kind::kNone:
       break;
   }
   if (!node.is_call() || !node.op().is_pointwise() || !node.type().is_tensor()) return std::nullopt;
@@ -108,8 +132,13 @@ bool IsProduct(const Node& node) {
   return (node.Calls(prim::matmul) || node.Calls(prim::convolution)) && IsF32(node.type());
 }
 
+int64_t ChannelDim(const Node& product) {
+  return product.Calls(prim::matmul) ? -1 : 1 - product.type().rank();
+}
+
 bool IsFastAttention(const Node& node) {
-  return CallsComposite(node, "scaled_dot_product_attention") && IsF32(node.type());
+  return IsF32(node.type()) && (CallsComposite(node, "scaled_dot_product_attention") ||
+                                CallsComposite(node, kFoundAttention));
 }
 
 bool HasKernel(const Op& composite, const Type& first_operand) {

@@ -7,13 +7,18 @@
 #include <string_view>
 
 #include "isotrace/ir/node.h"
-#include "isotrace/kernels/matmul.h"
+#include "isotrace/kernels/epilogue.h"
 #include "isotrace/kernels/simd/fused.h"
 
 namespace isotrace::runtime {
 
 // Whether the result is its first operand's elements under other strides.
 bool IsView(const Node& node);
+
+// A permute's dimensions, none of them negative.
+Dims OrderOf(const Node& permute);
+// A capture, or views of one that are the same at every size.
+bool IsConstantView(const Node& node);
 
 // The fused kernel's instruction for a pointwise call on f32 and bool.
 std::optional<kernels::Opcode> PointwiseOpcode(const Node& node);
@@ -24,15 +29,21 @@ bool IsFusableSum(const Node& node);
 
 // An f32 matmul or convolution, which takes an epilogue.
 bool IsProduct(const Node& node);
+// The dimension of its columns or channels, counted from the end.
+int64_t ChannelDim(const Node& product);
 // What the call applies to its first operand, if an epilogue can do it.
 kernels::Activation ActivationOf(const Node& node);
 
-// A call of scaled_dot_product_attention that the attention kernel takes.
+// What RecognizeAttention leaves. Its operands are those of scaled_dot_product_attention.
+inline constexpr std::string_view kFoundAttention = "recognized_attention";
+// A call that the attention kernel takes.
 bool IsFastAttention(const Node& node);
 
+bool CallsComposite(const Node& node, std::string_view name);
+
 // These are better left whole than opened, where HasKernel says so.
-inline constexpr std::array<std::string_view, 4> kCompositesWithKernels = {
-    "relu", "silu", "gelu", "scaled_dot_product_attention"};
+inline constexpr std::array<std::string_view, 6> kCompositesWithKernels = {
+    "relu", "silu", "gelu", "hardswish", "scaled_dot_product_attention", kFoundAttention};
 bool HasKernel(const Op& composite, const Type& first_operand);
 
 }  // namespace isotrace::runtime

@@ -39,7 +39,9 @@ class FusedLowering {
       outputs.push_back(AddOutput(*result));
       lowering_.Define(*result, outputs.back());
     }
-    lowering_.plan().Emit(kernels::PrepareFused(program_), inputs_, outputs);
+    lowering_.plan().Emit(
+        kernels::PrepareFused(program_), inputs_, outputs,
+        static_cast<double>(layout_.numel()) * static_cast<double>(group_.nodes.size()));
   }
 
  private:
@@ -66,9 +68,9 @@ class FusedLowering {
     const auto reduces_rows = [&](const Node* node) { return RowOpcode(*node) && !IsTotal(*node); };
     if (std::ranges::any_of(group_.nodes, reduces_rows)) return;
     for (const Node* result : group_.results) {
-      const std::optional<Extents> order = WantedOrder(*result);
-      if (!order || IsTotal(*result)) continue;
-      layout_ = Layout::Dense(program_.sizes, *order);
+      const std::optional<Layout> wanted = lowering_.WantedLayout(*result);
+      if (!wanted || wanted->sizes != program_.sizes || IsTotal(*result)) continue;
+      layout_ = *wanted;
       return;
     }
     for (const Node* node : group_.nodes) {

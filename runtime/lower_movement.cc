@@ -4,6 +4,7 @@
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/kernels/simd/movement.h"
+#include "isotrace/runtime/fusable.h"
 #include "isotrace/runtime/lowering.h"
 
 namespace isotrace::runtime {
@@ -40,7 +41,15 @@ std::optional<Array> LowerCat(Lowering& lowering, const Node& call) {
   const auto converts = [&](const Node* part) { return part->type().dtype() != dtype; };
   if (std::ranges::any_of(call.inputs(), converts)) return std::nullopt;
   const int64_t dim = WrapDim(call.attrs()[0].integer(), call.type().rank());
-  const Array out = lowering.plan().AddTemporary(dtype, Layout::Dense(lowering.SizesOf(call)));
+  // The largest part gives the order in memory, so that channels-last images stay so.
+  Layout largest;
+  for (const Node* input : call.inputs()) {
+    const Layout part = lowering.ArrayOf(*input).layout;
+    if (largest.rank() == 0 || part.numel() > largest.numel()) largest = part;
+  }
+  const Layout layout =
+      lowering.WantedLayout(call).value_or(Layout::Dense(lowering.SizesOf(call), largest.Order()));
+  const Array out = lowering.plan().AddTemporary(dtype, layout);
   int64_t start = 0;
   for (const Node* input : call.inputs()) {
     const Array part = lowering.ArrayOf(*input);
@@ -73,7 +82,8 @@ std::optional<Array> LowerIndexing(Lowering& lowering, const Node& call) {
   }
   const Array table = plan.RowMajor(lowering.ArrayOf(*call.input(0)));
   const Array out = plan.AddTemporary(dtype, Layout::Dense(lowering.SizesOf(call)));
-  plan.Emit(kernels::PrepareIndexSelect(dtype, slices), {table, indices}, {out});
+  // The profile counts as much of the table as is read.
+  plan.Emit(kernels::PrepareIndexSelect(dtype, slices), {table.With(out.layout), indices}, {out});
   return out;
 }
 
@@ -84,11 +94,7 @@ Array LowerView(Lowering& lowering, const Node& view) {
   if (view.Calls(prim::slice)) return Slice(source, lowering.AttrsOf(view));
   if (view.Calls(prim::expand))
     return source.With(source.layout.BroadcastTo(lowering.SizesOf(view)));
-  if (view.Calls(prim::permute)) {
-    Extents order = view.attrs()[0].dims();
-    for (int64_t& dim : order) dim = WrapDim(dim, view.type().rank());
-    return source.With(source.layout.Permuted(order));
-  }
+  if (view.Calls(prim::permute)) return source.With(source.layout.Permuted(OrderOf(view)));
   const Extents sizes = lowering.SizesOf(view);
   if (std::optional<Layout> layout = source.layout.Reshaped(sizes)) {
     return source.With(*std::move(layout));

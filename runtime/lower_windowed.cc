@@ -1,13 +1,22 @@
 // Convolution and pooling.
+#include <algorithm>
+#include <limits>
+
 #include "isotrace/ir/primitives.h"
 #include "isotrace/kernels/onednn/windowed.h"
+#include "isotrace/kernels/simd/depthwise.h"
 #include "isotrace/kernels/simd/fused.h"
+#include "isotrace/kernels/simd/gemm.h"
 #include "isotrace/kernels/simd/pooling.h"
+#include "isotrace/kernels/simd/unpooling.h"
+#include "isotrace/kernels/simd/winograd.h"
 #include "isotrace/runtime/lowering.h"
 
 namespace isotrace::runtime {
 namespace {
 
+using kernels::Convolution;
+using kernels::Epilogue;
 using kernels::Layout;
 using kernels::Pooling;
 
@@ -16,33 +25,70 @@ Array Image(Lowering& lowering, const Node& node) {
   return lowering.plan().InLayout(array, kernels::ChannelsLast(array.sizes()));
 }
 
+// For a cat of one image between constant fills, the image's position among the operands.
+std::optional<size_t> FramedPart(const Node& cat) {
+  const auto fills = [](const Node* part) { return part->Calls(prim::full); };
+  if (!cat.Calls(prim::cat) || WrapDim(cat.attrs()[0].integer(), cat.type().rank()) < 2 ||
+      std::ranges::count_if(cat.inputs(), fills) + 1 != std::ssize(cat.inputs()) ||
+      std::ranges::any_of(
+          cat.inputs(), [](const Node* part) { return part->type().dtype() != DType::kFloat32; })) {
+    return std::nullopt;
+  }
+  return std::ranges::find_if_not(cat.inputs(), fills) - cat.inputs().begin();
+}
+
+// The image inside the borders of `fill` that `node` has, which `window` then takes as padding.
+Array InsideBorders(Lowering& lowering, const Node* node, double fill, kernels::Window& window) {
+  const auto has_fill = [&](const Node* part) {
+    if (!part->Calls(prim::full)) return true;
+    const Scalar& value = part->attrs()[1].scalar();
+    return value.is_constant() && value.ToDouble() == fill;
+  };
+  while (IsBorder(*node) && std::ranges::all_of(node->inputs(), has_fill)) {
+    const size_t inner = FramedPart(*node).value_or(0);
+    if (kernels::Product(lowering.SizesOf(*node->input(inner))) == 0) break;
+    const int64_t dim = WrapDim(node->attrs()[0].integer(), node->type().rank());
+    for (size_t i = 0; i < inner; ++i)
+      window.padding[dim - 2] += lowering.SizesOf(*node->input(i))[dim];
+    node = node->input(inner);
+  }
+  window.input = lowering.SizesOf(*node);
+  return Image(lowering, *node);
+}
+
 Array NewImage(Lowering& lowering, const Node& node) {
   return lowering.plan().AddTemporary(DType::kFloat32,
                                       kernels::ChannelsLast(lowering.SizesOf(node)));
 }
 
-kernels::Convolution ConvolutionOf(const Node& call, const Array& input, const Array& weights,
-                                   const Array& output) {
+Convolution ConvolutionOf(const Node& call, const Extents& input, const Extents& weights,
+                          const Extents& output) {
   const Attrs& attrs = call.attrs();
-  const Extents kernel(weights.sizes().begin() + 2, weights.sizes().end());
-  return {
-      {input.sizes(), output.sizes(), kernel, attrs[0].dims(), attrs[1].dims(), attrs[2].dims()},
-      attrs[3].integer()};
+  const Extents kernel(weights.begin() + 2, weights.end());
+  return {{input, output, kernel, attrs[0].dims(), attrs[1].dims(), attrs[2].dims()},
+          attrs[3].integer()};
 }
 
-kernels::Window WindowOf(const Node& pool, const Array& input, const Array& output) {
+kernels::Window WindowOf(const Node& pool, const Extents& input, const Extents& output) {
   const Attrs& attrs = pool.attrs();
-  return {input.sizes(),   output.sizes(),  attrs[0].dims(),
-          attrs[1].dims(), attrs[2].dims(), Extents(input.layout.rank() - 2, 1)};
+  return {input,           output,          attrs[0].dims(),
+          attrs[1].dims(), attrs[2].dims(), Extents(input.size() - 2, 1)};
+}
+
+double FlopsOf(const Convolution& convolution) {
+  const int64_t depth = convolution.taps() * convolution.inputs() / convolution.groups;
+  return 2 * static_cast<double>(kernels::Product(convolution.window.output)) *
+         static_cast<double>(depth);
 }
 
 Array LowerBackwardInput(Lowering& lowering, const Node& call) {
   const Array gradient = Image(lowering, *call.input(0));
   const Array weights = lowering.plan().RowMajor(lowering.ArrayOf(*call.input(1)));
   Array out = NewImage(lowering, call);
-  lowering.plan().Emit(
-      kernels::PrepareConvolutionBackwardInput(ConvolutionOf(call, out, weights, gradient)),
-      {gradient, weights}, {out});
+  const Convolution convolution =
+      ConvolutionOf(call, out.sizes(), weights.sizes(), gradient.sizes());
+  lowering.plan().Emit(kernels::PrepareConvolutionBackwardInput(convolution), {gradient, weights},
+                       {out}, FlopsOf(convolution));
   return out;
 }
 
@@ -50,9 +96,9 @@ Array LowerBackwardWeight(Lowering& lowering, const Node& call) {
   const Array gradient = Image(lowering, *call.input(0));
   const Array input = Image(lowering, *call.input(1));
   Array out = lowering.plan().AddTemporary(DType::kFloat32, Layout::Dense(lowering.SizesOf(call)));
-  lowering.plan().Emit(
-      kernels::PrepareConvolutionBackwardWeight(ConvolutionOf(call, input, out, gradient)),
-      {gradient, input}, {out});
+  const Convolution convolution = ConvolutionOf(call, input.sizes(), out.sizes(), gradient.sizes());
+  lowering.plan().Emit(kernels::PrepareConvolutionBackwardWeight(convolution), {gradient, input},
+                       {out}, FlopsOf(convolution));
   return out;
 }
 
@@ -70,41 +116,87 @@ void RedoUnlessFinite(Lowering& lowering, const Node& call, const Array& input, 
   plan.set_unless_finite(std::nullopt);
 }
 
+// //benchmarks/kernels:pooling shows our kernels ahead of oneDNN's.
 Array LowerPool(Lowering& lowering, const Node& call, Pooling pooling) {
+  Array out = NewImage(lowering, call);
+  kernels::Window window = WindowOf(call, lowering.SizesOf(*call.input(0)), out.sizes());
+  const double padding = pooling == Pooling::kMax ? -std::numeric_limits<double>::infinity() : 0;
+  const Array image = InsideBorders(lowering, call.input(0), padding, window);
+  lowering.plan().Emit(kernels::PreparePooling(pooling, window), {image}, {out});
+  return out;
+}
+
+Array LowerUnpool(Lowering& lowering, const Node& call, Pooling pooling) {
   Arrays inputs;
   for (const Node* input : call.inputs()) inputs.push_back(Image(lowering, *input));
   Array out = NewImage(lowering, call);
-  const kernels::Window window = pooling < Pooling::kMaxBackward ? WindowOf(call, inputs[0], out)
-                                                                 : WindowOf(call, out, inputs[0]);
-  // //benchmarks/kernels:pooling shows ours ahead backward. Forward it is a little behind, but
-  // saves the pass that looks for NaN.
-  if (kernels::KernelPtr tiled = kernels::PrepareTiledPooling(pooling, window)) {
+  const kernels::Window window = WindowOf(call, out.sizes(), inputs[0].sizes());
+  if (kernels::KernelPtr tiled = kernels::PrepareUnpooling(pooling, window)) {
     lowering.plan().Emit(std::move(tiled), inputs, {out});
     return out;
   }
   lowering.plan().Emit(kernels::PrepareOneDnnPooling(pooling, window), inputs, {out});
-  if (pooling == Pooling::kMax || pooling == Pooling::kMaxBackward) {
-    RedoUnlessFinite(lowering, call, inputs.back(), out);
-  }
+  if (pooling == Pooling::kMaxBackward) RedoUnlessFinite(lowering, call, inputs[1], out);
   return out;
+}
+
+// With constant weights, //benchmarks/kernels:convolution shows our kernels ahead of oneDNN's.
+void EmitOwnConvolution(Lowering& lowering, const Group& group, Convolution convolution,
+                        const float* data, const Array& out) {
+  const Node& call = *group.nodes[0];
+  const bool is_depthwise = convolution.groups != 1;
+  WeightCache& cache = *lowering.weights();
+  Arrays inputs = {
+      InsideBorders(lowering, call.input(0), 0, convolution.window),
+      lowering.plan().AddConstant(
+          is_depthwise ? cache.DepthwiseFilter(convolution, data) : cache.Filter(convolution, data),
+          DType::kFloat32, lowering.SizesOf(*call.input(1)))};
+  AddEpilogueOperands(lowering, group, out, inputs);
+  auto* prepare = is_depthwise                          ? kernels::PrepareDepthwise
+                  : kernels::SuitsWinograd(convolution) ? kernels::PrepareWinograd
+                                                        : kernels::PrepareDirectConvolution;
+  lowering.plan().Emit(prepare(convolution, group.epilogue), inputs, {out}, FlopsOf(convolution));
 }
 
 }  // namespace
 
+bool IsBorder(const Node& node) {
+  if (node.users().size() != 1 || !FramedPart(node)) return false;
+  // Padding has a cat for each of up to three dimensions.
+  const Node* user = node.users()[0];
+  for (int i = 0; i < 2 && user->users().size() == 1 && FramedPart(*user); ++i)
+    user = user->users()[0];
+  return user->Calls(prim::convolution) || user->Calls(prim::max_pool) ||
+         user->Calls(prim::avg_pool);
+}
+
 Array LowerConvolution(Lowering& lowering, const Group& group) {
   const Node& call = *group.nodes[0];
-  PlanBuilder& plan = lowering.plan();
-  Arrays inputs = {Image(lowering, *call.input(0)),
-                   plan.RowMajor(lowering.ArrayOf(*call.input(1)))};
+  const Array weights = lowering.ArrayOf(*call.input(1));
   Array out = NewImage(lowering, call);
-  const kernels::Convolution convolution = ConvolutionOf(call, inputs[0], inputs[1], out);
-  kernels::ConstantWeights* constant = nullptr;
-  if (const float* data = lowering.ConstantWeights(*call.input(1), inputs[1])) {
-    constant = &lowering.weights()->ForConvolution(data, inputs[1].sizes(), convolution.groups);
+  const Convolution convolution =
+      ConvolutionOf(call, lowering.SizesOf(*call.input(0)), weights.sizes(), out.sizes());
+  const float* data =
+      weights.layout.IsRowMajor() ? lowering.ConstantWeights(*call.input(1)) : nullptr;
+  if (data != nullptr && (convolution.groups == 1 || kernels::SuitsDepthwise(convolution))) {
+    EmitOwnConvolution(lowering, group, convolution, data, out);
+    return out;
   }
-  const kernels::Epilogue epilogue = AddEpilogue(lowering, group, out, inputs);
-  plan.Emit(kernels::PrepareConvolution(convolution, epilogue, constant), inputs, {out});
-  return out;
+  const bool fuses = group.epilogue.activation.suits_onednn();
+  Arrays inputs = {Image(lowering, *call.input(0)), lowering.plan().RowMajor(weights)};
+  if (fuses) AddEpilogueOperands(lowering, group, out, inputs);
+  lowering.plan().Emit(
+      kernels::PrepareConvolution(
+          convolution, fuses ? group.epilogue : Epilogue(),
+          data == nullptr ? nullptr : &lowering.weights()->ForOneDnn(convolution, data)),
+      inputs, {out}, FlopsOf(convolution));
+  if (fuses) return out;
+  const Node* last = group.nodes.back();
+  lowering.Define(call, out);
+  LowerFused(
+      lowering,
+      {.nodes = {group.nodes.begin() + 1, group.nodes.end()}, .results = {last}, .loop = last});
+  return lowering.ArrayOf(*last);
 }
 
 std::optional<Array> LowerWindowed(Lowering& lowering, const Node& call) {
@@ -113,9 +205,10 @@ std::optional<Array> LowerWindowed(Lowering& lowering, const Node& call) {
   if (call.Calls(prim::convolution_backward_weight)) return LowerBackwardWeight(lowering, call);
   if (call.Calls(prim::max_pool)) return LowerPool(lowering, call, Pooling::kMax);
   if (call.Calls(prim::avg_pool)) return LowerPool(lowering, call, Pooling::kAverage);
-  if (call.Calls(prim::max_pool_backward)) return LowerPool(lowering, call, Pooling::kMaxBackward);
+  if (call.Calls(prim::max_pool_backward))
+    return LowerUnpool(lowering, call, Pooling::kMaxBackward);
   if (call.Calls(prim::avg_pool_backward)) {
-    return LowerPool(lowering, call, Pooling::kAverageBackward);
+    return LowerUnpool(lowering, call, Pooling::kAverageBackward);
   }
   return std::nullopt;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include <numeric>
 #include <string>
 #include <utility>
 
@@ -99,7 +98,11 @@ Extents Lowering::SizesOf(const Node& node) const {
 }
 
 Array Lowering::ArrayOf(const Node& node) {
-  if (!node.type().is_number()) return arrays_.at(&node);
+  if (!node.type().is_number()) {
+    if (const auto found = arrays_.find(&node); found != arrays_.end()) return found->second;
+    Define(node, LowerSingle(*this, node));
+    return arrays_.at(&node);
+  }
   const Scalar number = NumberOf(node);
   static_assert(std::endian::native == std::endian::little, "a bool is the first byte");
   return plan_.AddScalar(number.dtype(), IsFloating(number.dtype())
@@ -107,8 +110,8 @@ Array Lowering::ArrayOf(const Node& node) {
                                              : number.integer().value());
 }
 
-const float* Lowering::ConstantWeights(const Node& node, const Array& array) const {
-  const void* data = plan_.ConstantData(array);
+const float* Lowering::ConstantWeights(const Node& node) {
+  const void* data = plan_.ConstantData(ArrayOf(node));
   if (weights_ == nullptr || data == nullptr) return nullptr;
   // A view that changes with the sizes would be packed again for each of them.
   for (const Node* view = &node; IsView(*view); view = view->input(0)) {
@@ -142,6 +145,7 @@ bool Lowering::HasEmptyValue(const Group& group) {
 void Lowering::Lower(const Group& group) {
   plan_.set_nodes(group.nodes);
   const Node& first = *group.nodes[0];
+  if ((IsJoinedWeights(first) || IsBorder(first)) && !HasEmptyValue(group)) return;
   if (group.kind == Group::Kind::kView) {
     Define(first, LowerView(*this, first));
   } else if (HasEmptyValue(group)) {
@@ -159,32 +163,57 @@ void Lowering::Lower(const Group& group) {
   }
 }
 
-std::optional<Extents> WantedOrder(const Node& node) {
-  Extents order(node.type().rank());
-  std::iota(order.begin(), order.end(), 0);
-  for (const Node* user : node.users()) {
-    if (user->kind() == Node::Kind::kOutput) return order;
+// Follows the views of `node` to the first place where they have to be dense, and back.
+std::optional<Layout> Lowering::WantedLayout(const Node& node) const {
+  constexpr size_t kMaxViews = 4;
+  const auto is_output = [](const Node* user) { return user->kind() == Node::Kind::kOutput; };
+  const auto reshapes = [](const Node* user) { return user->Calls(prim::reshape); };
+  absl::InlinedVector<const Node*, kMaxViews + 1> chain = {&node};
+  while (std::ranges::none_of(chain.back()->users(), is_output)) {
+    const Nodes& users = chain.back()->users();
+    if (chain.back()->Calls(prim::permute) && std::ranges::any_of(users, reshapes)) break;
+    if (users.size() != 1 || chain.size() > kMaxViews ||
+        (!users[0]->Calls(prim::permute) && !reshapes(users[0]))) {
+      return std::nullopt;
+    }
+    chain.push_back(users[0]);
   }
-  if (node.users().size() != 1 || !node.users()[0]->Calls(prim::permute)) return std::nullopt;
-  // What is permuted and then reshaped or returned has to be dense in the permuted order.
-  const Node& permute = *node.users()[0];
-  const auto needs_dense = [](const Node* user) {
-    return user->Calls(prim::reshape) || user->kind() == Node::Kind::kOutput;
-  };
-  if (!std::ranges::any_of(permute.users(), needs_dense)) return std::nullopt;
-  order = permute.attrs()[0].dims();
-  for (int64_t& dim : order) dim = WrapDim(dim, node.type().rank());
-  return order;
+  std::optional<Layout> layout = Layout::Dense(SizesOf(*chain.back()));
+  for (size_t i = chain.size() - 1; i > 0 && layout; --i) {
+    if (reshapes(chain[i])) {
+      layout = layout->Reshaped(SizesOf(*chain[i - 1]));
+      continue;
+    }
+    const Dims order = OrderOf(*chain[i]);
+    Extents inverse(order.size());
+    for (size_t dim = 0; dim < order.size(); ++dim) inverse[order[dim]] = static_cast<int64_t>(dim);
+    layout = layout->Permuted(inverse);
+  }
+  return layout;
 }
 
-kernels::Epilogue AddEpilogue(Lowering& lowering, const Group& group, const Array& out,
-                              Arrays& operands) {
-  PlanBuilder& plan = lowering.plan();
-  if (group.bias != nullptr) operands.push_back(plan.RowMajor(lowering.ArrayOf(*group.bias)));
-  if (group.residual != nullptr) {
-    operands.push_back(plan.InLayout(lowering.ArrayOf(*group.residual), out.layout));
+bool IsJoinedWeights(const Node& node) {
+  return node.Calls(prim::cat) && node.type().rank() == 2 && node.attrs()[0].integer() == 1 &&
+         std::ranges::all_of(node.inputs(), [](const Node* part) {
+           return IsConstantView(*part) && part->type().dtype() == DType::kFloat32;
+         });
+}
+
+Array NewRows(Lowering& lowering, const Node& node) {
+  std::optional<Layout> layout = lowering.WantedLayout(node);
+  if (!layout || layout->strides.back() != 1) layout = Layout::Dense(lowering.SizesOf(node));
+  return lowering.plan().AddTemporary(DType::kFloat32, *layout);
+}
+
+void AddEpilogueOperands(Lowering& lowering, const Group& group, const Array& out,
+                         Arrays& operands) {
+  size_t left = group.epilogue_operands.size();
+  for (const Node* operand : group.epilogue_operands) {
+    const Array array = lowering.ArrayOf(*operand);
+    const bool is_residual = --left == 0 && group.epilogue.has_residual();
+    operands.push_back(is_residual ? lowering.plan().InLayout(array, out.layout)
+                                   : lowering.plan().RowMajor(array));
   }
-  return {group.bias != nullptr, group.activation, group.residual != nullptr};
 }
 
 }  // namespace isotrace::runtime

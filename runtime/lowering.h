@@ -3,6 +3,7 @@
 #define ISOTRACE_RUNTIME_LOWERING_H_
 
 #include <optional>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "isotrace/ir/bindings.h"
@@ -26,16 +27,21 @@ class Lowering {
 
   PlanBuilder& plan() { return plan_; }
   WeightCache* weights() const { return weights_; }
-  // The data of `array`, which is the value of `node`, if the cache may pack it. Otherwise null.
-  const float* ConstantWeights(const Node& node, const Array& array) const;
+  // The data of `node`'s array, if the cache may pack it. Otherwise null.
+  const float* ConstantWeights(const Node& node);
+  // The compact layout that spares `node`'s users a copy, if there is one.
+  std::optional<kernels::Layout> WantedLayout(const Node& node) const;
 
   void Define(const Node& node, Array array) { arrays_.insert_or_assign(&node, std::move(array)); }
-  // A number becomes a constant of rank 0.
+  // A number becomes a constant of rank 0. Joined weights and borders are made when asked for.
   Array ArrayOf(const Node& node);
   // Throws if the value could not be addressed.
   Extents SizesOf(const Node& node) const;
   Attrs AttrsOf(const Node& node) const { return Substitute(node.attrs(), bindings_); }
   Scalar NumberOf(const Node& node) const { return node.type().number().Substitute(bindings_); }
+
+  // Where attention keeps what it has made of a mask.
+  std::optional<Array>& MaskTerms(const Node& mask, float fill) { return masks_[{&mask, fill}]; }
 
   // Emits the reference kernel of a call with one result.
   Array Reference(const Node& call);
@@ -47,10 +53,13 @@ class Lowering {
   WeightCache* weights_;
   PlanBuilder plan_;
   absl::flat_hash_map<const Node*, Array> arrays_;
+  absl::flat_hash_map<std::pair<const Node*, float>, std::optional<Array>> masks_;
 };
 
-// The order of dimensions in memory that spares `node`'s user a copy, if it has one.
-std::optional<Extents> WantedOrder(const Node& node);
+// Whether `node` is constant matrices side by side, which a matmul can pack from where they lie.
+bool IsJoinedWeights(const Node& node);
+// Whether it pads an image for a convolution or a pooling, which may be able to imagine the border.
+bool IsBorder(const Node& node);
 
 // One for each family of kernels. They never see an empty operand or result, except for views.
 // Those that return an optional give none, and emit nothing, for a call that is not theirs.
@@ -62,9 +71,11 @@ Array LowerMatmul(Lowering& lowering, const Group& group);
 Array LowerConvolution(Lowering& lowering, const Group& group);
 Array LowerAttention(Lowering& lowering, const Node& call);
 
-// Appends a product's bias and residual to `operands`, laid out for the result `out`.
-kernels::Epilogue AddEpilogue(Lowering& lowering, const Group& group, const Array& out,
-                              Arrays& operands);
+// In the wanted layout, if that has dense rows.
+Array NewRows(Lowering& lowering, const Node& node);
+// Appends the operands of a product's epilogue, laid out for the result `out`.
+void AddEpilogueOperands(Lowering& lowering, const Group& group, const Array& out,
+                         Arrays& operands);
 
 }  // namespace isotrace::runtime
 

@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <utility>
-
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/kernel.h"
 
@@ -21,27 +19,6 @@ Memory::Memory(size_t bytes) {
   // Only advice, so a refusal changes nothing but the speed.
   if (alignment == kHugePage) madvise(data_.get(), size_, MADV_HUGEPAGE);
 #endif
-}
-
-ArenaPool::Lease::Lease(ArenaPool& pool, size_t bytes) : pool_(pool) {
-  if (bytes == 0) return;
-  {
-    const std::scoped_lock lock(pool.mutex_);
-    if (!pool.idle_.empty()) {
-      arena_ = std::move(pool.idle_.back());
-      pool.idle_.pop_back();
-    }
-  }
-  if (arena_.size() >= bytes) return;
-  // Free the old one first, to keep the peak down.
-  arena_ = Memory();
-  arena_ = Memory(bytes);
-}
-
-ArenaPool::Lease::~Lease() {
-  if (arena_.data() == nullptr) return;
-  const std::scoped_lock lock(pool_.mutex_);
-  pool_.idle_.push_back(std::move(arena_));
 }
 
 }  // namespace isotrace::runtime

@@ -19,9 +19,10 @@ struct Lifetime {
 struct MemoryPlan {
   std::vector<size_t> offsets;  // Of each block, aligned to a cache line.
   size_t bytes = 0;
+  size_t live_bytes = 0;  // The most that is in use at one step, which no plan can beat.
 };
 
-// Takes the blocks in order of first use, and gives each the smallest gap that fits it.
+// Takes time nearly linear in the number of blocks.
 MemoryPlan PlanMemory(absl::Span<const Lifetime> blocks);
 
 }  // namespace isotrace::runtime

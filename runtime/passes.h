@@ -6,15 +6,32 @@
 
 namespace isotrace::runtime {
 
-// Replaces each composite that has no kernel with the calls that define it.
+// Replaces each composite that has no kernel with the calls that define it. The second leaves those
+// that RecognizeAttention looks for.
 bool OpenComposites(Graph& graph);
+bool OpenCompositesAboveSoftmax(Graph& graph);
 
 // Removes identities, merges views, and moves views from between calls that could be fused.
 bool Simplify(Graph& graph);
 
-// Replaces calls on captured tensors with their results. Not for subgraphs, which can have no
-// captures.
+// Replaces the formulas of gelu, silu and hardswish with those ops.
+bool RecognizeActivations(Graph& graph);
+
+// Replaces softmax(q k' scale + mask) v with one call, and lets grouped heads share their keys and
+// values with no copy.
+bool RecognizeAttention(Graph& graph);
+
+// The rest need the values of captures, and so are not for subgraphs, which can have none.
+
+// Replaces calls on captured tensors with their results.
 bool FoldConstants(Graph& graph);
+
+// Turns the arithmetic with constants that follows a product, such as a bias and then a batch norm,
+// into one scale and one bias for each channel.
+bool FoldAffine(Graph& graph);
+
+// Turns the products of one value with several constant matrices into slices of one product.
+bool MergeProjections(Graph& graph);
 
 }  // namespace isotrace::runtime
 

@@ -12,9 +12,16 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-StepProfile ProfileOf(const Plan::Step& step, std::chrono::duration<double> elapsed) {
+StepProfile ProfileOf(const Plan::Step& step, Clock::time_point start, Clock::time_point end) {
+  using Seconds = std::chrono::duration<double>;
   const auto name = [](std::string* text, const Node* node) { *text += node->name(); };
-  return {absl::StrJoin(step.nodes, " ", name), step.kernel->name(), elapsed.count()};
+  return {absl::StrJoin(step.nodes, " ", name),
+          step.kernel->name(),
+          Type(step.dtype, {step.sizes.begin(), step.sizes.end()}).ToString(),
+          Seconds(start.time_since_epoch()).count(),
+          Seconds(end - start).count(),
+          step.flops,
+          step.bytes};
 }
 
 }  // namespace
@@ -40,7 +47,7 @@ void Plan::Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile)
       if (step.nodes.empty()) throw;
       FailWith(error.status().code(), step.nodes[0]->op().name(), ": ", error.what());
     }
-    if (profile != nullptr) profile->push_back(ProfileOf(step, Clock::now() - start));
+    if (profile != nullptr) profile->push_back(ProfileOf(step, start, Clock::now()));
   }
 }
 

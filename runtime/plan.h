@@ -10,8 +10,9 @@
 
 #include "absl/types/span.h"
 #include "isotrace/ir/node.h"
+#include "isotrace/kernels/buffer.h"
 #include "isotrace/kernels/kernel.h"
-#include "isotrace/runtime/compile_options.h"
+#include "isotrace/runtime/profile.h"
 
 namespace isotrace::runtime {
 
@@ -32,6 +33,11 @@ struct Plan {
     std::optional<Address> unless_finite;
     // What it computes, or prepares operands for. Empty for the copy of a result.
     absl::Span<const Node* const> nodes;
+    // For the profile: its first result, and the work that it stands for.
+    DType dtype = DType::kFloat32;
+    Extents sizes;
+    double flops = 0;
+    double bytes = 0;
   };
 
   struct Result {
@@ -42,12 +48,14 @@ struct Plan {
     std::optional<size_t> donor;
   };
 
-  // The bases are the arena, the inputs and the results, in that order. `profile` may be null.
+  // The bases are the arena, the inputs that are no constants and the results, in that order.
+  // `profile` may be null. The steps that are added to it start by the steady clock.
   void Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile) const;
 
   std::vector<Step> steps;
   std::vector<Result> results;
   size_t arena_bytes = 0;
+  size_t live_bytes = 0;  // The most of the arena that is in use at one step.
   std::vector<std::unique_ptr<int64_t>> scalars;  // Constants of one element.
 };
 

@@ -10,16 +10,30 @@ namespace isotrace::runtime {
 
 using kernels::Layout;
 
+namespace {
+
+double DistinctBytes(absl::Span<const Array> arrays) {
+  double total = 0;
+  for (const auto& [storage, offset, dtype, layout] : arrays) {
+    auto bytes = static_cast<double>(ByteSize(dtype));
+    for (size_t dim = 0; dim < layout.rank(); ++dim) {
+      if (layout.strides[dim] != 0) bytes *= static_cast<double>(layout.sizes[dim]);
+    }
+    total += bytes;
+  }
+  return total;
+}
+
+}  // namespace
+
 Array PlanBuilder::Add(Storage storage, DType dtype, const Layout& layout) {
   storage.bytes = layout.numel() * ByteSize(dtype);
   storages_.push_back(storage);
   return {storages_.size() - 1, 0, dtype, layout};
 }
 
-Array PlanBuilder::AddInput(DType dtype, const Extents& sizes, const void* constant) {
-  const size_t index = inputs_++;
-  if (constant != nullptr) return AddConstant(constant, dtype, sizes);
-  return Add({.kind = Storage::Kind::kInput, .index = index}, dtype, Layout::Dense(sizes));
+Array PlanBuilder::AddInput(DType dtype, const Extents& sizes) {
+  return Add({.kind = Storage::Kind::kInput, .index = inputs_++}, dtype, Layout::Dense(sizes));
 }
 
 Array PlanBuilder::AddConstant(const void* data, DType dtype, const Extents& sizes) {
@@ -51,13 +65,18 @@ PlanBuilder::Use PlanBuilder::Record(const Array& array) {
 }
 
 void PlanBuilder::Emit(kernels::KernelPtr kernel, absl::Span<const Array> inputs,
-                       absl::Span<const Array> outputs) {
+                       absl::Span<const Array> outputs, double flops) {
   StepUses uses{.inputs = inputs.size()};
   for (const Array& input : inputs) uses.operands.push_back(Record(input));
   for (const Array& output : outputs) uses.operands.push_back(Record(output));
   if (unless_finite_) uses.unless_finite = Record(*unless_finite_);
   uses_.push_back(std::move(uses));
-  plan_.steps.push_back({.kernel = std::move(kernel), .nodes = nodes_});
+  plan_.steps.push_back({.kernel = std::move(kernel),
+                         .nodes = nodes_,
+                         .dtype = outputs[0].dtype,
+                         .sizes = outputs[0].sizes(),
+                         .flops = flops,
+                         .bytes = DistinctBytes(inputs) + DistinctBytes(outputs)});
 }
 
 void PlanBuilder::Copy(const Array& from, const Array& to) {
@@ -167,6 +186,7 @@ void PlanBuilder::PlaceTemporaries(bool reuse_memory) {
   }
   MemoryPlan memory = PlanMemory(blocks);
   plan_.arena_bytes = memory.bytes;
+  plan_.live_bytes = memory.live_bytes;
   offsets_ = std::move(memory.offsets);
   for (size_t step = 0; step < uses_.size(); ++step) {
     if (scratch_blocks[step] == kNever) continue;

@@ -30,8 +30,8 @@ using Arrays = absl::InlinedVector<Array, 4>;
 
 class PlanBuilder {
  public:
-  // The call's next input, which is dense. If it is always at `constant`, its base is ignored.
-  Array AddInput(DType dtype, const Extents& sizes, const void* constant);
+  // The call's next input, which is dense.
+  Array AddInput(DType dtype, const Extents& sizes);
   // Dense memory that outlives the plan.
   Array AddConstant(const void* data, DType dtype, const Extents& sizes);
   // One element of rank 0, whose bytes are the first of `bits`.
@@ -47,8 +47,9 @@ class PlanBuilder {
   // Makes the next steps depend on an f32 being infinite or NaN.
   void set_unless_finite(std::optional<Array> value) { unless_finite_ = std::move(value); }
 
+  // `flops` is for the profile.
   void Emit(kernels::KernelPtr kernel, absl::Span<const Array> inputs,
-            absl::Span<const Array> outputs);
+            absl::Span<const Array> outputs, double flops = 0);
   void Copy(const Array& from, const Array& to);
   // `array` itself if it has that compact layout, and otherwise a copy.
   Array InLayout(const Array& array, const kernels::Layout& layout);

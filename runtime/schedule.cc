@@ -17,9 +17,27 @@ namespace {
 
 using Kind = Group::Kind;
 using kernels::Activation;
+using kernels::Epilogue;
 
 // Bounds a kernel's registers and streams, and the cost of merging groups.
 constexpr size_t kMaxFusedNodes = 96;
+
+// Two clamps in a row are one. An activation that follows the residual moves that ahead of it.
+bool AppendActivation(Epilogue& epilogue, const Activation& next) {
+  Activation& activation = epilogue.activation;
+  if (activation.kind == Activation::Kind::kNone) {
+    activation = next;
+    if (epilogue.has_residual()) epilogue.residual = Epilogue::Residual::kBeforeActivation;
+    return true;
+  }
+  if (activation.is_curve() || next.is_curve() ||
+      epilogue.residual == Epilogue::Residual::kAfterActivation) {
+    return false;
+  }
+  activation.low = std::clamp(activation.low, next.low, next.high);
+  activation.high = std::clamp(activation.high, next.low, next.high);
+  return true;
+}
 
 // One sweep in the graph's order. A group is open until a call outside it uses one of its values.
 // Until then it can be put off to any later point, so joining open groups never makes a cycle.
@@ -123,42 +141,42 @@ class Scheduler {
     return {Begin(IsProduct(node) ? Kind::kProduct : Kind::kSingle)};
   }
 
-  // Whether `bias` has one element for each column of a matmul, or channel of a convolution.
-  bool IsBias(const Node& bias, const Node& product) const {
-    const Type& type = bias.type();
-    const int64_t along = product.Calls(prim::matmul) ? -1 : 1 - product.type().rank();
-    if (type.rank() < -along) return false;
-    for (int64_t dim = -type.rank(); dim < 0; ++dim) {
-      if (!Equal(type.size(dim), dim == along ? product.type().size(dim) : 1)) return false;
-    }
-    return true;
-  }
-
   // Adds `node` to the epilogue that its operand `index` ends, if it fits there.
   bool JoinsEpilogue(const Node& node, size_t index) {
     const Node& value = *node.input(index);
     Draft* draft = DraftOf(&value);
     if (draft == nullptr || draft->group.kind != Kind::kProduct || value.users().size() != 1 ||
-        draft->group.residual != nullptr || !PointwiseOpcode(node) || !EqualShapes(node, value)) {
+        !PointwiseOpcode(node) || !EqualShapes(node, value)) {
       return false;
     }
     Group& group = draft->group;
-    if (const Activation activation = ActivationOf(node); activation != Activation::kNone) {
-      if (group.activation != Activation::kNone) return false;
-      group.activation = activation;
-      return true;
+    Epilogue& epilogue = group.epilogue;
+    if (const Activation next = ActivationOf(node); next.kind != Activation::Kind::kNone) {
+      return AppendActivation(epilogue, next);
     }
-    if (!node.Calls(prim::add)) return false;
+    const bool adds = node.Calls(prim::add);
+    if (!adds && !node.Calls(prim::mul)) return false;
     const Node* other = node.input(1 - index);
     if (other->type().dtype() != DType::kFloat32) return false;
-    if (group.nodes.size() == 1 && IsBias(*other, value)) {
-      group.bias = other;
-    } else if (EqualShapes(*other, value)) {
-      group.residual = other;
+    const bool is_early = group.nodes.size() == (adds && epilogue.scale ? 2 : 1);
+    if (is_early && IsPerChannel(other->type(), *group.nodes[0])) {
+      (adds ? epilogue.bias : epilogue.scale) = true;
+    } else if (adds && !epilogue.has_residual() && EqualShapes(*other, value)) {
+      epilogue.residual = Epilogue::Residual::kAfterActivation;
     } else {
       return false;
     }
+    group.epilogue_operands.push_back(other);
     Close(other);
+    return true;
+  }
+
+  bool IsPerChannel(const Type& type, const Node& product) const {
+    const int64_t along = ChannelDim(product);
+    if (type.rank() < -along) return false;
+    for (int64_t dim = -type.rank(); dim < 0; ++dim) {
+      if (!Equal(type.size(dim), dim == along ? product.type().size(dim) : 1)) return false;
+    }
     return true;
   }
 

@@ -8,7 +8,7 @@
 
 #include "absl/types/span.h"
 #include "isotrace/ir/graph.h"
-#include "isotrace/kernels/matmul.h"
+#include "isotrace/kernels/epilogue.h"
 
 namespace isotrace::runtime {
 
@@ -28,9 +28,8 @@ struct Group {
   const Node* loop = nullptr;
 
   // For kProduct.
-  const Node* bias = nullptr;
-  kernels::Activation activation = kernels::Activation::kNone;
-  const Node* residual = nullptr;
+  kernels::Epilogue epilogue;
+  std::vector<const Node*> epilogue_operands;
 };
 
 struct Fusions {

@@ -35,6 +35,20 @@ Pieces Cut(const Graph& graph) {
 
 }  // namespace
 
+void Stage::SetConstantsApart(absl::FunctionRef<bool(const Node*)> is_constant) {
+  size_t kept = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (is_constant(inputs[i])) {
+      constants.push_back(inputs[i]);
+    } else {
+      last_use[kept] = last_use[i];
+      inputs[kept++] = inputs[i];
+    }
+  }
+  inputs.resize(kept);
+  last_use.resize(kept);
+}
+
 std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions) {
   const Pieces pieces = Cut(graph);
   const size_t end = pieces.size();

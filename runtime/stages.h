@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "isotrace/ir/graph.h"
 #include "isotrace/runtime/schedule.h"
 
@@ -16,10 +17,14 @@ struct Stage {
 
   // The tensors that it takes from earlier stages and from the graph's inputs, each once.
   std::vector<const Node*> inputs;
+  // Those that never change, once SetConstantsApart has taken them out of `inputs`.
+  std::vector<const Node*> constants;
   // For each input, whether no later stage and no result of the graph needs it.
   std::vector<bool> last_use;
   // What the groups leave for later stages and for the graph's results.
   std::vector<const Node*> results;
+
+  void SetConstantsApart(absl::FunctionRef<bool(const Node*)> is_constant);
 };
 
 // Most graphs are one stage. `graph` has no composite that lacks a kernel.

@@ -1,43 +1,67 @@
 #include "isotrace/runtime/weight_cache.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
-#include "isotrace/kernels/simd/gemm.h"
+#include "isotrace/kernels/simd/repack.h"
 
 namespace isotrace::runtime {
 
-// Matrices share slabs, which grow with the total, so that those of a large model are on huge pages
-// and lie in the order of their use.
-std::byte* WeightCache::Allocate(size_t bytes) {
-  bytes = kernels::AlignUp(bytes);
-  packed_bytes_ += bytes;
+using kernels::Convolution;
+using kernels::PackedMatrix;
+
+const float* WeightCache::Find(Key key, int64_t floats, absl::FunctionRef<void(float*)> fill) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = packed_.find(key); found != packed_.end()) return found->second;
+  const size_t bytes = kernels::AlignUp(floats * sizeof(float));
   if (slabs_.empty() || slabs_.back().size() - slab_used_ < bytes) {
-    slabs_.emplace_back(packed_bytes_);
+    slabs_.emplace_back(std::max(bytes, slabs_.empty() ? expected_bytes_ : packed_bytes_ / 8));
     slab_used_ = 0;
   }
+  auto* memory = reinterpret_cast<float*>(slabs_.back().data() + slab_used_);
+  fill(memory);
   slab_used_ += bytes;
-  return slabs_.back().data() + slab_used_ - bytes;
+  packed_bytes_ += bytes;
+  return packed_[std::move(key)] = memory;
 }
 
-const float* WeightCache::Packed(const float* data, const kernels::Layout& layout) {
-  const std::scoped_lock lock(mutex_);
-  const float*& packed =
-      packed_[{data, {layout.sizes[0], layout.sizes[1], layout.strides[0], layout.strides[1]}}];
-  if (packed == nullptr) {
-    const int64_t floats = kernels::Product(kernels::PackedSizes(layout.sizes[0], layout.sizes[1]));
-    auto* memory = reinterpret_cast<float*>(Allocate(floats * sizeof(float)));
-    kernels::PackMatrix(data, layout, memory);
-    packed = memory;
+const float* WeightCache::Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks) {
+  Key key = {kMatrix, depth};
+  int64_t columns = 0;
+  for (const auto& [matrix, count] : blocks) {
+    key.insert(key.end(), {std::bit_cast<intptr_t>(matrix.data), matrix.row, matrix.column, count});
+    columns += count;
   }
-  return packed;
+  return Find(std::move(key), PackedMatrix::Of(depth, columns).floats(),
+              [&](float* packed) { kernels::PackMatrix(depth, blocks, packed); });
 }
 
-kernels::ConstantWeights& WeightCache::ForConvolution(const float* data, const Extents& sizes,
-                                                      int64_t groups) {
+WeightCache::Key WeightCache::KeyOf(Format format, const Convolution& convolution,
+                                    const float* data) {
+  Key key = {format, std::bit_cast<intptr_t>(data), convolution.inputs(), convolution.outputs(),
+             convolution.groups};
+  key.insert(key.end(), convolution.window.kernel.begin(), convolution.window.kernel.end());
+  return key;
+}
+
+const float* WeightCache::Filter(const Convolution& convolution, const float* data) {
+  return Find(KeyOf(kFilter, convolution, data), PackedMatrix::Of(convolution).floats(),
+              [&](float* packed) { kernels::PackFilter(convolution, data, packed); });
+}
+
+const float* WeightCache::DepthwiseFilter(const Convolution& convolution, const float* data) {
+  const int64_t taps = convolution.taps();
+  const int64_t channels = convolution.inputs();
+  return Find(KeyOf(kDepthwise, convolution, data), taps * channels, [&](float* packed) {
+    kernels::ChooseRepackRoutines().transpose(data, taps, taps, channels, packed, channels);
+  });
+}
+
+kernels::ConstantWeights& WeightCache::ForOneDnn(const Convolution& convolution,
+                                                 const float* data) {
   const std::scoped_lock lock(mutex_);
-  Key key = {data, {sizes.begin(), sizes.end()}};
-  key.second.push_back(groups);
-  std::shared_ptr<kernels::ConstantWeights>& weights = convolutions_[key];
+  std::shared_ptr<kernels::ConstantWeights>& weights = onednn_[KeyOf(kOneDnn, convolution, data)];
   if (weights == nullptr) weights = kernels::MakeConstantWeights(data);
   return *weights;
 }

@@ -3,14 +3,15 @@
 #define ISOTRACE_RUNTIME_WEIGHT_CACHE_H_
 
 #include <cstddef>
-#include <map>
+#include <cstdint>
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <vector>
 
-#include "isotrace/kernels/layout.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "isotrace/kernels/onednn/windowed.h"
+#include "isotrace/kernels/simd/packed.h"
 #include "isotrace/runtime/memory.h"
 
 namespace isotrace::runtime {
@@ -18,24 +19,34 @@ namespace isotrace::runtime {
 // Weights are known by their address and layout, so they must outlive the cache. Thread-safe.
 class WeightCache {
  public:
-  // The matrix as kernels::PackMatrix packs it.
-  const float* Packed(const float* data, const kernels::Layout& layout);
-  kernels::ConstantWeights& ForConvolution(const float* data, const Extents& sizes, int64_t groups);
+  // About how much will be packed. It then lies in one piece, on huge pages, in the order of its
+  // use. What is not needed after all is never touched, and so costs only addresses.
+  void Expect(size_t bytes) { expected_bytes_ = bytes; }
+
+  // As kernels::PackMatrix and kernels::PackFilter leave them.
+  const float* Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks);
+  const float* Filter(const kernels::Convolution& convolution, const float* data);
+  // As [taps, channels].
+  const float* DepthwiseFilter(const kernels::Convolution& convolution, const float* data);
+  kernels::ConstantWeights& ForOneDnn(const kernels::Convolution& convolution, const float* data);
 
   size_t packed_bytes() const;
 
  private:
-  // The address, and then the sizes and the strides or the groups.
-  using Key = std::pair<const float*, std::vector<int64_t>>;
+  enum Format : uint8_t { kMatrix, kFilter, kDepthwise, kOneDnn };
+  // The format, and then addresses, sizes and strides.
+  using Key = std::vector<int64_t>;
 
-  std::byte* Allocate(size_t bytes);
+  static Key KeyOf(Format format, const kernels::Convolution& convolution, const float* data);
+  const float* Find(Key key, int64_t floats, absl::FunctionRef<void(float*)> fill);
 
   mutable std::mutex mutex_;
-  std::map<Key, const float*> packed_;
-  std::map<Key, std::shared_ptr<kernels::ConstantWeights>> convolutions_;
+  absl::flat_hash_map<Key, const float*> packed_;
+  absl::flat_hash_map<Key, std::shared_ptr<kernels::ConstantWeights>> onednn_;
   std::vector<Memory> slabs_;
   size_t slab_used_ = 0;
   size_t packed_bytes_ = 0;
+  size_t expected_bytes_ = 0;
 };
 
 }  // namespace isotrace::runtime

@@ -23,6 +23,7 @@ isotrace_library(
         ],
     )
     for name in [
+        "convolution",
         "matmul",
         "pooling",
     ]

@@ -9,6 +9,7 @@
 #include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/parallel.h"
 #include "isotrace/kernels/simd/gemm.h"
+#include "isotrace/kernels/simd/packed.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -35,12 +36,12 @@ void Compare(const Case& c) {
   const Matmul matmul{.a = Matrix(c.batch, c.m, c.k, c.form == Form::kTransposedA),
                       .b = Matrix(c.batch, c.k, c.n, c.form == Form::kTransposedB),
                       .out = Matrix(c.batch, c.m, c.n, false),
-                      .panel_width = packed ? PanelWidth() : 0};
+                      .panel_width = packed ? PackedMatrix::Of(c.k, c.n).width : 0};
   const std::array<KernelPtr, 2> kernels = {PrepareGemm(matmul), PrepareOneDnnMatmul(matmul)};
   if (kernels[1] == nullptr) return;
 
   // A model's weights do not stay in cache, so calls take turns among 48 MB of them.
-  const int64_t b_floats = c.batch * Product(PackedSizes(c.k, c.n));
+  const int64_t b_floats = c.batch * PackedMatrix::Of(c.k, c.n).floats();
   const int64_t copies = packed && b_floats > 50'000 ? CeilDiv<int64_t>(12'000'000, b_floats) : 1;
   hwy::AlignedVector<float> a(matmul.a.numel(), 0.5F);
   hwy::AlignedVector<float> b(b_floats * copies, 0.25F);
@@ -63,8 +64,9 @@ void CompareAll() {
   const ScopedThreadLimit limit(DefaultThreadCount());
   absl::PrintF("form      batch     m     n     k  ours, us  GFLOP/s   oneDNN  ratio\n");
   Compare({Form::kPacked, 1, 64, 64});
-  for (const int64_t m : {1, 7, 28, 128, 512}) {
-    for (const auto& [n, k] : {std::array{384, 384}, {1536, 384}, {384, 1536}, {3072, 768}}) {
+  for (const int64_t m : {1, 7, 16, 128, 1024}) {
+    for (const auto& [n, k] :
+         {std::array{384, 384}, {1536, 384}, {384, 1536}, {3072, 768}, {768, 3072}}) {
       Compare({Form::kPacked, m, n, k});
     }
   }

@@ -1,4 +1,4 @@
-// Times our pooling with tiled windows against oneDNN's, without the pass over the input that
+// Times our pooling against oneDNN's, without the pass over the input that
 // oneDNN's maximum also needs, to look for NaN. OMP_NUM_THREADS sets the threads.
 #include "isotrace/kernels/simd/pooling.h"
 
@@ -9,6 +9,7 @@
 #include "isotrace/benchmarks/kernels/race.h"
 #include "isotrace/kernels/onednn/windowed.h"
 #include "isotrace/kernels/parallel.h"
+#include "isotrace/kernels/simd/unpooling.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -24,8 +25,9 @@ void Compare(Pooling pooling, int64_t batch, int64_t channels, int64_t side, int
   std::vector arrays(3, hwy::AlignedVector<float>(Product(window.input), 1));
   const std::array<void*, 3> operands = {arrays[0].data(), arrays[1].data(), arrays[2].data()};
   const RaceResult result =
-      Race({PrepareTiledPooling(pooling, window), PrepareOneDnnPooling(pooling, window)}, 4,
-           [&] { return operands.data(); });
+      Race({(pooling < Pooling::kMaxBackward ? PreparePooling : PrepareUnpooling)(pooling, window),
+            PrepareOneDnnPooling(pooling, window)},
+           4, [&] { return operands.data(); });
   constexpr std::array kNames = {"max", "average", "max backward", "average backward"};
   absl::PrintF("%-16s %5d %8d %4d %6d %9.1f %6.2f\n", kNames[static_cast<size_t>(pooling)], batch,
                channels, side, kernel, result.seconds[0] * 1e6, result.ratio);
@@ -34,7 +36,8 @@ void Compare(Pooling pooling, int64_t batch, int64_t channels, int64_t side, int
 void CompareAll() {
   const ScopedThreadLimit limit(DefaultThreadCount());
   absl::PrintF("pooling          batch channels side window  ours, us  ratio\n");
-  for (const Pooling pooling : {Pooling::kMax, Pooling::kMaxBackward, Pooling::kAverageBackward}) {
+  for (const Pooling pooling :
+       {Pooling::kMax, Pooling::kAverage, Pooling::kMaxBackward, Pooling::kAverageBackward}) {
     for (const auto& [batch, channels, side, kernel] : {std::array{1, 64, 112, 2},
                                                         {32, 32, 32, 2},
                                                         {64, 6, 24, 2},

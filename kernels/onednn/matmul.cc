@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "isotrace/kernels/onednn/post_ops.h"
 #include "isotrace/kernels/onednn/sequence.h"
 
 namespace isotrace::kernels {
@@ -24,8 +25,9 @@ std::optional<memory::desc> DescribeOperand(Layout layout) {
 }
 
 std::optional<memory::desc> DescribePacked(const Matmul& matmul) {
-  static_assert(kPackedRowMultiple == 16, "the formats below pad rows to 16");
-  if (matmul.batch_rank() != 0 || (matmul.panel_width != 64 && matmul.panel_width != 16)) {
+  // With no padding, our panels are one of oneDNN's blocked formats.
+  if (matmul.batch_rank() != 0 || (matmul.panel_width != 64 && matmul.panel_width != 16) ||
+      matmul.k() % 16 != 0 || matmul.n() % matmul.panel_width != 0) {
     return std::nullopt;
   }
   return memory::desc(
@@ -36,32 +38,21 @@ std::optional<memory::desc> DescribePacked(const Matmul& matmul) {
 }  // namespace
 
 KernelPtr PrepareOneDnnMatmul(const Matmul& matmul) {
-  if (matmul.out.rank() > DNNL_MAX_NDIMS) return nullptr;
+  if (matmul.out.rank() > DNNL_MAX_NDIMS || !matmul.epilogue.activation.suits_onednn())
+    return nullptr;
   const std::optional<memory::desc> a = DescribeOperand(matmul.a);
   const std::optional<memory::desc> b =
       matmul.panel_width == 0 ? DescribeOperand(matmul.b) : DescribePacked(matmul);
   if (!a || !b) return nullptr;
-  Extents bias_sizes(matmul.out.rank(), 1);
-  bias_sizes.back() = matmul.n();
-  const memory::desc bias =
-      matmul.epilogue.bias ? onednn::Describe(Layout::Dense(bias_sizes)) : memory::desc();
-  const memory::desc out = onednn::Describe(matmul.out);
-  const dnnl::primitive_attr attributes = onednn::Attributes(matmul.epilogue, matmul.out);
-  const dnnl::matmul::primitive_desc primitive(onednn::Engine(), *a, *b, bias, out, attributes,
+  Extents columns(matmul.out.rank(), 1);
+  columns.back() = matmul.n();
+  const onednn::PostOps post(matmul.epilogue, columns, columns, matmul.out);
+  const dnnl::matmul::primitive_desc primitive(onednn::Engine(), *a, *b, post.bias(),
+                                               onednn::Describe(matmul.out), post.attributes(),
                                                /*allow_empty=*/true);
   if (!primitive || std::string_view(primitive.impl_info_str()).starts_with("ref")) return nullptr;
-
-  std::vector<std::pair<int, onednn::Place>> args;
-  const auto add = [&](int id, const memory::desc& desc) {
-    args.push_back({id, {desc, static_cast<int>(args.size())}});
-  };
-  add(DNNL_ARG_SRC, *a);
-  add(DNNL_ARG_WEIGHTS, *b);
-  if (matmul.epilogue.bias) add(DNNL_ARG_BIAS, bias);
-  if (matmul.epilogue.residual) add(onednn::ResidualArgument(attributes), out);
-  add(DNNL_ARG_DST, out);
   auto sequence = std::make_unique<onednn::Sequence>();
-  sequence->Add(primitive, std::move(args));
+  sequence->Add(primitive, post.ArgumentsWith({*a, 0}, {*b, 1}));
   return sequence;
 }
 

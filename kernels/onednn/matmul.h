@@ -7,8 +7,9 @@
 
 namespace isotrace::kernels {
 
-// Null if oneDNN has no implementation for these layouts, or only its reference one. Preparing
-// sizes that are not in oneDNN's cache generates code, which takes about a millisecond.
+// Null if oneDNN has no implementation for these layouts and this epilogue, or only its reference
+// one. Preparing sizes that are not in oneDNN's cache generates code, which takes about a
+// millisecond.
 KernelPtr PrepareOneDnnMatmul(const Matmul& matmul);
 
 }  // namespace isotrace::kernels

@@ -5,7 +5,6 @@
 
 namespace isotrace::kernels::onednn {
 
-using dnnl::algorithm;
 using dnnl::memory;
 
 const dnnl::engine& Engine() {
@@ -37,36 +36,6 @@ dnnl::primitive_attr Attributes() {
   return attributes;
 }
 
-dnnl::primitive_attr Attributes(const Epilogue& epilogue, const Layout& out) {
-  dnnl::post_ops ops;
-  switch (epilogue.activation) {
-    case Activation::kNone:
-      break;
-    case Activation::kRelu:
-      // oneDNN's relu turns NaN into 0. This pair keeps it, and abs removes elu's -0.
-      ops.append_eltwise(algorithm::eltwise_elu, 0, 0);
-      ops.append_eltwise(algorithm::eltwise_abs, 0, 0);
-      break;
-    case Activation::kGelu:
-      ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0);
-      break;
-    case Activation::kGeluTanh:
-      ops.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0);
-      break;
-    case Activation::kSilu:
-      ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
-      break;
-  }
-  if (epilogue.residual) ops.append_binary(algorithm::binary_add, Describe(out));
-  dnnl::primitive_attr attributes = Attributes();
-  attributes.set_post_ops(ops);
-  return attributes;
-}
-
-int ResidualArgument(const dnnl::primitive_attr& attributes) {
-  return DNNL_ARG_ATTR_MULTIPLE_POST_OP(attributes.get_post_ops().len() - 1) | DNNL_ARG_SRC_1;
-}
-
 Place Sequence::Temporary(const memory::desc& desc) {
   Place place{.desc = desc, .scratch_offset = scratch_bytes_};
   scratch_bytes_ += AlignUp(desc.get_size());
@@ -85,8 +54,7 @@ void Sequence::Reorder(const Place& from, const Place& to) {
       {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
 }
 
-void Sequence::Add(const dnnl::primitive_desc_base& primitive,
-                   std::vector<std::pair<int, Place>> args) {
+void Sequence::Add(const dnnl::primitive_desc_base& primitive, Arguments args) {
   if (primitive.scratchpad_desc().get_size() > 0) {
     args.emplace_back(DNNL_ARG_SCRATCHPAD, Temporary(primitive.scratchpad_desc()));
   }

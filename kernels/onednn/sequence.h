@@ -10,7 +10,6 @@
 
 #include "isotrace/kernels/kernel.h"
 #include "isotrace/kernels/layout.h"
-#include "isotrace/kernels/matmul.h"
 #include "oneapi/dnnl/dnnl.hpp"
 
 namespace isotrace::kernels::onednn {
@@ -24,11 +23,6 @@ dnnl::memory::desc AnyLayout(const Extents& sizes);
 
 // With the caller's scratchpad, without which a primitive cannot run on two threads at once.
 dnnl::primitive_attr Attributes();
-// Also with the epilogue's activation and residual. The bias is a primitive's own argument.
-dnnl::primitive_attr Attributes(const Epilogue& epilogue, const Layout& out);
-// The argument that takes the residual, given attributes that have one.
-int ResidualArgument(const dnnl::primitive_attr& attributes);
-
 // An array that a primitive reads or writes: an operand, a part of the scratch, or a constant.
 struct Place {
   dnnl::memory::desc desc;
@@ -37,6 +31,8 @@ struct Place {
   dnnl::memory constant = {};
 };
 
+using Arguments = std::vector<std::pair<int, Place>>;
+
 class Sequence final : public Kernel {
  public:
   Place Temporary(const dnnl::memory::desc& desc);
@@ -44,7 +40,7 @@ class Sequence final : public Kernel {
   Place Reordered(const Place& place, const dnnl::memory::desc& desc);
   void Reorder(const Place& from, const Place& to);
   // The last primitive other than a reorder names the kernel.
-  void Add(const dnnl::primitive_desc_base& primitive, std::vector<std::pair<int, Place>> args);
+  void Add(const dnnl::primitive_desc_base& primitive, Arguments args);
 
   void Run(void* const* operands, std::byte* scratch) const override;
   std::string name() const override { return name_; }
@@ -53,7 +49,7 @@ class Sequence final : public Kernel {
  private:
   struct Call {
     dnnl::primitive primitive;
-    std::vector<std::pair<int, Place>> args;
+    Arguments args;
   };
 
   std::vector<Call> calls_;

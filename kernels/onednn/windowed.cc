@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "isotrace/kernels/onednn/post_ops.h"
 #include "isotrace/kernels/onednn/sequence.h"
 
 namespace isotrace::kernels {
@@ -118,25 +119,18 @@ std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data) {
 KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
                              ConstantWeights* constant) {
   const Extents& output = convolution.window.output;
-  const memory::desc bias =
-      epilogue.bias ? onednn::Describe(Layout::Dense({output[1]})) : memory::desc();
-  const dnnl::primitive_attr attributes = onednn::Attributes(epilogue, ChannelsLast(output));
-  const auto primitive = Forward(convolution, prop_kind::forward_inference, bias, attributes);
+  Extents channels(output.size(), 1);
+  channels[1] = output[1];
+  const onednn::PostOps post(epilogue, {output[1]}, channels, ChannelsLast(output));
+  const auto primitive =
+      Forward(convolution, prop_kind::forward_inference, post.bias(), post.attributes());
   auto sequence = std::make_unique<Sequence>();
   const memory::desc dense = DenseWeights(convolution);
   const memory::desc format = primitive.weights_desc();
   const Place weights = constant == nullptr
                             ? sequence->Reordered({dense, 1}, format)
                             : Place{.desc = format, .constant = constant->In(format, dense)};
-  std::vector<std::pair<int, Place>> args = {{DNNL_ARG_SRC, {primitive.src_desc(), 0}},
-                                             {DNNL_ARG_WEIGHTS, weights}};
-  const auto add = [&](int id, const memory::desc& desc) {
-    args.push_back({id, {desc, static_cast<int>(args.size())}});
-  };
-  if (epilogue.bias) add(DNNL_ARG_BIAS, bias);
-  if (epilogue.residual) add(onednn::ResidualArgument(attributes), primitive.dst_desc());
-  add(DNNL_ARG_DST, primitive.dst_desc());
-  sequence->Add(primitive, std::move(args));
+  sequence->Add(primitive, post.ArgumentsWith({primitive.src_desc(), 0}, weights));
   return sequence;
 }
 
@@ -172,7 +166,7 @@ KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window) {
     return sequence;
   }
   const auto forward = Forward(pooling, g, prop_kind::forward_training);
-  std::vector<std::pair<int, Place>> args = {{DNNL_ARG_DIFF_DST, {g.output, 0}}};
+  onednn::Arguments args = {{DNNL_ARG_DIFF_DST, {g.output, 0}}};
   if (pooling == Pooling::kMaxBackward) {
     // Only a forward pass can record where the maxima are.
     const Place positions = sequence->Temporary(forward.workspace_desc());

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "isotrace/kernels/epilogue.h"
 #include "isotrace/kernels/kernel.h"
-#include "isotrace/kernels/matmul.h"
 #include "isotrace/kernels/window.h"
 
 namespace isotrace::kernels {
@@ -17,14 +17,8 @@ class ConstantWeights;
 // `data` is dense and must outlive the result.
 std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data);
 
-// Weights and their gradients are dense [output channels, input channels / groups, kernel...].
-struct Convolution {
-  Window window;
-  int64_t groups = 1;
-};
-
-// The operands are input, weights, the bias and the residual if any, and output. If `constant` is
-// not null, it stands for the weights.
+// The operands are input, weights, those of the epilogue, and output. If `constant` is not null, it
+// stands for the weights. The activation must suit oneDNN.
 KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
                              ConstantWeights* constant);
 // The operands are the output's gradient, the weights and the input's gradient.

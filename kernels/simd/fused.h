@@ -37,6 +37,7 @@ enum class Opcode : uint8_t {
   kSilu,
   kGelu,
   kGeluTanh,
+  kHardSwish,
   kErf,
   kIsZero,
   kIsNonzero,

@@ -1,26 +1,19 @@
-// Our own matrix product, and the packing of constant weights.
+// Our own matrix product, and convolution as one.
 #ifndef ISOTRACE_KERNELS_SIMD_GEMM_H_
 #define ISOTRACE_KERNELS_SIMD_GEMM_H_
 
-#include <cstdint>
-
 #include "isotrace/kernels/kernel.h"
-#include "isotrace/kernels/layout.h"
 #include "isotrace/kernels/matmul.h"
+#include "isotrace/kernels/window.h"
 
 namespace isotrace::kernels {
 
-// The width of the panels that suit the instruction set.
-int64_t PanelWidth();
-
-// The sizes of a packed [k, n] matrix: panels, padded rows and width.
-Extents PackedSizes(int64_t k, int64_t n);
-
-// Packs a matrix into memory of PackedSizes.
-void PackMatrix(const float* data, const Layout& layout, float* packed);
-
 // Takes any strides for a and b. Preparing it costs about a microsecond.
 KernelPtr PrepareGemm(const Matmul& matmul);
+
+// For one group. The operands are the image, the weights as PackFilter leaves them, those of the
+// epilogue, and the output.
+KernelPtr PrepareDirectConvolution(const Convolution& convolution, const Epilogue& epilogue);
 
 }  // namespace isotrace::kernels
 

@@ -59,6 +59,16 @@ HWY_INLINE Vec Minimum(Vec a, Vec b) {
 
 HWY_INLINE Vec Relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
 
+// Keeps NaN. Neither bound is one.
+HWY_INLINE Vec Clamp(Vec x, Vec low, Vec high) {
+#if HWY_ARCH_X86
+  // These instructions give their second operand if either is NaN.
+  return hn::Min(high, hn::Max(low, x));
+#else
+  return Minimum(high, Maximum(low, x));
+#endif
+}
+
 // x * 2^n for a whole n in [-252, 254].
 HWY_INLINE Vec ScaleByPowerOfTwo(Vec x, Vec n) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
@@ -72,19 +82,25 @@ HWY_INLINE Vec ScaleByPowerOfTwo(Vec x, Vec n) {
 #endif
 }
 
-// The coefficients here and below are minimax fits of the relative error.
-HWY_INLINE Vec Exp(Vec x) {
-  // Masked softmax is full of such lanes, and letting them underflow would be slow.
-  const auto vanishes = hn::Lt(x, Splat(-104));
-  x = hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, Splat(89)), Splat(89), x));
+// For x in [-104, 89]. The coefficients here and below are minimax fits of the relative error.
+HWY_INLINE Vec ExpInRange(Vec x) {
   const Vec rounder = Splat(0x1.8p23F);
   const Vec n = hn::Sub(hn::MulAdd(x, Splat(1.44269504F), rounder), rounder);
   // ln 2 in two parts, of which the first multiplies exactly.
   const Vec r = hn::NegMulAdd(n, Splat(1.42860677e-6F), hn::NegMulAdd(n, Splat(0x1.62e4p-1F), x));
   const Vec power =
       Polynomial(r, 1, 1, 0.49999994F, 0.166665211F, 0.041668389F, 0.00836871564F, 0.00138146011F);
-  return hn::IfThenZeroElse(vanishes, ScaleByPowerOfTwo(power, n));
+  return ScaleByPowerOfTwo(power, n);
 }
+
+// For x up to 89, with 0 below `least`. Masked softmax is full of such lanes, and letting them
+// underflow would be slow.
+HWY_INLINE Vec ExpAbove(Vec x, float least) {
+  const auto vanishes = hn::Lt(x, Splat(least));
+  return hn::IfThenZeroElse(vanishes, ExpInRange(hn::IfThenZeroElse(vanishes, x)));
+}
+
+HWY_INLINE Vec Exp(Vec x) { return ExpAbove(Clamp(x, Splat(-kInfinity), Splat(89)), -104); }
 
 // An odd function that is x * ratio up to `limit`, and exactly 1 from there on.
 HWY_INLINE Vec Saturate(Vec x, Vec ratio, float limit) {
@@ -112,6 +128,10 @@ HWY_INLINE Vec Tanh(Vec x) {
 HWY_INLINE Vec Sigmoid(Vec x) { return hn::Div(Splat(1), hn::Add(Splat(1), Exp(hn::Neg(x)))); }
 
 HWY_INLINE Vec Silu(Vec x) { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Neg(x)))); }
+
+HWY_INLINE Vec HardSwish(Vec x) {
+  return hn::Mul(hn::Mul(x, Clamp(hn::Add(x, Splat(3)), Splat(0), Splat(6))), Splat(1.0F / 6));
+}
 
 HWY_INLINE Vec Gelu(Vec x) {
   return hn::Mul(hn::Mul(x, Splat(0.5F)), hn::Add(Erf(hn::Mul(x, Splat(0.707106781F))), Splat(1)));

@@ -7,7 +7,7 @@
 
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/parallel.h"
-#include "isotrace/kernels/simd/panel.h"
+#include "isotrace/kernels/simd/repack.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -19,7 +19,7 @@ int ThreadsForBytes(int64_t bytes) { return ThreadsFor(static_cast<double>(bytes
 class CopyKernel final : public Kernel {
  public:
   CopyKernel(DType dtype, const Layout& from, const Layout& to)
-      : routines_(ChoosePanelRoutines()),
+      : routines_(ChooseRepackRoutines()),
         bytes_(static_cast<int64_t>(ByteSize(dtype))),
         loop_{to.sizes, {from.strides, to.strides}},
         threads_(ThreadsForBytes(to.numel() * bytes_)) {
@@ -110,7 +110,7 @@ class CopyKernel final : public Kernel {
     }
   }
 
-  PanelRoutines routines_;
+  RepackRoutines routines_;
   int64_t bytes_;
   LoopNest loop_;
   int threads_;

@@ -20,224 +20,171 @@ namespace {
 constexpr int kVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kWidth = kVectors * kLanes;
 
-// What differs between the register tiles of one panel.
-struct TileArgs {
-  const float* a;
-  float* out;
-  const float* prefetch;
-  int64_t prefetch_step;
-};
+template <Vec kCurve(Vec)>
+void FinishCurveWith(const float* after, float* out, int64_t out_row, int64_t rows,
+                     int64_t columns) {
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; j += kLanes) {
+      const int64_t at = i * out_row + j;
+      Vec y = kCurve(LoadUpTo(out + at, columns - j));
+      if (after != nullptr) y = hn::Add(y, LoadUpTo(after + at, columns - j));
+      StoreUpTo(y, out + at, columns - j);
+    }
+  }
+}
 
+void FinishCurve(const Finish& finish, float* out, int64_t out_row, int64_t rows, int64_t columns) {
+  // In the order of Activation::Kind.
+  static constexpr std::array kCurves = {&FinishCurveWith<Gelu>, &FinishCurveWith<GeluTanh>,
+                                         &FinishCurveWith<Silu>, &FinishCurveWith<HardSwish>};
+  kCurves[static_cast<size_t>(finish.activation.kind) -
+          static_cast<size_t>(Activation::Kind::kGelu)](finish.after, out, out_row, rows, columns);
+}
+
+#define ISOTRACE_FOR_EACH_SUM \
+  ISOTRACE_UNROLL for (int i = 0; i < kRows; ++i) ISOTRACE_UNROLL for (int j = 0; j < kColumns; ++j)
+
+// A block of the output in registers. Only its last vector of each row may be partial.
 template <int kRows, int kColumns>
-HWY_NOINLINE void MultiplyTile(const PanelProduct& p, const TileArgs& tile) {
-  const int64_t last = p.columns - (kColumns - 1) * kLanes;
-  const float* start = p.accumulate ? tile.out : p.bias;
-  const int64_t out_row = p.out_row;
-  std::array<std::array<Vec, kColumns>, kRows> sums;
-  ISOTRACE_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    ISOTRACE_UNROLL
-    for (int j = 0; j < kColumns; ++j) {
-      sums[i][j] = Splat(0);
-      __builtin_prefetch(tile.out + i * out_row + j * kLanes, 1);
-    }
+class Tile {
+ public:
+  HWY_INLINE explicit Tile(int64_t columns) : last_(columns - (kColumns - 1) * kLanes) {
+    ISOTRACE_FOR_EACH_SUM sums_[i][j] = Splat(0);
   }
-  const float* a = tile.a;
-  const float* b = p.b;
-  const float* prefetch = tile.prefetch;
-  const int64_t a_row = p.a.row;
-  const int64_t a_column = p.a.column;
-  const int64_t a_ahead = p.a_ahead;
-  const int64_t b_row = p.b_row;
-  const int64_t prefetch_step = tile.prefetch_step;
-  for (int64_t k = p.depth; k > 0; --k, a += a_column, b += b_row, prefetch += prefetch_step) {
-    __builtin_prefetch(prefetch, 0, 2);
-    __builtin_prefetch(a + a_ahead, 0, 2);
-    std::array<Vec, kColumns> weights;
-    ISOTRACE_UNROLL
-    for (int j = 0; j < kColumns; ++j) weights[j] = hn::LoadU(kTag, b + j * kLanes);
-    ISOTRACE_UNROLL
-    for (int i = 0; i < kRows; ++i) {
-      const Vec x = Splat(a[i * a_row]);
-      ISOTRACE_UNROLL
-      for (int j = 0; j < kColumns; ++j) sums[i][j] = hn::MulAdd(x, weights[j], sums[i][j]);
-    }
+
+  static HWY_INLINE void Fetch(const float* data, int64_t row) {
+    ISOTRACE_FOR_EACH_SUM __builtin_prefetch(data + i * row + j * kLanes);
   }
-  if (start != nullptr) {
-    const int64_t start_row = p.accumulate ? out_row : 0;
-    ISOTRACE_UNROLL
-    for (int i = 0; i < kRows; ++i) {
+
+  HWY_INLINE void Multiply(const PanelProduct& p, int64_t row, int64_t tile) {
+    auto [first, first_step] = Stream(p, p.upcoming[0], tile);
+    auto [second, second_step] = Stream(p, p.upcoming[1], tile);
+    const float* a = p.a.data + (p.a_tile != 0 ? tile * p.a_tile : row * p.a.row);
+    const int64_t a_column = p.a.column;
+    const int64_t b_row = p.b_row;
+    const float* b = p.b;
+    const int64_t run_floats = (p.runs == 1 ? p.depth : p.depth / p.runs) * b_row;
+    for (int64_t run = 0; run < p.runs; ++run) {
+      std::array<const float*, kRows> rows;
       ISOTRACE_UNROLL
-      for (int j = 0; j < kColumns; ++j) {
-        const float* from = start + i * start_row + j * kLanes;
-        sums[i][j] = hn::Add(sums[i][j], LoadUpTo(from, j + 1 < kColumns ? kLanes : last));
+      for (int i = 0; i < kRows; ++i) {
+        rows[i] = p.a_runs != nullptr ? p.a_runs[run * p.rows + row + i] : a + i * p.a.row;
+      }
+      const float* end = b + run_floats;
+      for (int64_t k = 0; b != end; k += a_column, b += b_row) {
+        __builtin_prefetch(first += first_step, 0, 2);
+        __builtin_prefetch(second += second_step, 0, 2);
+        std::array<Vec, kColumns> weights;
+        ISOTRACE_UNROLL
+        for (int j = 0; j < kColumns; ++j) weights[j] = hn::LoadU(kTag, b + j * kLanes);
+        ISOTRACE_FOR_EACH_SUM sums_[i][j] = hn::MulAdd(Splat(rows[i][k]), weights[j], sums_[i][j]);
       }
     }
   }
-  float* out = tile.out;
-  ISOTRACE_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    ISOTRACE_UNROLL
-    for (int j = 0; j < kColumns; ++j) {
-      StoreUpTo(sums[i][j], out + i * out_row + j * kLanes, j + 1 < kColumns ? kLanes : last);
+
+  HWY_INLINE void Add(const float* data, int64_t row) {
+    ISOTRACE_FOR_EACH_SUM sums_[i][j] = hn::Add(sums_[i][j], Load(data + i * row, j));
+  }
+
+  // Everything up to an activation that is a curve. The tile starts `offset` into the output.
+  HWY_INLINE void Apply(const Finish& finish, int64_t offset, int64_t row) {
+    if (finish.scale != nullptr || finish.bias != nullptr) {
+      std::array<Vec, kColumns> scale;
+      std::array<Vec, kColumns> bias;
+      ISOTRACE_UNROLL
+      for (int j = 0; j < kColumns; ++j) {
+        scale[j] = finish.scale != nullptr ? Load(finish.scale, j) : Splat(1);
+        bias[j] = finish.bias != nullptr ? Load(finish.bias, j) : Splat(0);
+        ISOTRACE_UNROLL
+        for (int i = 0; i < kRows; ++i) sums_[i][j] = hn::MulAdd(sums_[i][j], scale[j], bias[j]);
+      }
+    }
+    if (finish.before != nullptr) Add(finish.before + offset, row);
+    if (finish.activation.kind == Activation::Kind::kClamp) {
+      const Vec low = Splat(finish.activation.low);
+      const Vec high = Splat(finish.activation.high);
+      ISOTRACE_FOR_EACH_SUM sums_[i][j] = Clamp(sums_[i][j], low, high);
+    }
+    if (finish.after != nullptr && !finish.activation.is_curve()) Add(finish.after + offset, row);
+  }
+
+  HWY_INLINE void Store(float* out, int64_t row) const {
+    ISOTRACE_FOR_EACH_SUM StoreUpTo(sums_[i][j], out + i * row + j * kLanes, Count(j));
+  }
+
+ private:
+  // With nothing to fetch, a line that is in the cache already.
+  static HWY_INLINE std::pair<const float*, int64_t> Stream(const PanelProduct& p,
+                                                            const Prefetch& fetch, int64_t tile) {
+    if (tile >= fetch.tiles) return {p.b, 0};
+    return {fetch.data + tile * fetch.tile - fetch.step, fetch.step};
+  }
+
+  HWY_INLINE int64_t Count(int vector) const { return vector + 1 < kColumns ? kLanes : last_; }
+  HWY_INLINE Vec Load(const float* row, int vector) const {
+    return LoadUpTo(row + vector * kLanes, Count(vector));
+  }
+
+  int64_t last_;
+  std::array<std::array<Vec, kColumns>, kRows> sums_;
+};
+
+#undef ISOTRACE_FOR_EACH_SUM
+
+// The tiles numbered from `tile` to `end`, of which the first starts at `row`.
+template <int kRows, int kColumns>
+void MultiplyTiles(const PanelProduct& p, int64_t row, int64_t tile, int64_t end) {
+  const float* residual = p.finish.before != nullptr ? p.finish.before : p.finish.after;
+  for (; tile < end; ++tile, row += kRows) {
+    const int64_t offset = row * p.out_row;
+    Tile<kRows, kColumns> sums(p.columns);
+    sums.Fetch(p.out + offset, p.out_row);
+    if (residual != nullptr && residual != p.out) sums.Fetch(residual + offset, p.out_row);
+    sums.Multiply(p, row, tile);
+    if (p.accumulate) sums.Add(p.out + offset, p.out_row);
+    sums.Apply(p.finish, offset, p.out_row);
+    sums.Store(p.out + offset, p.out_row);
+    if (p.finish.activation.is_curve()) {
+      FinishCurve(p.finish.At(offset, 0), p.out + offset, p.out_row, kRows, p.columns);
     }
   }
 }
 
+// By rows and then vectors. A full panel's tiles are never tall.
 template <int... kIndex>
 constexpr auto TileFunctions(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{&MultiplyTile<kIndex / kVectors + 1, kIndex % kVectors + 1>...};
-}
-
-HWY_INLINE Vec Identity(Vec x) { return x; }
-
-template <Vec kActivation(Vec)>
-void Finish(const PanelProduct& p, int64_t first_row, int64_t rows) {
-  for (int64_t i = first_row; i < first_row + rows; ++i) {
-    for (int64_t j = 0; j < p.columns; j += kLanes) {
-      const int64_t at = i * p.out_row + j;
-      Vec y = kActivation(LoadUpTo(p.out + at, p.columns - j));
-      if (p.residual != nullptr) y = hn::Add(y, LoadUpTo(p.residual + at, p.columns - j));
-      StoreUpTo(y, p.out + at, p.columns - j);
-    }
-  }
+  return std::array{
+      &MultiplyTiles<std::min<int>(kIndex / kVectors + 1,
+                                   (kIndex + 1) % kVectors == 0 ? kTileRows : kTallTileRows),
+                     kIndex % kVectors + 1>...};
 }
 
 void Multiply(const PanelProduct& p) {
   static constexpr auto kTiles =
-      TileFunctions(std::make_integer_sequence<int, kTileRows * kVectors>());
-  // In the order of Activation.
-  static constexpr std::array kFinishes = {&Finish<Identity>, &Finish<Relu>, &Finish<Gelu>,
-                                           &Finish<GeluTanh>, &Finish<Silu>};
-  const bool finishes = p.activation != Activation::kNone || p.residual != nullptr;
+      TileFunctions(std::make_integer_sequence<int, kTallTileRows * kVectors>());
   const int64_t vectors = CeilDiv(p.columns, kLanes);
-  TileArgs tile{p.a.data, p.out, p.upcoming.data, p.upcoming.step};
-  for (int64_t row = 0; row < p.rows; row += kTileRows) {
-    const int64_t rows = std::min(kTileRows, p.rows - row);
-    if (row >= p.upcoming.tiles * kTileRows) tile = {tile.a, tile.out, p.b, 0};
-    kTiles[(rows - 1) * kVectors + vectors - 1](p, tile);
-    if (finishes) kFinishes[static_cast<size_t>(p.activation)](p, row, rows);
-    tile.a += p.a_tile;
-    tile.out += kTileRows * p.out_row;
-    tile.prefetch += p.upcoming.tile;
-  }
-}
-
-using Square = std::array<Vec, kLanes>;
-
-// Each round interleaves the upper half of the vectors with the lower.
-HWY_INLINE void TransposeSquare(Square& square) {
-  ISOTRACE_UNROLL
-  for (int64_t round = 1; round < kLanes; round *= 2) {
-    Square next;
-    ISOTRACE_UNROLL
-    for (int64_t i = 0; i < kLanes / 2; ++i) {
-      next[2 * i] = hn::InterleaveWholeLower(kTag, square[i], square[i + kLanes / 2]);
-      next[2 * i + 1] = hn::InterleaveWholeUpper(kTag, square[i], square[i + kLanes / 2]);
-    }
-    ISOTRACE_UNROLL
-    for (int64_t i = 0; i < kLanes; ++i) square[i] = next[i];
-  }
-}
-
-// Writes `stored` columns of each row, of which those past `columns` are zeros.
-HWY_INLINE void TransposeBlock(const float* in, int64_t in_row, int64_t rows, int64_t columns,
-                               float* out, int64_t out_row, int64_t stored) {
-  Square square;
-  ISOTRACE_UNROLL
-  for (int64_t j = 0; j < kLanes; ++j) {
-    square[j] = j < columns ? LoadUpTo(in + j * in_row, rows) : Splat(0);
-  }
-  TransposeSquare(square);
-  ISOTRACE_UNROLL
-  for (int64_t i = 0; i < kLanes; ++i) {
-    if (i < rows) StoreUpTo(square[i], out + i * out_row, stored);
-  }
-}
-
-void TransposePadded(const float* in, int64_t in_row, int64_t rows, int64_t columns, float* out,
-                     int64_t out_row, int64_t stored) {
-  for (int64_t j = 0; j < columns; j += kLanes) {
-    for (int64_t i = 0; i < rows; i += kLanes) {
-      const float* from = in + j * in_row + i;
-      float* to = out + i * out_row + j;
-      if (i + kLanes <= rows && j + kLanes <= columns) {
-        TransposeBlock(from, in_row, kLanes, kLanes, to, out_row, kLanes);
-      } else {
-        TransposeBlock(from, in_row, rows - i, columns - j, to, out_row, stored - j);
-      }
-    }
-  }
-}
-
-void Transpose(const float* in, int64_t in_row, int64_t rows, int64_t columns, float* out,
-               int64_t out_row) {
-  TransposePadded(in, in_row, rows, columns, out, out_row, columns);
-}
-
-void Pack(StridedMatrix matrix, int64_t rows, int64_t columns, float* out, int64_t out_row) {
-  const int64_t padded = CeilDiv(columns, kLanes) * kLanes;
-  if (matrix.column != 1 && matrix.row == 1) {
-    TransposePadded(matrix.data, matrix.column, rows, columns, out, out_row, padded);
+  const auto run = [&](int64_t rows, int64_t row, int64_t tile, int64_t end) {
+    if (tile < end) kTiles[(rows - 1) * kVectors + vectors - 1](p, row, tile, end);
+  };
+  if (p.a_tile != 0) {
+    const int64_t whole = p.rows / kTileRows;
+    run(kTileRows, 0, 0, whole);
+    run(p.rows % kTileRows, whole * kTileRows, whole, CeilDiv(p.rows, kTileRows));
     return;
   }
-  for (int64_t i = 0; i < rows; ++i, out += out_row) {
-    const float* in = matrix.At(i, 0).data;
-    if (matrix.column == 1) {
-      for (int64_t j = 0; j < columns; j += kLanes) {
-        hn::StoreU(LoadUpTo(in + j, columns - j), kTag, out + j);
-      }
-    } else {
-      for (int64_t j = 0; j < padded; ++j) out[j] = j < columns ? in[j * matrix.column] : 0;
-    }
-  }
-}
-
-void PackTiles(StridedMatrix matrix, int64_t rows, int64_t columns, float* out) {
-  // Each store spills zeros into the next column's place, before that is written.
-  for (int64_t i = 0; i < rows; i += kTileRows) {
-    const int64_t count = std::min(kTileRows, rows - i);
-    for (int64_t j = 0; j < columns; ++j, out += kTileRows) {
-      for (int64_t part = 0; part < count; part += kLanes) {
-        hn::StoreU(LoadUpTo(matrix.At(i + part, j).data, count - part), kTag, out + part);
-      }
-    }
-  }
-}
-
-void Softmax(float* row, int64_t columns, float scale, const float* mask, bool mask_selects) {
-  Vec largest = Splat(-kInfinity);
-  for (int64_t j = 0; j < columns; j += kLanes) {
-    Vec x = hn::Mul(hn::LoadU(kTag, row + j), Splat(scale));
-    if (mask != nullptr) {
-      const Vec term = LoadUpTo(mask + j, columns - j);
-      x = mask_selects ? hn::IfThenElse(hn::Lt(term, Splat(0)), term, x) : hn::Add(x, term);
-    }
-    if (j + kLanes > columns) {
-      x = hn::IfThenElse(hn::FirstN(kTag, columns - j), x, Splat(-kInfinity));
-    }
-    largest = hn::Max(largest, x);
-    hn::StoreU(x, kTag, row + j);
-  }
-  // A NaN may be lost in the maximum, but not in the sum.
-  largest = hn::Max(hn::MaxOfLanes(kTag, largest), Splat(std::numeric_limits<float>::lowest()));
-  Vec sum = Splat(0);
-  for (int64_t j = 0; j < columns; j += kLanes) {
-    const Vec weight = Exp(hn::Sub(hn::LoadU(kTag, row + j), largest));
-    sum = hn::Add(sum, weight);
-    hn::StoreU(weight, kTag, row + j);
-  }
-  const float total = hn::ReduceSum(kTag, sum);
-  const Vec inverse = Splat(total == 0 ? 0 : 1 / total);
-  for (int64_t j = 0; j < columns; j += kLanes) {
-    hn::StoreU(hn::Mul(hn::LoadU(kTag, row + j), inverse), kTag, row + j);
-  }
+  // Heights differ by at most one, since a tile of one or two rows would wait on its loads.
+  const int64_t tiles =
+      vectors < kVectors ? CeilDiv(p.rows, kTallTileRows) : CeilDiv(p.rows, kTileRows);
+  const int64_t height = p.rows / tiles;
+  const int64_t taller = p.rows % tiles;
+  run(height + 1, 0, 0, taller);
+  run(height, taller * (height + 1), taller, tiles);
 }
 
 }  // namespace
 
 PanelRoutines PanelRoutinesOfTarget() {
-  return {{HWY_TARGET, kLanes}, kWidth, Multiply, Pack, PackTiles, Transpose, Softmax};
+  return {{HWY_TARGET, kLanes}, kWidth, Multiply, FinishCurve};
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE
@@ -249,6 +196,20 @@ namespace isotrace::kernels {
 HWY_EXPORT(PanelRoutinesOfTarget);
 
 PanelRoutines ChoosePanelRoutines() { return HWY_DYNAMIC_DISPATCH(PanelRoutinesOfTarget)(); }
+
+int64_t PanelRoutines::TileCount(const PanelProduct& product) const {
+  const bool tall = product.a_tile == 0 && product.columns <= width - target.lanes;
+  return tall ? CeilDiv(product.rows, kTallTileRows) : CeilDiv(product.rows, kTileRows);
+}
+
+void PanelRoutines::FetchDuring(PanelProduct& product, const float* data, int64_t floats) const {
+  const int64_t tiles = TileCount(product);
+  const int64_t step = std::min(kLineFloats, CeilDiv(floats, 2 * tiles * product.depth));
+  const int64_t tile = step * product.depth;
+  // Rounding the step up would run past the end, so the last tiles fetch nothing.
+  const int64_t busy = std::min(tiles, CeilDiv(floats, 2 * tile));
+  product.upcoming = {{{data, step, tile, busy}, {data + busy * tile, step, tile, busy}}};
+}
 
 }  // namespace isotrace::kernels
 #endif

@@ -1,10 +1,12 @@
-// The vector routines behind our matrix product, attention and transposing copies.
+// The vector routine behind our matrix products, convolutions and attention.
 #ifndef ISOTRACE_KERNELS_SIMD_PANEL_H_
 #define ISOTRACE_KERNELS_SIMD_PANEL_H_
 
+#include <array>
 #include <cstdint>
 
-#include "isotrace/kernels/matmul.h"
+#include "isotrace/kernels/layout.h"
+#include "isotrace/kernels/simd/finish.h"
 #include "isotrace/kernels/simd/target.h"
 
 namespace isotrace::kernels {
@@ -12,16 +14,8 @@ namespace isotrace::kernels {
 // Rows of the output that stay in registers. With 4 vectors each (2 where there are only 16
 // registers), they leave room for one row of b and one element of a.
 inline constexpr int64_t kTileRows = 6;
-
-struct StridedMatrix {
-  const float* data;
-  int64_t row;
-  int64_t column;
-
-  StridedMatrix At(int64_t i, int64_t j) const {
-    return {data + i * row + j * column, row, column};
-  }
-};
+// The same for a narrower panel, which needs more rows to hide the latency of a multiply-add.
+inline constexpr int64_t kTallTileRows = 8;
 
 // Addresses for the first `tiles` tiles of rows to fetch, one at each step through the depth.
 struct Prefetch {
@@ -31,26 +25,26 @@ struct Prefetch {
   int64_t tiles = 0;
 };
 
-// out[rows, columns] = a[rows, depth] * b[depth, columns], for at most one panel's columns.
+// out[rows, columns] = finish(a[rows, depth] * b[depth, columns]), for at most one panel's columns.
 struct PanelProduct {
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t depth = 0;
   StridedMatrix a = {};
-  int64_t a_tile = 0;        // Floats from one tile of kTileRows rows of a to the next.
+  // If not 0, a is in tiles of kTileRows rows, this many floats apart.
+  int64_t a_tile = 0;
+  // If not null, it stands for a's data: the depth is `runs` equal runs, and this is where each
+  // starts in each row, as [runs, rows].
+  const float* const* a_runs = nullptr;
+  int64_t runs = 1;
   const float* b = nullptr;  // Each row can be read up to a whole number of vectors.
-  int64_t b_row = 0;
+  int64_t b_row = 0;         // Not 0.
   float* out = nullptr;
   int64_t out_row = 0;
 
-  bool accumulate = false;  // Starts from `out` instead of the bias.
-  const float* bias = nullptr;
-  Activation activation = Activation::kNone;
-  const float* residual = nullptr;
-
-  // What to fetch from memory meanwhile: the floats this far ahead in a, and the next panel of b.
-  int64_t a_ahead = 0;
-  Prefetch upcoming;
+  bool accumulate = false;  // Adds what `out` holds to the product.
+  Finish finish;
+  std::array<Prefetch, 2> upcoming;
 };
 
 struct PanelRoutines {
@@ -58,17 +52,13 @@ struct PanelRoutines {
   int64_t width;
 
   void (*multiply)(const PanelProduct& product);
-  // Copies a matrix into rows `out_row` apart, and pads each with zeros to whole vectors.
-  void (*pack)(StridedMatrix matrix, int64_t rows, int64_t columns, float* out, int64_t out_row);
-  // Copies a matrix whose columns are dense into [tile, column, kTileRows], and up to one vector
-  // of zeros after it.
-  void (*pack_tiles)(StridedMatrix matrix, int64_t rows, int64_t columns, float* out);
-  // out[i * out_row + j] = in[j * in_row + i]. It only moves bits, so any 4-byte type will do.
-  void (*transpose)(const float* in, int64_t in_row, int64_t rows, int64_t columns, float* out,
-                    int64_t out_row);
-  // row = softmax(row * scale + mask) in place, or zeros if that is -inf throughout. The row is
-  // padded to whole vectors, and the mask may be null. One that selects hides even a NaN.
-  void (*softmax)(float* row, int64_t columns, float scale, const float* mask, bool mask_selects);
+  // Applies an activation that is a curve in place, and adds the residual that comes after it.
+  void (*finish_curve)(const Finish& finish, float* out, int64_t out_row, int64_t rows,
+                       int64_t columns);
+
+  int64_t TileCount(const PanelProduct& product) const;
+  // Has `product` fetch `floats` consecutive floats, evenly over its time.
+  void FetchDuring(PanelProduct& product, const float* data, int64_t floats) const;
 };
 
 PanelRoutines ChoosePanelRoutines();

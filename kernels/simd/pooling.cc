@@ -1,11 +1,10 @@
 #include "isotrace/kernels/simd/pooling.h"
 
+#include <algorithm>
 #include <memory>
 #include <string>
-#include <vector>
 
-#include "absl/types/span.h"
-#include "isotrace/kernels/parallel.h"
+#include "isotrace/kernels/simd/panel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/pooling.cc"
@@ -18,58 +17,78 @@ HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {
 
-using Offsets = absl::Span<const int64_t>;
+// The part of a window that lies within the image.
+struct Box {
+  const float* corner;
+  std::array<int64_t, 3> sizes;
+  std::array<int64_t, 3> strides;
+};
 
-// Of `count` channels: the maximum, and in `place` its position in the window.
-HWY_INLINE Vec WindowMaximum(const float* image, Offsets window, int64_t count, Vec& place) {
-  Vec best = LoadUpTo(image, count);
-  Vec position = place = Splat(0);
-  for (const int64_t offset : window.subspan(1)) {
-    const Vec x = LoadUpTo(image + offset, count);
-    const auto wins = hn::Or(hn::Gt(x, best), hn::IsNaN(x));
-    position = hn::Add(position, Splat(1));
-    best = hn::IfThenElse(wins, x, best);
-    place = hn::IfThenElse(wins, position, place);
-  }
-  return best;
+HWY_INLINE Interval Clipped(const Axis& axis, int64_t pixel) {
+  return {std::max<int64_t>(axis.At(pixel, 0), 0),
+          std::min(axis.At(pixel, axis.kernel), axis.input)};
 }
 
-template <Pooling kPooling>
-HWY_INLINE void PoolChannels(const PoolingRow& row, int64_t whole, int64_t pooled, int64_t count) {
-  Vec place;
-  if constexpr (kPooling == Pooling::kMax) {
-    StoreUpTo(WindowMaximum(row.image + whole, row.window, count, place), row.out + pooled, count);
-  } else if constexpr (kPooling == Pooling::kMaxBackward) {
-    const Vec gradient = LoadUpTo(row.gradient + pooled, count);
-    WindowMaximum(row.image + whole, row.window, count, place);
-    for (const int64_t at : row.window) {
-      StoreUpTo(hn::IfThenElseZero(hn::Eq(place, Splat(0)), gradient), row.out + whole + at, count);
-      place = hn::Sub(place, Splat(1));
+// kPixels pixels of the output, whose boxes are alike and `step` floats apart.
+template <Pooling kPooling, int kPixels>
+HWY_INLINE void PoolPixels(const Box& box, int64_t step, float volume, float* out) {
+  const int64_t channels = box.strides[2];
+  for (int64_t channel = 0; channel < channels; channel += kLanes) {
+    std::array<Vec, kPixels> results;
+    ISOTRACE_UNROLL
+    for (Vec& result : results) result = Splat(kPooling == Pooling::kMax ? -kInfinity : 0);
+    for (int64_t z = 0; z < box.sizes[0]; ++z) {
+      for (int64_t y = 0; y < box.sizes[1]; ++y) {
+        const float* pixel = box.corner + z * box.strides[0] + y * box.strides[1] + channel;
+        for (int64_t x = 0; x < box.sizes[2]; ++x, pixel += channels) {
+          ISOTRACE_UNROLL
+          for (int i = 0; i < kPixels; ++i) {
+            const Vec next = LoadUpTo(pixel + i * step, channels - channel);
+            results[i] =
+                kPooling == Pooling::kMax ? Maximum(results[i], next) : hn::Add(results[i], next);
+          }
+        }
+      }
     }
-  } else {
-    const Vec volume = Splat(static_cast<float>(row.window.size()));
-    const Vec share = hn::Div(LoadUpTo(row.gradient + pooled, count), volume);
-    for (const int64_t at : row.window) StoreUpTo(share, row.out + whole + at, count);
+    ISOTRACE_UNROLL
+    for (int i = 0; i < kPixels; ++i) {
+      StoreUpTo(kPooling == Pooling::kMax ? results[i] : hn::Div(results[i], Splat(volume)),
+                out + i * channels + channel, channels - channel);
+    }
   }
 }
 
 template <Pooling kPooling>
-void PoolRow(PoolingRow row) {
-  for (int64_t i = 0; i < row.windows; ++i) {
-    for (int64_t c = 0; c < row.channels; c += kLanes) {
-      PoolChannels<kPooling>(row, row.whole + i * row.window_step + c,
-                             row.pooled + i * row.channels + c, row.channels - c);
+void PoolLine(const PoolingImages& images, int64_t line) {
+  constexpr int kPixels = 4;
+  const auto [depth, height, width] = images.axes;
+  const int64_t channels = images.channels;
+  const Interval z = Clipped(depth, line / height.output % depth.output);
+  const Interval y = Clipped(height, line % height.output);
+  const int64_t plane = line / height.output / depth.output * depth.input + z.begin;
+  const auto volume = static_cast<float>(depth.kernel * height.kernel * width.kernel);
+  for (int64_t pixel = 0; pixel < width.output; ++pixel) {
+    const Interval x = Clipped(width, pixel);
+    const Box box{
+        images.input + ((plane * height.input + y.begin) * width.input + x.begin) * channels,
+        {z.end - z.begin, y.end - y.begin, x.end - x.begin},
+        {height.input * width.input * channels, width.input * channels, channels}};
+    float* out = images.output + (line * width.output + pixel) * channels;
+    const int64_t last = pixel + kPixels - 1;
+    if (last < width.output && width.At(pixel, 0) >= 0 &&
+        width.At(last, width.kernel) <= width.input) {
+      PoolPixels<kPooling, kPixels>(box, width.stride * channels, volume, out);
+      pixel = last;
+    } else {
+      PoolPixels<kPooling, 1>(box, 0, volume, out);
     }
   }
 }
 
 }  // namespace
 
-PoolingRoutine PoolingRoutineOfTarget(Pooling pooling) {
-  const TargetInfo target = {HWY_TARGET, kLanes};
-  if (pooling == Pooling::kMax) return {target, PoolRow<Pooling::kMax>};
-  if (pooling == Pooling::kMaxBackward) return {target, PoolRow<Pooling::kMaxBackward>};
-  return {target, PoolRow<Pooling::kAverageBackward>};
+auto PoolingRoutineOfTarget(Pooling pooling) {
+  return pooling == Pooling::kMax ? &PoolLine<Pooling::kMax> : &PoolLine<Pooling::kAverage>;
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE
@@ -82,67 +101,40 @@ HWY_EXPORT(PoolingRoutineOfTarget);
 
 namespace {
 
-class TiledPooling final : public Kernel {
+class PoolingKernel final : public Kernel {
  public:
-  TiledPooling(Pooling pooling, const Window& window)
-      : routine_(HWY_DYNAMIC_DISPATCH(PoolingRoutineOfTarget)(pooling)),
-        pooling_(pooling),
-        channels_(window.input[1]),
-        threads_(ThreadsFor(static_cast<double>(Product(window.input)) / 2)) {
-    const Extents image = ChannelsLast(window.input).strides;
-    const Extents spatial(image.begin() + 2, image.end());
-    for (int64_t i = 0; i < Product(window.kernel); ++i) {
-      window_.push_back(OffsetOf(i, window.kernel, spatial, spatial.size()));
-    }
-    corners_ = {{window.output[0]}, {image[0]}};
-    for (size_t i = 0; i < spatial.size(); ++i) {
-      corners_.sizes.push_back(window.output[i + 2]);
-      corners_.strides.push_back(spatial[i] * window.kernel[i]);
-    }
-  }
+  PoolingKernel(Pooling pooling, const Window& window)
+      : target_(ChoosePanelRoutines().target),
+        pool_(HWY_DYNAMIC_DISPATCH(PoolingRoutineOfTarget)(pooling)),
+        images_{{Axis::FromEnd(window, 2), Axis::FromEnd(window, 1), Axis::FromEnd(window, 0)},
+                window.input[1]},
+        lines_(Product(window.output) / (window.output[1] * window.output.back())),
+        threads_(ThreadsFor(static_cast<double>(Product(window.output)) *
+                            static_cast<double>(Product(window.kernel)) / 4)) {}
 
   void Run(void* const* operands, std::byte* /*scratch*/) const override {
-    PoolingRow first{.window = window_,
-                     .windows = corners_.sizes.back(),
-                     .window_step = corners_.strides.back(),
-                     .channels = channels_};
-    if (pooling_ >= Pooling::kMaxBackward) first.gradient = static_cast<float*>(*operands++);
-    if (pooling_ != Pooling::kAverageBackward) first.image = static_cast<float*>(*operands++);
-    first.out = static_cast<float*>(*operands);
-    const int64_t rows = corners_.numel() / first.windows;
-    ParallelFor(threads_, rows, [&](int64_t begin, int64_t end, int /*share*/) {
-      PoolingRow row = first;
-      for (int64_t i = begin; i < end; ++i) {
-        row.whole = OffsetOf(i, corners_.sizes, corners_.strides, corners_.rank() - 1);
-        row.pooled = i * row.windows * channels_;
-        routine_.run(row);
-      }
+    PoolingImages images = images_;
+    images.input = static_cast<float*>(operands[0]);
+    images.output = static_cast<float*>(operands[1]);
+    ParallelFor(threads_, lines_, [&](int64_t begin, int64_t end, int /*share*/) {
+      for (int64_t line = begin; line < end; ++line) pool_(images, line);
     });
   }
 
-  std::string name() const override { return routine_.target.KernelName("pooling"); }
+  std::string name() const override { return target_.KernelName("pooling"); }
 
  private:
-  PoolingRoutine routine_;
-  Pooling pooling_;
-  int64_t channels_;
+  TargetInfo target_;
+  void (*pool_)(const PoolingImages&, int64_t);
+  PoolingImages images_;
+  int64_t lines_;
   int threads_;
-  std::vector<int64_t> window_;  // From a window's first pixel to each of its pixels.
-  Layout corners_;               // Of the windows' first pixels.
 };
 
 }  // namespace
 
-KernelPtr PrepareTiledPooling(Pooling pooling, const Window& window) {
-  constexpr int64_t kMaxVolume = 16;
-  for (size_t i = 0; i < window.kernel.size(); ++i) {
-    if (window.stride[i] != window.kernel[i] || window.padding[i] != 0 ||
-        window.input[i + 2] % window.kernel[i] != 0) {
-      return nullptr;
-    }
-  }
-  if (pooling == Pooling::kAverage || Product(window.kernel) > kMaxVolume) return nullptr;
-  return std::make_unique<TiledPooling>(pooling, window);
+KernelPtr PreparePooling(Pooling pooling, const Window& window) {
+  return std::make_unique<PoolingKernel>(pooling, window);
 }
 
 }  // namespace isotrace::kernels

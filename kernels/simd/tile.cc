@@ -231,6 +231,8 @@ void ComputeUnary(Opcode opcode, const Loop& loop, const TileValue& a) {
       return ISOTRACE_UNARY(Gelu(x));
     case Opcode::kGeluTanh:
       return ISOTRACE_UNARY(GeluTanh(x));
+    case Opcode::kHardSwish:
+      return ISOTRACE_UNARY(HardSwish(x));
     case Opcode::kErf:
       return ISOTRACE_UNARY(Erf(x));
     case Opcode::kIsZero:

@@ -120,23 +120,37 @@ TEST(ScheduleTest, AnEpilogueStopsAtAValueThatIsUsedAgain) {
             "\nproduct: m biased -> biased\nfused: active -> active\n");
 }
 
+TEST(ScheduleTest, AnEpilogueTakesAScaleAndAClampAfterTheResidual) {
+  EXPECT_EQ(Groups(R"(
+    m = matmul(x, w)
+    scaled = mul(b, m)
+    biased = add(scaled, b)
+    added = add(biased, y)
+    low = maximum(added, 0)
+    out = minimum(low, 6)
+    return (out))"),
+            "\nproduct: m scaled biased added low out -> out\n");
+}
+
 TEST(ScheduleTest, AnEpilogueKeepsItsOrder) {
   EXPECT_EQ(Groups(R"(
     m = matmul(x, w)
     active = maximum(m, 0)
     biased = add(active, b)
     k = matmul(x, w)
-    added = add(k, y)
+    early = minimum(k, 1)
+    added = add(early, y)
     late = maximum(added, 0)
     l = matmul(y, w)
-    other = maximum(l, 1)
+    shifted = add(l, b)
+    other = mul(shifted, b)
     return (biased, late, other))"),
             R"(
 product: m active -> active
 fused: biased -> biased
-product: k added -> added
+product: k early added -> added
 fused: late -> late
-product: l -> l
+product: l shifted -> shifted
 fused: other -> other
 )");
 }

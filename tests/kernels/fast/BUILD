@@ -3,12 +3,25 @@ load("//tools:defs.bzl", "isotrace_library", "isotrace_test")
 isotrace_library(
     name = "harness",
     testonly = True,
-    hdrs = ["harness.h"],
+    hdrs = [
+        "finishing.h",
+        "harness.h",
+    ],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//kernels:kernel",
         "@com_google_googletest//:gtest",
         "@com_google_highway//:hwy",
+    ],
+)
+
+isotrace_test(
+    name = "convolution_test",
+    deps = [
+        ":harness",
+        "//kernels:onednn",
+        "//kernels:parallel",
+        "//kernels:simd",
     ],
 )
 

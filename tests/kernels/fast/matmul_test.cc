@@ -1,47 +1,30 @@
 // Both matrix products on the same problems, whichever of them the runtime would choose.
 #include <cmath>
-#include <numbers>
 
 #include "gmock/gmock.h"
 #include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/parallel.h"
 #include "isotrace/kernels/simd/gemm.h"
-#include "isotrace/tests/kernels/fast/harness.h"
+#include "isotrace/kernels/simd/packed.h"
+#include "isotrace/tests/kernels/fast/finishing.h"
 
 namespace isotrace::kernels {
 namespace {
 
-double Activate(Activation activation, double x) {
-  switch (activation) {
-    case Activation::kRelu:
-      return x < 0 ? 0 : x;
-    case Activation::kGelu:
-      return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
-    case Activation::kGeluTanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-    case Activation::kSilu:
-      return x / (1 + std::exp(-x));
-    default:
-      return x;
-  }
-}
-
 struct Problem {
-  Problem(int64_t batch, int64_t m, int64_t n, int64_t k, std::mt19937& random) {
+  Problem(int64_t batch, int64_t m, int64_t n, int64_t k, std::mt19937& random)
+      : finishing(batch * m * n, n, random) {
     const auto matrix = [&](int64_t rows, int64_t columns, bool transposed) {
       const Layout layout =
           Layout::Dense({batch, rows, columns}, transposed ? Extents{0, 2, 1} : Extents{0, 1, 2});
       return batch == 1 ? *layout.Reshaped({rows, columns}) : layout;
     };
-    matmul = {
-        .a = matrix(m, k, random() % 2 == 0),
-        .b = matrix(k, n, random() % 2 == 0),
-        .out = matrix(m, n, false),
-        .epilogue = {random() % 2 == 0, static_cast<Activation>(random() % 5), random() % 2 == 0}};
+    matmul = {.a = matrix(m, k, random() % 2 == 0),
+              .b = matrix(k, n, random() % 2 == 0),
+              .out = matrix(m, n, false),
+              .epilogue = finishing.epilogue};
     a = RandomFloats(matmul.a.numel(), random);
     b = RandomFloats(matmul.b.numel(), random);
-    bias = RandomFloats(n, random);
-    residual = RandomFloats(matmul.out.numel(), random);
     // One row of the result must be NaN, whatever the activation.
     if (m > 1) a.back() = NAN;
   }
@@ -55,21 +38,15 @@ struct Problem {
                         column * matmul.b.strides.back()];
     const int64_t x_step = matmul.a.strides.back();
     const int64_t y_step = matmul.b.strides[rank];
-    double sum = matmul.epilogue.bias ? bias[column] : 0;
+    double sum = 0;
     for (int64_t i = matmul.k(); i-- > 0;)
       sum += static_cast<double>(x[i * x_step]) * y[i * y_step];
-    return Activate(matmul.epilogue.activation, sum) +
-           (matmul.epilogue.residual ? residual[index] : 0);
+    return finishing.Exact(sum, index);
   }
 
   void Check(const Kernel& kernel, float* weights) {
     SCOPED_TRACE(kernel.name());
-    std::vector<float> out(matmul.out.numel(), 1e9);
-    std::vector<void*> operands = {a.data(), weights};
-    if (matmul.epilogue.bias) operands.push_back(bias.data());
-    if (matmul.epilogue.residual) operands.push_back(residual.data());
-    operands.push_back(out.data());
-    RunKernel(kernel, operands);
+    const std::vector<float> out = finishing.Run(kernel, a.data(), weights);
     // A large result is sampled at a prime stride, from its end.
     const int64_t stride = out.size() > 4'000 ? 37 : 1;
     const float tolerance = 2e-6F + 1e-7F * static_cast<float>(matmul.k());
@@ -78,8 +55,25 @@ struct Problem {
     }
   }
 
+  // As up to three blocks side by side, which start anywhere.
+  std::vector<float> Pack(std::mt19937& random) {
+    const PackedMatrix format = PackedMatrix::Of(matmul.k(), matmul.n());
+    const StridedMatrix whole{b.data(), matmul.b.strides[0], matmul.b.strides[1]};
+    const auto first = static_cast<int64_t>(random() % matmul.n());
+    const auto second = static_cast<int64_t>(random() % (matmul.n() - first));
+    std::vector<float> packed(format.floats(), NAN);
+    PackMatrix(matmul.k(),
+               {{whole, first},
+                {whole.At(0, first), second},
+                {whole.At(0, first + second), matmul.n() - first - second}},
+               packed.data());
+    matmul.panel_width = format.width;
+    return packed;
+  }
+
+  Finishing finishing;
   Matmul matmul;
-  std::vector<float> a, b, bias, residual;
+  std::vector<float> a, b;
 };
 
 TEST(MatmulTest, AgreesWithDoublePrecisionForEveryLayoutAndEpilogue) {
@@ -90,13 +84,11 @@ TEST(MatmulTest, AgreesWithDoublePrecisionForEveryLayoutAndEpilogue) {
       SCOPED_TRACE(trial);
       const ScopedThreadLimit limit(1 + trial % 3);
       Problem p(pick({1, 1, 3}), pick({1, 2, 3, 4, 5, 7, 31, 290, 530}),
-                pick({1, 10, 32, 47, 64, 150, 520}), pick({1, 5, 16, 70, 401}), random);
+                pick({1, 10, 32, 47, 64, 150, 520}), pick({1, 5, 16, 70, 401, 1100}), random);
       p.Check(*PrepareGemm(p.matmul), p.b.data());
       if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul)) p.Check(*kernel, p.b.data());
       if (p.matmul.batch_rank() != 0) continue;
-      std::vector<float> packed(Product(PackedSizes(p.matmul.k(), p.matmul.n())), NAN);
-      PackMatrix(p.b.data(), p.matmul.b, packed.data());
-      p.matmul.panel_width = PanelWidth();
+      std::vector<float> packed = p.Pack(random);
       p.Check(*PrepareGemm(p.matmul), packed.data());
       if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul)) p.Check(*kernel, packed.data());
     }
@@ -104,12 +96,15 @@ TEST(MatmulTest, AgreesWithDoublePrecisionForEveryLayoutAndEpilogue) {
 }
 
 TEST(MatmulTest, OneDnnHasAFastImplementationOfEachEpilogue) {
-  for (int activation = 0; activation < 5; ++activation) {
+  for (int activation = 0; activation < 6; ++activation) {
     const KernelPtr kernel =
         PrepareOneDnnMatmul({.a = Layout::Dense({64, 96}),
                              .b = Layout::Dense({96, 128}, {1, 0}),
                              .out = Layout::Dense({64, 128}),
-                             .epilogue = {true, static_cast<Activation>(activation), true}});
+                             .epilogue = {true,
+                                          true,
+                                          Epilogue::Residual::kBeforeActivation,
+                                          {static_cast<Activation::Kind>(activation), 0}}});
     ASSERT_NE(kernel, nullptr);
     EXPECT_THAT(kernel->name(), testing::Not(testing::HasSubstr("ref")));
   }

@@ -1,0 +1,88 @@
+// Matrix products.
+#include "isotrace/kernels/onednn/matmul.h"
+#include "isotrace/kernels/simd/gemm.h"
+#include "isotrace/kernels/simd/packed.h"
+#include "isotrace/runtime/lowering.h"
+
+namespace isotrace::runtime {
+namespace {
+
+using kernels::Layout;
+using kernels::Matmul;
+
+// The matrix that the whole batch repeats, if there is one.
+std::optional<Layout> SharedMatrix(const Layout& batch) {
+  const size_t rank = batch.rank() - 2;
+  for (size_t dim = 0; dim < rank; ++dim) {
+    if (batch.strides[dim] != 0) return std::nullopt;
+  }
+  return Layout{{batch.sizes[rank], batch.sizes.back()},
+                {batch.strides[rank], batch.strides.back()}};
+}
+
+// Where `b` is shared, the batch becomes more rows of one product.
+void FoldBatch(Matmul& matmul, const Layout& b) {
+  const int64_t rows = matmul.batches() * matmul.m();
+  const std::optional<Layout> a = matmul.a.Reshaped({rows, matmul.k()});
+  const std::optional<Layout> out = matmul.out.Reshaped({rows, matmul.n()});
+  if (a && out) matmul = {*a, b, *out};
+}
+
+// The right operand in packed form, if it is one constant matrix or several side by side.
+std::optional<Array> Packed(Lowering& lowering, const Node& weights, const Extents& out) {
+  if (lowering.weights() == nullptr) return std::nullopt;
+  const Node* const whole = &weights;
+  absl::InlinedVector<kernels::ColumnBlock, 4> blocks;
+  Extents sizes = {0, 0};
+  for (const Node* part : IsJoinedWeights(weights) ? absl::Span<const Node* const>(weights.inputs())
+                                                   : absl::MakeSpan(&whole, 1)) {
+    const float* data = lowering.ConstantWeights(*part);
+    if (data == nullptr) return std::nullopt;
+    const std::optional<Layout> matrix =
+        SharedMatrix(lowering.ArrayOf(*part).layout.InBatchOf(out));
+    if (!matrix) return std::nullopt;
+    blocks.push_back({{data, matrix->strides[0], matrix->strides[1]}, matrix->sizes[1]});
+    sizes = {matrix->sizes[0], sizes[1] + matrix->sizes[1]};
+  }
+  // Padding to whole vectors must not multiply the memory of a tall, narrow matrix.
+  constexpr int64_t kSmall = 1 << 16;
+  if (kernels::PackedMatrix::Of(sizes[0], sizes[1]).floats() >
+      2 * kernels::Product(sizes) + kSmall) {
+    return std::nullopt;
+  }
+  return lowering.plan().AddConstant(lowering.weights()->Matrix(sizes[0], blocks), DType::kFloat32,
+                                     sizes);
+}
+
+// The classes of shapes in which //benchmarks/kernels:matmul shows our kernel ahead of oneDNN's.
+bool PrefersOwnKernel(const Matmul& matmul) {
+  constexpr double kSmallProduct = 1 << 21;
+  return matmul.panel_width != 0 ||
+         static_cast<double>(matmul.m() * matmul.n()) * static_cast<double>(matmul.k()) <=
+             kSmallProduct;
+}
+
+}  // namespace
+
+Array LowerMatmul(Lowering& lowering, const Group& group) {
+  const Node& call = *group.nodes[0];
+  Array out = NewRows(lowering, *group.nodes.back());
+  const std::optional<Array> packed = Packed(lowering, *call.input(1), out.sizes());
+  Arrays inputs = {lowering.ArrayOf(*call.input(0)),
+                   packed ? *packed : lowering.ArrayOf(*call.input(1))};
+  Matmul matmul{inputs[0].layout.InBatchOf(out.sizes()), inputs[1].layout.InBatchOf(out.sizes()),
+                out.layout};
+  if (const std::optional<Layout> b = SharedMatrix(matmul.b)) FoldBatch(matmul, *b);
+  if (packed) matmul.panel_width = kernels::PackedMatrix::Of(matmul.k(), matmul.n()).width;
+  matmul.epilogue = group.epilogue;
+  AddEpilogueOperands(lowering, group, out, inputs);
+  kernels::KernelPtr kernel;
+  if (!PrefersOwnKernel(matmul)) kernel = kernels::PrepareOneDnnMatmul(matmul);
+  if (kernel == nullptr) kernel = kernels::PrepareGemm(matmul);
+  lowering.plan().Emit(
+      std::move(kernel), inputs, {out},
+      2 * static_cast<double>(out.layout.numel()) * static_cast<double>(matmul.k()));
+  return out;
+}
+
+}  // namespace isotrace::runtime
