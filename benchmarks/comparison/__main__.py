@@ -40,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=positive, default=os.process_cpu_count(), help="default: all cores")
     add("--rounds", type=positive, default=11, help="default: %(default)s")
     add("--memory", type=positive, metavar="CALLS", help="watch our memory over this many calls")
+    add("--quick", action="store_true", help="leave out the time to start, and peak memory")
     add("--no-build", action="store_true", help="use our side as it was last built")
     return parser.parse_args()
 
@@ -78,22 +79,28 @@ def run(suite: Suite, options: argparse.Namespace) -> list[measure.Measurement]:
 
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        engines = []
-        for name, command in commands.items():
-            engines.append(Process(name, command, options.threads, folder / f"{name}.log"))
-            stack.callback(engines[-1].close)
 
+        def launch(name: str) -> Process:
+            process = Process(name, commands[name], options.threads, folder / f"{name}.log")
+            stack.callback(process.close)
+            return process
+
+        engines = [launch(name) for name in commands]
         results = []
         for row in suite.rows:
             if row.name not in row_names:
                 continue
             progress(f"{row.name}: preparing (a rival's first compile can take minutes)")
-            result = measure.prepare(row, engines, folder, suite.tolerance)
+            trial = measure.Trial(suite, row, options.threads, folder)
+            result = trial.prepare(engines)
             progress(f"{row.name}: results agree; timing")
-            result.seconds = measure.time_rounds(row.name, engines, options.rounds, suite.stateful)
+            measure.time_rounds(result, engines, options.rounds, suite.stateful)
+            if row.headline and not options.quick:
+                measure.time_starts(result, engines)
+                result.peak_mib = trial.peak_memory(launch(OURS))
             if options.memory:
                 progress(f"{row.name}: watching memory")
-                result.resident_mib = measure.watch_memory(row.name, engines[-1], options.memory)
+                result.resident_mib = measure.watch_memory(engines[-1], options.memory)
             results.append(result)
         return results
 
@@ -109,11 +116,13 @@ def main() -> None:
 
     if options.json:
         about = {"processor": report.processor(), "threads": options.threads}
-        print(json.dumps(about | {"rows": [report.as_json(row) for row in results]}, indent=2))
+        rows = [report.as_json(row) for row in results]
+        mean = report.geometric_mean(results)
+        print(json.dumps(about | {"geometric_mean": mean, "rows": rows}, indent=2))
     else:
         print(f"{report.processor()}, {options.threads} threads, f32, {options.rounds} rounds.")
         print("Median ms for a call, and in brackets a rival's time over ours.\n")
-        print(report.as_table(results))
+        print(report.as_text(results))
 
 
 if __name__ == "__main__":

@@ -32,9 +32,9 @@ def mlp_weights(random: np.random.Generator, *widths: int) -> Arrays:
 
 
 @functools.cache
-def encoder_settings() -> dict[str, str]:
+def pretrained(name: str) -> dict[str, str]:
     files = ["config.json", "model.safetensors"]
-    return {"folder": snapshot_download(ENCODER, allow_patterns=files)}
+    return {"folder": snapshot_download(name, allow_patterns=files)}
 
 
 def encoder_inputs(random: np.random.Generator, batch: int, length: int) -> Arrays:

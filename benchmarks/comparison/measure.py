@@ -1,6 +1,7 @@
 """Checks that the engines agree on a row, and times them in interleaved rounds."""
 
 import statistics
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,23 +11,37 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from comparison.process import ComparisonError, Process
-from comparison.suite import OURS, Array, Facts, Row
+from comparison.suite import OURS, Array, Facts, Row, Suite, Task
 
 # Long enough for dozens of calls of most rows, short enough that all engines of a round meet the
 # same machine.
 ROUND_SECONDS = 0.08
+# Enough, over the default number of rounds, for a 99th percentile.
+VARYING_CALLS = 40
+START_ROUNDS = 3
 MEMORY_SAMPLES = 10
+
+Seconds = dict[str, list[float]]
 
 
 @dataclass
 class Measurement:
     """All that is known of one row. The dictionaries are keyed by engine."""
 
-    name: str
+    row: Row
     facts: dict[str, Facts]
     difference: dict[str, float]
-    seconds: dict[str, list[float]] = field(default_factory=dict)
+    # One for each round.
+    seconds: Seconds = field(default_factory=dict)
+    empty_seconds: Seconds = field(default_factory=dict)
+    start_seconds: Seconds = field(default_factory=dict)
+    p99_seconds: dict[str, float] = field(default_factory=dict)
+    peak_mib: float | None = None
     resident_mib: list[float] = field(default_factory=list)
+
+    def offers(self, engine: Process, what: str) -> bool:
+        offers = self.facts[engine.name]["offers"]
+        return isinstance(offers, list) and what in offers
 
     def median_ms(self, engine: str) -> float:
         return statistics.median(self.seconds[engine]) * 1e3
@@ -38,69 +53,130 @@ class Measurement:
     def speedups(self) -> dict[str, float]:
         return {name: statistics.median(self.ratios(name)) for name in self.seconds if name != OURS}
 
+    def net_speedups(self) -> dict[str, float]:
+        """With the cost of an empty call taken off the rival's time, and not off ours."""
+        return {
+            name: statistics.median(
+                (whole - empty) / ours
+                for whole, empty, ours in zip(
+                    self.seconds[name], empties, self.seconds[OURS], strict=True
+                )
+            )
+            for name, empties in self.empty_seconds.items()
+        }
 
-def largest_difference(result: Array, expected: Array) -> float:
+
+def largest_difference(result: Array, expected: Array, relative: bool) -> float:
     """NaN or infinity if either holds one, or if they differ in shape or dtype."""
     if (result.shape, result.dtype) != (expected.shape, expected.dtype):
         return float("inf")
-    return float(np.abs(result.astype(np.float64) - expected.astype(np.float64)).max())
+    wide = expected.astype(np.float64)
+    scale = float(np.abs(wide).max()) if relative else 1.0
+    return float(np.abs(result.astype(np.float64) - wide).max()) / scale
 
 
-def prepare(row: Row, engines: Sequence[Process], folder: Path, tolerance: float) -> Measurement:
-    """Has every engine compute the row, and compares each result with the first engine's."""
-    tensors = folder / "tensors.safetensors"
-    save_file(row.make_tensors(np.random.default_rng(0)), tensors)
-    settings = row.make_settings()
+class Trial:
+    """A row's tensors and settings, as the engines are given them."""
 
-    def ask(engine: Process) -> tuple[Facts, Array]:
-        result = folder / f"{engine.name}.safetensors"
+    def __init__(self, suite: Suite, row: Row, threads: int, folder: Path) -> None:
+        self._row = row
+        self._tolerance = suite.tolerance
+        self._folder = folder
+        tensors = row.make_tensors(np.random.default_rng(0))
+        self._settings = row.make_settings()
+        self._ours = suite.our_settings(Task(row.name, tensors, self._settings, threads))
+        self._tensors = folder / "tensors.safetensors"
+        # Engines may still have the last row's mapped.
+        self._tensors.unlink(missing_ok=True)
+        save_file(tensors, self._tensors)
+
+    def _ask(self, engine: Process) -> tuple[Facts, Array]:
+        result = self._folder / f"{engine.name}.safetensors"
         facts = engine.ask(
-            prepare=row.name, tensors=str(tensors), settings=settings, result=str(result)
+            prepare=self._row.name,
+            tensors=str(self._tensors),
+            settings=self._settings | (self._ours if engine.name == OURS else {}),
+            result=str(result),
         )
         return facts, load_file(result)["result"]
 
-    # Rivals spend this time importing and compiling, mostly on one thread each.
-    pool = ThreadPoolExecutor(len(engines))
-    answers = dict(zip((engine.name for engine in engines), pool.map(ask, engines), strict=True))
-    pool.shutdown()
-    # Engines may have it mapped, so the next row must not write over it.
-    tensors.unlink()
+    def prepare(self, engines: Sequence[Process]) -> Measurement:
+        """Has every engine compute the row, and compares each result with the first engine's."""
+        # Rivals spend this time importing and compiling, mostly on one thread each.
+        pool = ThreadPoolExecutor(len(engines))
+        answers = dict(zip((e.name for e in engines), pool.map(self._ask, engines), strict=True))
+        pool.shutdown()
+        reference = engines[0].name
+        difference = {
+            name: largest_difference(result, answers[reference][1], self._row.relative)
+            for name, (_, result) in answers.items()
+            if name != reference
+        }
+        for name, value in difference.items():
+            if not value <= self._tolerance:
+                raise ComparisonError(
+                    f"{self._row.name}: {name} differs from {reference} by {value:.3g}, "
+                    f"over {self._tolerance:g}"
+                )
+        facts = {name: facts for name, (facts, _) in answers.items()}
+        return Measurement(self._row, facts, difference)
 
-    reference = engines[0].name
-    difference = {
-        name: largest_difference(result, answers[reference][1])
-        for name, (_, result) in answers.items()
-        if name != reference
-    }
-    for name, value in difference.items():
-        if not value <= tolerance:
-            raise ComparisonError(
-                f"{row.name}: {name} differs from {reference} by {value:.3g}, over {tolerance:g}"
-            )
-    return Measurement(row.name, {name: facts for name, (facts, _) in answers.items()}, difference)
+    def peak_memory(self, fresh: Process) -> float:
+        """The most MiB, mapped files aside, of a new process that loads the model and runs it."""
+        peak = 0.0
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(lambda: (self._ask(fresh), fresh.seconds(3)))
+            while not work.done():
+                peak = max(peak, fresh.anonymous_mib())
+                time.sleep(0.0005)
+            work.result()
+        peak = max(peak, fresh.anonymous_mib())
+        fresh.close()
+        return peak
+
+
+def _in_turn(engines: Sequence[Process], turn: int) -> list[Process]:
+    first = turn % len(engines)
+    return [*engines[first:], *engines[:first]]
 
 
 def time_rounds(
-    row: str, engines: Sequence[Process], rounds: int, equal_calls: bool
-) -> dict[str, list[float]]:
-    """Each engine's median time for a call, in each round."""
-    warm = {engine.name: engine.median_seconds(row, 3) for engine in engines}
+    result: Measurement, engines: Sequence[Process], rounds: int, equal_calls: bool
+) -> None:
+    """Notes each engine's median time for a call in each round, or its mean if calls vary."""
+    varies = result.row.varies
+    warm = {engine.name: statistics.median(engine.seconds(3)) for engine in engines}
     if equal_calls:
         warm = dict.fromkeys(warm, min(warm.values()))
     # With three calls, the median is never the first, which finds the caches cold.
     calls = {name: max(3, round(ROUND_SECONDS / seconds)) for name, seconds in warm.items()}
-    seconds: dict[str, list[float]] = {engine.name: [] for engine in engines}
+    result.seconds = {engine.name: [] for engine in engines}
+    every_call: Seconds = {engine.name: [] for engine in engines}
     for turn in range(rounds):
-        first = turn % len(engines)
-        for engine in (*engines[first:], *engines[:first]):
-            seconds[engine.name].append(engine.median_seconds(row, calls[engine.name]))
-    return seconds
+        for engine in _in_turn(engines, turn):
+            name = engine.name
+            times = engine.seconds(VARYING_CALLS if varies else calls[name])
+            result.seconds[name].append((statistics.mean if varies else statistics.median)(times))
+            every_call[name] += times
+            if result.offers(engine, "empty_call"):
+                empty = statistics.median(engine.seconds(calls[name], "empty_call"))
+                result.empty_seconds.setdefault(name, []).append(empty)
+    if varies:
+        result.p99_seconds = {n: float(np.percentile(t, 99)) for n, t in every_call.items()}
 
 
-def watch_memory(row: str, engine: Process, calls: int) -> list[float]:
+def time_starts(result: Measurement, engines: Sequence[Process]) -> None:
+    """From the model's file, which is in the page cache, to its first result."""
+    starters = [engine for engine in engines if result.offers(engine, "start")]
+    for turn in range(START_ROUNDS if starters else 0):
+        for engine in _in_turn(starters, turn):
+            result.start_seconds.setdefault(engine.name, []).extend(engine.seconds(1, "start"))
+
+
+def watch_memory(engine: Process, calls: int) -> list[float]:
     """Resident MiB now, and after each tenth of the calls."""
-    samples = [engine.resident_bytes()]
+    samples = [engine.anonymous_mib()]
     for _ in range(MEMORY_SAMPLES):
-        engine.median_seconds(row, -(-calls // MEMORY_SAMPLES))
-        samples.append(engine.resident_bytes())
-    return [round(size / 2**20, 1) for size in samples]
+        engine.seconds(-(-calls // MEMORY_SAMPLES))
+        samples.append(engine.anonymous_mib())
+    return [round(size, 1) for size in samples]

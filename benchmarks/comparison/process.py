@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Sequence
@@ -47,14 +48,16 @@ class Process:
         reply: Facts = json.loads(line)
         return reply
 
-    def median_seconds(self, row: str, calls: int) -> float:
-        seconds = self.ask(time=row, calls=calls)["seconds"]
-        assert isinstance(seconds, float)
+    def seconds(self, calls: int, what: str = "call") -> list[float]:
+        seconds = self.ask(time=what, calls=calls)["seconds"]
+        assert isinstance(seconds, list)
         return seconds
 
-    def resident_bytes(self) -> int:
-        pages = int(Path(f"/proc/{self._child.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE")
+    def anonymous_mib(self) -> float:
+        """Its resident memory, mapped files aside."""
+        status = Path(f"/proc/{self._child.pid}/status").read_text()
+        match = re.search(r"RssAnon:\s*(\d+) kB", status)
+        return int(match[1]) / 1024 if match else 0.0
 
     def close(self) -> None:
         self._signal(signal.SIGKILL)

@@ -1,7 +1,8 @@
-"""Measurements as JSON and as a Markdown table."""
+"""Measurements as JSON and as Markdown."""
 
 import re
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from comparison.measure import Measurement
@@ -13,46 +14,95 @@ def processor() -> str:
     return match[1] if match else "unknown processor"
 
 
+def geometric_mean(rows: Sequence[Measurement]) -> float | None:
+    """Of the headline rows' speedups over their best rivals."""
+    speedups = [min(row.speedups().values()) for row in rows if row.row.headline]
+    return statistics.geometric_mean(speedups) if speedups else None
+
+
+def _start_ms(row: Measurement) -> dict[str, float]:
+    return {name: statistics.median(times) * 1e3 for name, times in row.start_seconds.items()}
+
+
+def _memory_mib(row: Measurement) -> dict[str, float]:
+    if row.peak_mib is None:
+        return {}
+    sizes = {n: int(str(row.facts[OURS][f"{n}_bytes"])) for n in ("weight", "arena", "live")}
+    return {"peak": row.peak_mib} | {name: size / 2**20 for name, size in sizes.items()}
+
+
 def as_json(row: Measurement) -> Facts:
     speedups = row.speedups()
     best = min(speedups, key=speedups.__getitem__)
     fields: Facts = {
-        "name": row.name,
+        "name": row.row.name,
         "speedup": speedups[best],
         "best_rival": best,
         "speedup_range": [min(row.ratios(best)), max(row.ratios(best))],
         "speedup_over": speedups,
+        "net_speedup_over": row.net_speedups(),
         "median_ms": {engine: row.median_ms(engine) for engine in row.seconds},
+        "p99_ms": {engine: seconds * 1e3 for engine, seconds in row.p99_seconds.items()},
+        "start_ms": _start_ms(row),
+        "memory_mib": _memory_mib(row),
+        "resident_mib": row.resident_mib,
         "largest_difference": row.difference,
-        "facts": {engine: facts for engine, facts in row.facts.items() if facts},
+        "facts": row.facts,
     }
-    return fields | ({"resident_mib": row.resident_mib} if row.resident_mib else {})
+    return {name: value for name, value in fields.items() if value}
 
 
 def _number(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
 
 
-def as_table(rows: Sequence[Measurement]) -> str:
+def _table(lines: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def _times(rows: Sequence[Measurement]) -> str:
     rivals = list(rows[0].speedups())
     lines = [["row", OURS, *rivals, "speedup", "difference"]]
     for row in rows:
         speedups = row.speedups()
         lines.append(
             [
-                row.name,
+                row.row.name,
                 _number(row.median_ms(OURS)),
                 *(f"{_number(row.median_ms(r))} ({_number(speedups[r])}x)" for r in rivals),
                 f"{_number(min(speedups.values()))}x",
                 f"{row.difference[OURS]:.1e}",
             ]
         )
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    text = ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines]
-    text += [
-        f"{row.name}: resident MiB {' '.join(map(str, row.resident_mib))}"
+    return _table(lines)
+
+
+def _starts(rows: Sequence[Measurement]) -> str:
+    header = [f"{name} start, ms" for name in _start_ms(rows[0])]
+    header += [f"{name}, MiB" for name in _memory_mib(rows[0])]
+    lines = [
+        [row.row.name, *map(_number, [*_start_ms(row).values(), *_memory_mib(row).values()])]
         for row in rows
-        if row.resident_mib
     ]
-    return "\n".join(text)
+    return _table([["row", *header], *lines])
+
+
+def _notes(row: Measurement) -> Iterator[str]:
+    for rival, speedup in row.net_speedups().items():
+        yield f"{_number(speedup)}x of {rival} with the time of its empty model's call taken off"
+    if p99 := row.p99_seconds:
+        yield "means above; p99 ms " + ", ".join(f"{n} {_number(s * 1e3)}" for n, s in p99.items())
+    if row.resident_mib:
+        yield f"resident MiB {' '.join(map(str, row.resident_mib))}"
+
+
+def as_text(rows: Sequence[Measurement]) -> str:
+    notes = [f"{row.row.name}: {note}" for row in rows for note in _notes(row)]
+    if mean := geometric_mean(rows):
+        names = ", ".join(row.row.name for row in rows if row.row.headline)
+        notes.append(f"Geometric mean: {_number(mean)}x over {names}")
+    started = [row for row in rows if row.start_seconds]
+    parts = [_times(rows), "\n".join(notes), _starts(started) if started else ""]
+    return "\n\n".join(filter(None, parts))

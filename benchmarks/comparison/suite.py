@@ -1,8 +1,9 @@
 """What a suite defines. To add one, see "Comparison benchmarks" in docs/contributing.md."""
 
 import importlib
+import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +27,12 @@ class Row:
     make_tensors: Callable[[np.random.Generator], Arrays]
     # Text that the engines need besides, such as a model's folder.
     make_settings: Callable[[], dict[str, str]] = dict
+    # Whether the tolerance is in units of the result's largest magnitude.
+    relative: bool = False
+    # Whether it counts in the geometric mean, and has its start and its memory measured.
+    headline: bool = False
+    # Whether its calls differ in cost. They are then compared by their mean and their p99.
+    varies: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,11 @@ class Task:
     def model(self) -> str:
         return self.name.partition("/")[0]
 
+    def lengths(self) -> Iterator[int] | None:
+        """The sequence length of each call, if that varies."""
+        lengths = self.tensors.get("lengths")
+        return None if lengths is None else itertools.cycle(lengths.tolist())
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -49,6 +61,10 @@ class Prepared:
     result: Array
     call: Callable[[], object]
     facts: Facts = field(default_factory=dict)
+    # Goes from the model's file to its first result.
+    start: Callable[[], object] | None = None
+    # Calls a model that does nothing, in the way that `call` does.
+    empty_call: Callable[[], object] | None = None
 
 
 Engine = Callable[[Task], Prepared]
@@ -66,6 +82,8 @@ class Suite:
     tolerance: float
     # Whether calls change state, so that all engines must make equally many.
     stateful: bool = False
+    # Further settings for our side, which cannot make files with PyTorch itself.
+    our_settings: Callable[[Task], dict[str, str]] = lambda _: {}
 
 
 def load_suite(name: str) -> Suite:

@@ -3,13 +3,15 @@
 Requests and replies are JSON objects, one a line:
 
     {"prepare": ROW, "tensors": FILE, "settings": {...}, "result": FILE} -> facts about the row
-    {"time": ROW, "calls": N}                                            -> {"seconds": median}
+    {"time": "call", "calls": N} -> {"seconds": [one for each call]}
+
+Only the latest row is kept. "start" and "empty_call" can be timed too, where the facts' "offers"
+lists them.
 """
 
 import json
 import os
 import pkgutil
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -20,13 +22,12 @@ from safetensors.numpy import load_file, save_file
 from comparison.suite import Engine, Task
 
 
-def median_seconds(call: Callable[[], object], calls: int) -> float:
-    times = []
-    for _ in range(calls):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    result = call()
+    seconds = time.perf_counter() - start
+    del result
+    return seconds
 
 
 def serve(engine_name: str, threads: int) -> None:
@@ -38,13 +39,15 @@ def serve(engine_name: str, threads: int) -> None:
     for line in sys.stdin:
         request = json.loads(line)
         if row := request.get("prepare"):
+            calls.clear()
             tensors = load_file(request["tensors"])
             prepared = engine(Task(row, tensors, request["settings"], threads))
             save_file({"result": np.ascontiguousarray(prepared.result)}, request["result"])
-            calls[row] = prepared.call
-            reply = prepared.facts
+            calls = {n: c for n in ("call", "start", "empty_call") if (c := getattr(prepared, n))}
+            reply = prepared.facts | {"offers": list(calls)}
         else:
-            reply = {"seconds": median_seconds(calls[request["time"]], request["calls"])}
+            call = calls[request["time"]]
+            reply = {"seconds": [seconds_of(call) for _ in range(request["calls"])]}
         print(json.dumps(reply), file=replies, flush=True)
 
 

@@ -14,7 +14,7 @@ def converted(task: Task, file_name: str, convert: Callable[[Task, Path], None])
     for name in sorted(task.tensors):
         key.update(task.tensors[name].tobytes())
     here = Path(__file__).parent
-    for source in (Path(convert.__code__.co_filename), here / "pytorch.py"):
+    for source in (Path(convert.__code__.co_filename), here / "models.py"):
         key.update(source.read_bytes())
     key.update((here.parent / "torch_models.py").read_bytes())
 
@@ -24,3 +24,20 @@ def converted(task: Task, file_name: str, convert: Callable[[Task, Path], None])
             convert(task, Path(partial) / file_name)
             Path(partial).rename(folder)
     return folder / file_name
+
+
+def _export(task: Task, path: Path) -> None:
+    import torch
+
+    from comparison.inference.models import model_and_inputs
+
+    model, inputs = model_and_inputs(task)
+    length = torch.export.Dim("length", max=next(iter(inputs.values())).shape[1])
+    shapes = {name: {1: length} for name in inputs} if task.lengths() else None
+    torch.export.save(torch.export.export(model, (*inputs.values(),), dynamic_shapes=shapes), path)
+
+
+def our_archive(task: Task) -> dict[str, str]:
+    return (
+        {} if task.model == "encoder" else {"archive": str(converted(task, "model.pt2", _export))}
+    )

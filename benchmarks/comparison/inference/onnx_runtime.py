@@ -1,48 +1,54 @@
 """The inference rows in ONNX Runtime."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
 from comparison.inference.exported import converted
-from comparison.suite import Prepared, Task
+from comparison.suite import Array, Arrays, Prepared, Task
+
+TRANSFORMERS = {"encoder": "bert", "minilm": "bert", "bert": "bert", "gpt2": "gpt2"}
 
 
 def _export(task: Task, path: Path) -> None:
     import torch
     from onnxruntime.transformers.optimizer import optimize_model
 
-    from comparison.inference.pytorch import model_and_inputs
+    from comparison.inference.models import model_and_inputs
 
     # Its transformer optimiser recognises attention, and merges Q, K and V, only when the model
     # spells attention out and the TorchScript exporter wrote it.
     model, inputs = model_and_inputs(task, attention="eager")
+    axes = {name: {1: "length"} for name in inputs if task.lengths()}
     arguments = tuple(inputs.values())
-    torch.onnx.export(model, arguments, path, input_names=list(inputs), dynamo=False)
-    if task.model == "minilm":
-        config = model.bert.config
+    torch.onnx.export(
+        model, arguments, path, input_names=list(inputs), dynamic_axes=axes, dynamo=False
+    )
+    if kind := TRANSFORMERS.get(task.model):
+        config = next(model.children()).config
         fused = optimize_model(
-            str(path), "bert", config.num_attention_heads, config.hidden_size, opt_level=0
+            str(path), kind, config.num_attention_heads, config.hidden_size, opt_level=0
         )
         fused.save_model_to_file(str(path))
 
 
-def prepare(task: Task) -> Prepared:
+def _open(model: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = task.threads
+    options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(
-        converted(task, "model.onnx", _export), options, providers=["CPUExecutionProvider"]
-    )
-    # Bound tensors keep most of Python's cost out of a call.
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _bound(session: onnxruntime.InferenceSession, inputs: Arrays) -> Callable[[], object]:
+    """A call with bound tensors, which keeps most of Python's cost out of it."""
     binding = session.io_binding()
-    inputs = {value.name: task.tensors[value.name] for value in session.get_inputs()}
     for name, array in inputs.items():
         binding.bind_cpu_input(name, array)
     (output,) = session.get_outputs()
-    (first,) = session.run(None, inputs)
-    result = onnxruntime.OrtValue.ortvalue_from_numpy(np.zeros_like(first))
+    result = onnxruntime.OrtValue.ortvalue_from_numpy(np.zeros_like(session.run(None, inputs)[0]))
     binding.bind_ortvalue_output(output.name, result)
 
     def call() -> object:
@@ -50,5 +56,35 @@ def prepare(task: Task) -> Prepared:
         # The binding holds these by address alone.
         return inputs, result
 
-    call()
-    return Prepared(result.numpy().copy(), call)
+    return call
+
+
+def _empty_call(threads: int) -> Callable[[], object]:
+    """All of Python's cost, and also the runtime's own cost for any call."""
+    x, y = (onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, [1]) for n in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Identity", "x", "y")], "g", [x], [y])
+    model = onnx.helper.make_model_gen_version(
+        graph, opset_imports=[onnx.helper.make_opsetid("", 17)]
+    )
+    return _bound(_open(model.SerializeToString(), threads), {"x": np.zeros(1, np.float32)})
+
+
+def prepare(task: Task) -> Prepared:
+    path = converted(task, "model.onnx", _export)
+    session = _open(path, task.threads)
+    inputs = {value.name: task.tensors[value.name] for value in session.get_inputs()}
+    result: Array = session.run(None, inputs)[0]
+
+    def start() -> object:
+        fresh = _open(path, task.threads)
+        return fresh, fresh.run(None, inputs)
+
+    if lengths := task.lengths():
+
+        def call() -> object:
+            length = next(lengths)
+            return session.run(None, {name: array[:, :length] for name, array in inputs.items()})
+
+        return Prepared(result, call)
+    empty = _empty_call(task.threads) if task.model == "mlp" else None
+    return Prepared(result, _bound(session, inputs), start=start, empty_call=empty)

@@ -12,10 +12,12 @@ import openvino  # noqa: E402
 
 
 def _convert(task: Task, path: Path) -> None:
-    from comparison.inference.pytorch import model_and_inputs
+    from comparison.inference.models import model_and_inputs
 
     model, inputs = model_and_inputs(task)
     shapes = [list(tensor.shape) for tensor in inputs.values()]
+    if task.lengths():
+        shapes = [[batch, -1] for batch, _ in shapes]
     graph = openvino.convert_model(model, example_input=tuple(inputs.values()), input=shapes)
     for port, name in zip(graph.inputs, inputs, strict=True):
         port.get_tensor().set_names({name})
@@ -31,9 +33,14 @@ def prepare(task: Task) -> Prepared:
     }
     model = openvino.Core().compile_model(converted(task, "model.xml", _convert), "CPU", settings)
     request = model.create_infer_request()
-    for port in model.inputs:
-        request.get_tensor(port).data[...] = task.tensors[port.any_name]
-    request.infer()
-    return Prepared(
-        request.get_output_tensor().data.copy(), lambda: request.infer(share_outputs=True)
-    )
+    inputs = {n: task.tensors[n] for port in model.inputs for n in port.names if n in task.tensors}
+    result = request.infer(inputs)[0]
+    if lengths := task.lengths():
+
+        def call() -> object:
+            length = next(lengths)
+            return request.infer({n: a[:, :length] for n, a in inputs.items()}, share_outputs=True)
+
+        return Prepared(result, call)
+    # The request keeps its copy of the inputs.
+    return Prepared(result, lambda: request.infer(share_outputs=True))

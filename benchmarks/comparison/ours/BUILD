@@ -36,9 +36,9 @@ isotrace_binary(
     name = "inference",
     srcs = ["inference.cc"],
     deps = [
-        ":mlp",
         ":worker",
         "//examples/models:bert",
+        "//formats:pt2",
         "//runtime",
         "//tracer",
         "@com_google_absl//absl/strings",

@@ -1,25 +1,19 @@
-// Our side of the inference suite. A timed call is Executable::Run, which allocates its result.
+// Our side of the inference suite. Like the rivals' calls, a timed one reuses its result's memory.
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "isotrace/benchmarks/comparison/ours/mlp.h"
 #include "isotrace/benchmarks/comparison/ours/worker.h"
 #include "isotrace/examples/models/load_bert.h"
+#include "isotrace/formats/pt2.h"
 #include "isotrace/runtime/compile.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/tracer/trace.h"
 
 namespace isotrace::comparison {
 namespace {
-
-Tensor Pointwise(const Tensor& x) {
-  Tensor y = tanh(0.5 * x + 1) * sigmoid(x);
-  y *= rsqrt(mean(y * y, -1, /*keepdim=*/true) + 1e-6);
-  return softmax(y + x, -1);
-}
 
 Executable CompileOrThrow(const absl::StatusOr<Program>& program) {
   return ValueOrThrow(Compile(ValueOrThrow(program)));
@@ -37,23 +31,65 @@ std::string CheckedKernels(const Executable& executable, const std::vector<Tenso
   return absl::StrJoin(kernels, " ");
 }
 
+std::map<std::string, std::string> FactsOf(const Executable& executable,
+                                           const std::vector<Tensor>& inputs) {
+  size_t weights = 0;
+  for (const Tensor& weight : executable.program().captures()) {
+    weights += weight.numel().value() * ByteSize(weight.dtype());
+  }
+  const Executable::Statistics statistics = executable.statistics();
+  return {{"kernels", CheckedKernels(executable, inputs)},
+          {"weight_bytes", absl::StrCat(weights)},
+          {"arena_bytes", absl::StrCat(statistics.arena_bytes)},
+          {"live_bytes", absl::StrCat(statistics.live_bytes)}};
+}
+
 Prepared Running(const Executable& executable, const std::vector<Tensor>& inputs) {
-  const auto run = [=] { return ValueOrThrow(executable.Run(inputs)); };
-  return {run().at(0), run, {{"kernels", CheckedKernels(executable, inputs)}}};
+  const Tensor result = ValueOrThrow(executable.Run(inputs)).at(0);
+  return {result,
+          [=, outputs = std::vector<Tensor>()]() mutable {
+            ThrowIfError(executable.RunInto(inputs, outputs));
+          },
+          FactsOf(executable, inputs)};
+}
+
+std::function<void()> WithVaryingLengths(const Executable& executable,
+                                         const std::vector<Tensor>& inputs, const Tensor& lengths) {
+  return [=, lengths = lengths.ToVector<int64_t>(), calls = size_t{0}]() mutable {
+    const int64_t length = lengths[calls++ % lengths.size()];
+    std::vector<Tensor> prefixes;
+    prefixes.reserve(inputs.size());
+    for (const Tensor& input : inputs)
+      prefixes.push_back(input.WithType({input.dtype(), {1, length}}));
+    ValueOrThrow(executable.Run(prefixes));
+  };
 }
 
 }  // namespace
 
 Prepared Prepare(const Task& task) {
-  if (task.model == "minilm") {
-    // One trace and one compile serve all the encoder's rows.
+  if (task.model == "encoder") {
+    // One trace and one compile serve all its rows.
     static const Executable encoder = CompileOrThrow(
         ValueOrThrow(examples::LoadBert(task.settings.at("folder"))).TraceForAllSizes());
     return Running(encoder, {task.tensors.at("ids"), task.tensors.at("mask")});
   }
-  const Tensor& x = task.tensors.at("x");
-  return Running(
-      CompileOrThrow(task.model == "mlp" ? Trace(Mlp::For(task), x) : Trace(Pointwise, x)), {x});
+  const std::string& archive = task.settings.at("archive");
+  const Executable executable = CompileOrThrow(LoadPt2(archive));
+  std::vector<Tensor> inputs;
+  for (const Node* input : executable.program().graph().placeholders()) {
+    inputs.push_back(task.tensors.at(input->name()));
+  }
+  Prepared prepared = Running(executable, inputs);
+  prepared.start = [=] {
+    const Executable fresh = CompileOrThrow(LoadPt2(archive));
+    ValueOrThrow(fresh.Run(inputs));
+    return std::any(fresh);
+  };
+  if (const auto lengths = task.tensors.find("lengths"); lengths != task.tensors.end()) {
+    prepared.call = WithVaryingLengths(executable, inputs, lengths->second);
+  }
+  return prepared;
 }
 
 }  // namespace isotrace::comparison

@@ -1,4 +1,4 @@
-// The multi-layer perceptron of the inference and training suites.
+// The multi-layer perceptron of the training suite.
 #ifndef ISOTRACE_BENCHMARKS_COMPARISON_OURS_MLP_H_
 #define ISOTRACE_BENCHMARKS_COMPARISON_OURS_MLP_H_
 

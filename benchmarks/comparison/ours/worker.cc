@@ -1,6 +1,5 @@
 #include "isotrace/benchmarks/comparison/ours/worker.h"
 
-#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstring>
@@ -16,15 +15,16 @@ namespace {
 
 using Json = nlohmann::json;
 
-double MedianSeconds(const std::function<void()>& call, size_t calls) {
+// What a call returns is destroyed after the clock has stopped.
+template <typename Call>
+std::vector<double> SecondsOf(const Call& call, size_t calls) {
   std::vector<double> times(calls);
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
-    call();
+    const std::any result = call();
     time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  std::ranges::sort(times);
-  return (times.at((calls - 1) / 2) + times.at(calls / 2)) / 2;
+  return times;
 }
 
 // The rivals copy the tensors into memory of their own too.
@@ -43,18 +43,24 @@ Task ReadTask(const std::string& row, const Json& request) {
 }
 
 void Serve() {
-  std::map<std::string, std::function<void()>> calls;
+  Prepared prepared;
   for (std::string line; std::getline(std::cin, line);) {
     const Json request = Json::parse(line);
     Json reply;
     if (request.contains("prepare")) {
-      const std::string row = request.at("prepare");
-      const Prepared prepared = Prepare(ReadTask(row, request));
+      prepared = {};
+      prepared = Prepare(ReadTask(request.at("prepare"), request));
       ThrowIfError(SaveSafetensors(request.at("result"), {{{"result", prepared.result}}}));
-      calls[row] = prepared.call;
       reply = prepared.facts;
+      reply["offers"] = prepared.start ? Json{"call", "start"} : Json{"call"};
+    } else if (request.at("time") == "start") {
+      reply["seconds"] = SecondsOf(prepared.start, request.at("calls"));
     } else {
-      reply["seconds"] = MedianSeconds(calls.at(request.at("time")), request.at("calls"));
+      const auto call = [&] {
+        prepared.call();
+        return std::any();
+      };
+      reply["seconds"] = SecondsOf(call, request.at("calls"));
     }
     std::cout << reply << std::endl;
   }

@@ -20,7 +20,7 @@ def _encoder(mode: str) -> Row:
     return Row(
         f"minilm/{mode}",
         partial(data.encoder_inputs, batch=4, length=16),
-        lambda: {"mode": mode} | data.encoder_settings(),
+        lambda: {"mode": mode} | data.pretrained(data.ENCODER),
     )
 
 
