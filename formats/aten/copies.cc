@@ -30,6 +30,14 @@ const Family kCopies = {
        return Like(c, c.tensor("src"));
      }},
     {"fill.Scalar fill.Tensor", [](const Call& c) -> Result { return Like(c, c.tensor("value")); }},
+    {"fill_diagonal_",
+     [](const Call& c) -> Result {
+       const Tensor x = c.tensor("self");
+       if (x.dim() != 2 || c.boolean("wrap", false)) {
+         Refuse("`wrap`, or more than 2 dimensions", "call run_decompositions() before saving");
+       }
+       return diagonal_scatter(x, full(diagonal(x).shape(), c.scalar("fill_value"), x.dtype()));
+     }},
     {"zero", [](const Call& c) -> Result { return zeros_like(c.tensor("self")); }},
 };
 
