@@ -170,6 +170,18 @@ TEST(Pt2, AWriteThroughViewsShowsInEveryAlias) {
                    {Floats({2, 24, 6, 28}, {2, 2}), Floats({2, 24, 6, 28}), Floats({1, 3, 2, 4})}));
 }
 
+TEST(Pt2, OutWritesThroughAnEinsumThatOnlyPermutes) {
+  Module m;
+  const std::string turned = Meta(kF32, {2, 1}, {1, 2});
+  m.Input("x", F32({1, 2}));
+  const std::string view = m.Call(
+      "aten.einsum.default",
+      {{"equation", Literal("string", R"("ij->ji")")}, {"tensors", Refs({"x"})}}, "view", turned);
+  m.Call("aten.add.out", {{"self", view}, {"other", Int(1)}, {"out", view}}, "sum", turned);
+  m.Return({Ref("x")});
+  EXPECT_TRUE(Near(Load(m).Call({Floats({1, 2}, {1, 2})}).at(0), Floats({2, 3}, {1, 2})));
+}
+
 TEST(Pt2, AsStridedAddressesTheStorage) {
   Module m;
   const std::string x = m.Input("x", Meta(kF32, {2, 3}, {1, 2}));
@@ -222,6 +234,25 @@ TEST(Pt2, CondKeepsBothBranches) {
   EXPECT_TRUE(Near(program.Invoke(full({}, true), Floats({1, 2})), Floats({2, 4})));
   EXPECT_TRUE(Near(program.Invoke(full({}, false), Floats({1})), Floats({3})));
   EXPECT_ERROR(LoadPt2(Branch("aten.mul_.Tensor").Save()), "changes its operand in place");
+}
+
+TEST(Pt2, TheBranchesOfCondMayDifferInShape) {
+  const auto first = [](int64_t count) {
+    Module body;
+    body.Return(
+        {body.Call("aten.slice.Tensor", {{"self", body.Input("a", F32({3}))}, {"end", Int(count)}},
+                   "b", F32({count}))});
+    return body.AsSubgraph();
+  };
+  Module m;
+  const std::string test = m.Input("p", Meta(kBool, {}));
+  m.Input("x", F32({3}));
+  m.Return(
+      {m.Call("higher_order.cond", {{"", test}, {"", first(1)}, {"", first(2)}, {"", Refs({"x"})}},
+              "y", F32({{"Symbol('u0')", -1}}))});
+  const Program program = Load(m);
+  EXPECT_TRUE(Near(program.Invoke(full({}, true), Floats({1, 2, 3})), Floats({1})));
+  EXPECT_TRUE(Near(program.Invoke(full({}, false), Floats({1, 2, 3})), Floats({1, 2})));
 }
 
 TEST(Pt2, WhileRunsUntilItsConditionFails) {

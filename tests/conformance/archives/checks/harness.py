@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
+from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 Arguments = tuple[Any, ...]
 
 
 class NotExportedError(Exception):
-    """PyTorch gives no archive that computes what the module does."""
+    """PyTorch gives no graph that computes what the module does."""
 
 
 @dataclass
@@ -74,7 +75,11 @@ def values(*shape: int) -> torch.Tensor:
     return torch.randn(shape, generator=torch.Generator().manual_seed(hash(shape) % 2**31))
 
 
-def _export(case: Case, module: torch.nn.Module, path: Path, *, decompose: bool) -> Any:  # noqa: ANN401
+def _brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:150]
+
+
+def _export(case: Case, module: torch.nn.Module, path: Path, *, decompose: bool) -> ExportedProgram:
     dynamic = (case.dynamic,) if case.dynamic and isinstance(module, Function) else case.dynamic
     module, args, kwargs = copy.deepcopy((module, case.args, case.kwargs))
     saved = {name: buffer.clone() for name, buffer in module.named_buffers()}
@@ -87,11 +92,13 @@ def _export(case: Case, module: torch.nn.Module, path: Path, *, decompose: bool)
         assert all(torch.equal(saved[name], buffer) for name, buffer in module.named_buffers())
         torch.export.save(program, path)
     except Exception as error:
-        raise NotExportedError(f"{type(error).__name__}: {error}".splitlines()[0][:150]) from error
+        raise NotExportedError(_brief(error)) from error
     return program
 
 
-def _by_name(program: Any, args: Arguments, kwargs: dict[str, Any]) -> dict[str, torch.Tensor]:  # noqa: ANN401
+def _by_name(
+    program: ExportedProgram, args: Arguments, kwargs: dict[str, Any]
+) -> dict[str, torch.Tensor]:
     """The arguments that are not constants, by placeholder."""
     specs = [s.arg for s in program.graph_signature.input_specs if s.kind.name == "USER_INPUT"]
     leaves = zip(specs, pytree.tree_leaves((args, kwargs)), strict=True)
@@ -112,13 +119,24 @@ def _numbered(result: object) -> dict[str, torch.Tensor]:
     }
 
 
+def _check_export(case: Case, module: torch.nn.Module, exported: torch.nn.Module) -> None:
+    """Decompositions sometimes lose a cast or an alias, and then the archive is what is wrong."""
+    module = copy.deepcopy(module)
+    for example in (case.args, *case.more):
+        try:
+            results = [
+                _numbered(each(*copy.deepcopy(example), **copy.deepcopy(case.kwargs)))
+                for each in (exported, module)
+            ]
+            torch.testing.assert_close(*results, rtol=case.tolerance, atol=case.tolerance)
+        except Exception as error:
+            raise NotExportedError(f"its graph fails in PyTorch too: {_brief(error)}") from error
+
+
 def check_case(case: Case, command: Command, *, decompose: bool) -> None:
     """Raises an AssertionError unless results, buffers and inputs end up as in PyTorch."""
     module = case.module if isinstance(case.module, torch.nn.Module) else Function(case.module)
-    archive, inputs, outputs, state = (
-        command.folder / name
-        for name in ("model.pt2", "in.safetensors", "out.safetensors", "state.safetensors")
-    )
+    archive = command.folder / "model.pt2"
     program = _export(case, module, archive, decompose=decompose)
     if case.rewrite:
         case.rewrite(archive)
@@ -126,8 +144,20 @@ def check_case(case: Case, command: Command, *, decompose: bool) -> None:
         message = command("show", archive, status=1)
         assert all(part in message for part in case.unsupported), message
         return
+    try:
+        _check_calls(case, copy.deepcopy(module), program, command)
+    except AssertionError:
+        _check_export(case, module, program.module())
+        raise
 
-    module = copy.deepcopy(module)
+
+def _check_calls(
+    case: Case, module: torch.nn.Module, program: ExportedProgram, command: Command
+) -> None:
+    archive, inputs, outputs, state = (
+        command.folder / name
+        for name in ("model.pt2", "in.safetensors", "out.safetensors", "state.safetensors")
+    )
     run = ("run", archive, "--inputs", inputs, "--inputs", state, "--output", outputs)
     buffers = program.graph_signature.inputs_to_buffers
     held = {placeholder: module.get_buffer(name).clone() for placeholder, name in buffers.items()}

@@ -60,6 +60,27 @@ def _metadata(x: Tensor) -> object:
     return y, z, y[:].resize_(5).neg_()
 
 
+def _operators(x: Tensor) -> object:
+    y = x.abs() * 3
+    y.fill_diagonal_(2).triu_().clamp_(min=0.1)
+    y **= 2
+    y //= 1
+    y %= 3
+    nn.functional.silu(y[0], inplace=True)
+    mask = y > 0
+    mask &= y < 2
+    mask[1] ^= True
+    return y, mask
+
+
+def _complex(x: Tensor) -> object:
+    y = x * 1
+    z = torch.view_as_complex(y.view(3, 2, 2))
+    z.real.add_(1)
+    z[1].imag.neg_()
+    return y, torch.view_as_real(z)
+
+
 def _into(x: Tensor) -> object:
     y, empty = x * 1, x.new_empty(0)
     torch.add(x[0], 1, out=y[1])
@@ -91,6 +112,8 @@ def cases() -> Iterator[Case]:
     yield Case("copy_or_not_transposed", _copy_or_not, (values(4, 3).T,))
     yield Case("overlapping", _overlapping, x)
     yield Case("metadata", _metadata, x)
+    yield Case("operators", _operators, x)
+    yield Case("complex", _complex, x)
     yield Case("out", _into, x)
     yield Case("narrowing", lambda a: a.half().add_(a.double()), x, tolerance=1e-3)
     yield Case("changed_input", lambda a, b: (a[1].add_(b), b * 2), (*x, values(4)))

@@ -36,14 +36,29 @@ class Nested(nn.Module):
     """Containers, keywords and constants, in and out. Each dynamic size has a guard."""
 
     def forward(
-        self, x: Tensor, parts: dict[str, list[Tensor]], pair: Pair, k: int, **rest: object
+        self,
+        x: Tensor,
+        parts: dict[str, list[Tensor]],
+        pair: Pair,
+        k: int,
+        *,
+        mode: str,
+        Extra: Tensor,
+        batch: Batch,
     ) -> dict[str, object]:
-        """Uses every argument."""
-        batch, extra = rest["batch"], rest["Extra"]
-        assert isinstance(batch, Batch) and isinstance(extra, Tensor) and rest["mode"] == "sum"
+        """Uses every argument. Export names the placeholder of `Extra` in lower case."""
+        extra = Extra if mode == "sum" else x
         assert all(t.shape[0] % 2 == 0 for t in (parts["z"][1], pair.second, batch.rows, extra))
         total = sum(t.sum() for t in (*parts["z"], *parts["a"], *pair, batch.rows, extra))
         return {"y": x * k + total * batch.scale, "more": (None, [x, x], 3, 0.5, extra.shape[0])}
+
+
+class Keywords(nn.Module):
+    """Its guard is on an element of **rest."""
+
+    def forward(self, x: Tensor, **rest: Tensor) -> Tensor:
+        """Branches on a size."""
+        return x + rest["y"].sum() if rest["y"].shape[0] % 2 == 0 else x
 
 
 def _nested(name: str, *, strict: bool) -> Case:
@@ -63,7 +78,9 @@ def _nested(name: str, *, strict: bool) -> Case:
             "parts": {"z": [None, free], "a": [None]},
             "pair": Pair(None, free),
             "k": None,
-            "rest": {"mode": None, "Extra": free, "batch": [free, None]},
+            "mode": None,
+            "Extra": free,
+            "batch": [free, None],
         },
         refused=[(arguments(5), "guard")],
         strict=strict,
@@ -100,8 +117,9 @@ def _weights() -> Iterator[Case]:
     )
     convolution = nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
     yield Case("channels_last", convolution, (values(1, 3, 5, 5),))
-    dtypes = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split()
-    typed = {f"w_{name}": (values(3).abs() * 9).to(getattr(torch, name)) for name in dtypes}
+    dtypes = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+    dtypes += [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+    typed = {f"w{i}": (values(3).abs() * 9).to(dtype) for i, dtype in enumerate(dtypes)}
     yield Case(
         "dtypes", Function(lambda m, x: [w * x for w in m.buffers()], **typed), (values(3) > 0,)
     )
@@ -200,6 +218,8 @@ def cases() -> Iterator[Case]:
     """All of this file's cases."""
     yield _nested("nested", strict=False)
     yield _nested("nested_strict", strict=True)
+    free = {"x": None, "rest": {"y": {0: Dim.DYNAMIC}}}
+    yield Case("keywords", Keywords(), (values(2),), kwargs={"y": values(4)}, dynamic=free)
     yield from _weights()
     yield from _control_flow()
     yield from _wrappers()
