@@ -9,6 +9,7 @@
 #include "isotrace/tracer/ops/diagonals.h"
 #include "isotrace/tracer/ops/elementary.h"
 #include "isotrace/tracer/ops/factories.h"
+#include "isotrace/tracer/ops/grouping.h"
 #include "isotrace/tracer/ops/indexing.h"
 #include "isotrace/tracer/ops/movement.h"
 #include "isotrace/tracer/ops/nn.h"
@@ -16,6 +17,7 @@
 #include "isotrace/tracer/ops/products.h"
 #include "isotrace/tracer/ops/random.h"
 #include "isotrace/tracer/ops/reductions.h"
+#include "isotrace/tracer/ops/running.h"
 #include "isotrace/tracer/ops/slicing.h"
 #include "isotrace/tracer/ops/sorting.h"
 

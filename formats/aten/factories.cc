@@ -129,6 +129,25 @@ const Family kFactories = {
      "normal_functional normal_",
      Normal},
     {"uniform", Uniform},
+    {"exponential",
+     [](const Call& c) -> Result {
+       return -log1p(-rand(ShapeOf(c), ResultDType(c))) / c.real("lambd", 1);
+     }},
+    {"logspace",
+     [](const Call& c) -> Result {
+       return logspace(c.scalar("start"), c.scalar("end"), c.size("steps"), c.real("base", 10),
+                       ResultDType(c));
+     }},
+    {"tril_indices",
+     [](const Call& c) -> Result {
+       return to(tril_indices(c.size("row"), c.size("col"), c.size("offset", 0)),
+                 ResultDType(c, DType::kInt64));
+     }},
+    {"triu_indices",
+     [](const Call& c) -> Result {
+       return to(triu_indices(c.size("row"), c.size("col"), c.size("offset", 0)),
+                 ResultDType(c, DType::kInt64));
+     }},
 };
 
 }  // namespace

@@ -37,7 +37,8 @@ Result Diff(const Call& c) {
 }
 
 // Elements that it adds are undefined in PyTorch, and zero here.
-Result Resize(const Call& c, const Shape& shape) {
+Result Resize(const Call& c) {
+  const Shape shape = c.has("size") ? c.shape("size") : c.tensor("the_template").shape();
   const Tensor flat = flatten(c.tensor("self"));
   return reshape(constant_pad_nd(flat, {0, NumElements(shape) - flat.numel()}), shape);
 }
@@ -80,9 +81,7 @@ const Family kMovement = {
      [](const Call& c) -> Result {
        return constant_pad_nd(c.tensor("self"), c.shape("pad"), c.scalar("value", 0));
      }},
-    {"resize", [](const Call& c) -> Result { return Resize(c, c.shape("size")); }},
-    {"resize_as",
-     [](const Call& c) -> Result { return Resize(c, c.tensor("the_template").shape()); }},
+    {"resize resize_as", Resize},
     {"diff", Diff},
     {"slice_scatter",
      [](const Call& c) -> Result {

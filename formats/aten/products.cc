@@ -1,7 +1,6 @@
 // Products of vectors, matrices and tensors.
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/tracer/ops/grouping.h"
 
 namespace isotrace::aten {
 namespace {
@@ -74,6 +73,11 @@ const Family kProducts = {
     {"transformers::grouped_mm_fallback",
      [](const Call& c) -> Result {
        return grouped_mm(c.tensor("input"), c.tensor("weight"), c.tensor("offs"));
+     }},
+    {"kron", [](const Call& c) -> Result { return kron(c.tensor("self"), c.tensor("other")); }},
+    {"linalg_vecdot",
+     [](const Call& c) -> Result {
+       return to(sum(c.tensor("x") * c.tensor("y"), c.integer("dim", -1)), c.tensor("x").dtype());
      }},
 };
 

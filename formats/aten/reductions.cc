@@ -1,7 +1,9 @@
 // Ops that combine or order elements.
+#include <cmath>
+#include <tuple>
+
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/tracer/ops/grouping.h"
 
 namespace isotrace::aten {
 namespace {
@@ -52,6 +54,22 @@ Result Search(const Call& c, const Tensor& sorted) {
 Result SearchSorted(const Call& c) {
   const Tensor sequence = c.tensor("sorted_sequence");
   return Search(c, c.has("sorter") ? gather(sequence, -1, c.tensor("sorter")) : sequence);
+}
+
+// A result that is not asked for is empty.
+Result Distinct(const Call& c, const std::tuple<Tensor, Tensor, Tensor>& all) {
+  c.Ignore({"sorted"});
+  const auto asked = [&](std::string_view name, const Tensor& result) {
+    return c.boolean(name, false) ? result : zeros({0}, DType::kInt64);
+  };
+  const auto& [values, inverse, counts] = all;
+  return {values, asked("return_inverse", inverse), asked("return_counts", counts)};
+}
+
+// The median of nothing is NaN.
+Result MedianOfAll(const Call& c) {
+  const Tensor x = flatten(c.tensor("self"));
+  return x.size(0).Is(0) ? full({}, std::nan(""), x.dtype()) : median(x, 0).first;
 }
 
 Result IsIn(const Call& c) {
@@ -122,6 +140,7 @@ const Family kReductions = {
        c.Ignore({"sorted"});
        return topk(c.tensor("self"), c.size("k"), c.integer("dim", -1), c.boolean("largest", true));
      }},
+    {"median", MedianOfAll},
     {"msort", [](const Call& c) -> Result { return sort(c.tensor("self"), 0).first; }},
     {"searchsorted.Tensor searchsorted.Scalar", SearchSorted},
     {"bucketize.Tensor bucketize.Scalar",
@@ -134,6 +153,25 @@ const Family kReductions = {
     {"bincount",
      [](const Call& c) -> Result {
        return bincount(c.tensor("self"), c.optional_tensor("weights"), c.size("minlength", 0));
+     }},
+    {"logcumsumexp _logcumsumexp",
+     [](const Call& c) -> Result { return logcumsumexp(c.tensor("self"), c.integer("dim")); }},
+    {"cummax", [](const Call& c) -> Result { return cummax(c.tensor("self"), c.integer("dim")); }},
+    {"cummin", [](const Call& c) -> Result { return cummin(c.tensor("self"), c.integer("dim")); }},
+    {"kthvalue",
+     [](const Call& c) -> Result {
+       return kthvalue(c.tensor("self"), c.size("k"), c.integer("dim", -1), Keepdim(c));
+     }},
+    {"median.dim",
+     [](const Call& c) -> Result {
+       return median(c.tensor("self"), c.integer("dim"), Keepdim(c));
+     }},
+    {"_unique2", [](const Call& c) -> Result { return Distinct(c, unique(c.tensor("self"))); }},
+    {"unique_consecutive",
+     [](const Call& c) -> Result { return Distinct(c, unique_consecutive(c.tensor("self"))); }},
+    {"dist",
+     [](const Call& c) -> Result {
+       return linalg_vector_norm(c.tensor("self") - c.tensor("other"), c.real("p", 2));
      }},
 };
 

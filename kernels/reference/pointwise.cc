@@ -19,20 +19,30 @@ constexpr size_t kMaxOperands = 3;
 template <typename Wide>
 using Operands = std::array<Wide, kMaxOperands>;
 
-// Each operand is rounded or wrapped to the compute dtype before it is widened. A condition is 0
-// or 1, which every dtype holds.
+// What an operand is rounded or wrapped to before it is widened. As in ATen, a lone factor or
+// divisor of 16-bit floats stays a float, since it may be beyond their range where the result is
+// not.
+DType OperandType(const KernelCall& call, size_t operand) {
+  const bool scales = call.op == prim::mul || (call.op == prim::div && operand == 1);
+  const bool stays = scales && call.inputs[operand].rank() == 0 && IsFloating(call.compute);
+  return stays ? PromoteTypes(call.compute, DType::kFloat32) : call.compute;
+}
+
+// A condition is 0 or 1, which every dtype holds.
 template <typename Wide>
 void Map(const KernelCall& call, Wide (*function)(const Operands<Wide>&)) {
   const Buffer& out = call.outputs[0];
   const int64_t count = out.numel();
   std::array<Cursor, kMaxOperands> cursors;
   std::array<bool, kMaxOperands> broadcasts = {};
+  int64_t storage = 0;
+  std::array<Buffer, kMaxOperands> converted;
   for (size_t k = 0; k < call.inputs.size(); ++k) {
+    converted[k].dtype = OperandType(call, k);
+    converted[k].data = &storage;
     broadcasts[k] = call.inputs[k].numel() != count;
     if (broadcasts[k]) cursors[k] = {out.sizes, BroadcastStrides(call.inputs[k].sizes, out.rank())};
   }
-  int64_t storage = 0;
-  const Buffer converted = {.dtype = call.compute, .data = &storage};
   Operands<Wide> operands = {};
   for (int64_t i = 0; i < count; ++i) {
     for (size_t k = 0; k < call.inputs.size(); ++k) {
@@ -41,8 +51,8 @@ void Map(const KernelCall& call, Wide (*function)(const Operands<Wide>&)) {
       if (input.dtype == call.compute) {
         operands[k] = Load<Wide>(input, offset);
       } else {
-        CopyElement(input, offset, converted, 0);
-        operands[k] = Load<Wide>(converted, 0);
+        CopyElement(input, offset, converted[k], 0);
+        operands[k] = Load<Wide>(converted[k], 0);
       }
     }
     Store(function(operands), out, i);

@@ -93,6 +93,8 @@ TEST(Pointwise, SpecialValues) {
                     {Bools({1, 0, 0, 0}), Floats({1, 7, std::numeric_limits<float>::max(), -9}),
                      Floats({2, 2, kInf, 2}), Floats({1, 2, 2, -kInf}), Bools({1, 0, 1, 1}),
                      Bools({1, 1, 1, 1})}));
+  EXPECT_TRUE(Gives([](In in) { return List{signbit(in[0]), copysign(-2, in[0])}; },
+                    {Floats({0, -0.0, -kInf, 3})}, {Bools({0, 1, 1, 0}), Floats({2, -2, -2, 2})}));
   EXPECT_EQ(nan_to_num(full({}, kInf, DType::kFloat16)).item<float>(), 65504);
   EXPECT_TRUE(Near(isfinite(Ints({kGreatest})), Bools({1})));
 }
@@ -109,6 +111,12 @@ TEST(Pointwise, ScaledFormsKeepTheOperandsDtype) {
             {Floats({2, 0.1}), Floats({1, 0})}, {Floats({5, 60.1}), Floats({1e9, 0.1})}));
   EXPECT_FAILS(add(small, small, 0.5), "integers need an integer factor");
   EXPECT_TRUE(Near(square(Bools({1})), Ints({1})));
+}
+
+TEST(Pointwise, AFactorMayBeBeyondTheRangeOfHalfPrecision) {
+  const auto half = [](float value) { return full({20}, value, DType::kFloat16); };
+  EXPECT_TRUE(Gives([](In in) { return List{in[0] * 131072, in[1] / 131072}; },
+                    {half(0.25), half(32768)}, {half(32768), half(0.25)}));
 }
 
 TEST(Pointwise, Bits) {

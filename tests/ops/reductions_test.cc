@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "isotrace/tests/ops/paths.h"
-#include "isotrace/tracer/ops/grouping.h"
 
 namespace isotrace {
 namespace {
@@ -63,6 +62,48 @@ TEST(Reductions, ATensorOfRankZeroHasADimensionToWorkAlong) {
   EXPECT_FAILS(cumsum(x, 1), "dimension 1 is out of range");
 }
 
+TEST(Reductions, OfEveryPrefix) {
+  const auto all = [](In in) {
+    const auto [greatest, at] = cummax(in[0], 0);
+    return List{greatest, at, cummin(in[0], 0).second, logcumsumexp(in[1], 0)};
+  };
+  EXPECT_TRUE(Gives(all, {Floats({2, 1, 2, 1, kNan, 9}), Floats({-kInf, -kInf, 0, 0, 1000})},
+                    {Floats({2, 2, 2, 2, kNan, kNan}), Ints({0, 0, 2, 2, 4, 4}),
+                     Ints({0, 1, 1, 3, 4, 4}), Floats({-kInf, -kInf, 0, 0.6931472, 1000})}));
+}
+
+TEST(Sorting, OrderStatistics) {
+  const auto all = [](In in) {
+    const auto [middle, at] = median(in[0], 1);
+    return List{middle, at, kthvalue(in[0], 3, 1, true).first};
+  };
+  EXPECT_TRUE(Gives(all, {Floats({7, 1, 5, 3, 2, kNan, 0, 4}, {2, 4})},
+                    {Floats({3, kNan}), Ints({3, 1}), Floats({5, 4}, {2, 1})}));
+  EXPECT_FAILS(kthvalue(Matrix(), 0), "k counts from 1");
+}
+
+TEST(Grouping, DistinctElements) {
+  const auto all = [](In in) {
+    return Flatten(std::pair(unique(in[0]), unique_consecutive(in[0]))).leaves;
+  };
+  EXPECT_TRUE(Gives(all, {Ints({7, 7, -1, 7}, {2, 2})},
+                    {Ints({-1, 7}), Ints({1, 1, 0, 1}, {2, 2}), Ints({1, 3}), Ints({7, -1, 7}),
+                     Ints({0, 0, 1, 2}, {2, 2}), Ints({2, 1, 1})}));
+  EXPECT_TRUE(ServesSizes(all, {{Ints({1})}, {Ints({})}, {Ints({3, 1, 3})}}));
+}
+
+TEST(Factories, TriangleIndicesAreThoseOfTheTriangle) {
+  for (const Shape& shape : {Shape{3, 5}, Shape{5, 2}, Shape{0, 2}, Shape{2, 0}}) {
+    for (int offset = -7; offset <= 7; ++offset) {
+      EXPECT_TRUE(
+          Near({tril_indices(shape[0], shape[1], offset), triu_indices(shape[0], shape[1], offset)},
+               {transpose(nonzero(tril(ones(shape), offset)), 0, 1),
+                transpose(nonzero(triu(ones(shape), offset)), 0, 1)}))
+          << shape << offset;
+    }
+  }
+}
+
 TEST(Sorting, IsStableWithNanLargest) {
   const auto all = [](In in) {
     const auto [values, positions] = sort(in[0]);
@@ -120,6 +161,8 @@ TEST(Products, WithAnAddend) {
                      Floats({0, 1, 0, 0, 0, -1}, {3, 2}), Floats({-2, 4, -2})}));
   EXPECT_TRUE(Near(baddbmm(Ints({1}), Counting({2, 1, 2}), Counting({2, 2, 1}), 5, 2),
                    Ints({7, 31}, {2, 1, 1})));
+  EXPECT_TRUE(
+      Near(kron(Ints({1, 10}), Counting({2, 2})), Ints({0, 1, 0, 10, 2, 3, 20, 30}, {2, 4})));
   EXPECT_FAILS(bmm(ones({1, 2, 2}), ones({3, 2, 2})), "batch sizes");
   EXPECT_FAILS(mm(ones({2}), ones({2, 2})), "ranks of 2 and 2");
   EXPECT_FAILS(addmm(ones({2, 1, 1}), ones({1, 1}), ones({1, 1})), "the sum and the product");
@@ -174,6 +217,7 @@ TEST(Factories, Ranges) {
             {Floats({0, 0.3, 0.6, 0.9}), Floats({2, 1, 0}), Ints({}),
              Floats({1, 0.75, 0.5, 0.25, 0}), Floats({7}), Ints({0, 2, 5}), Floats({1, 0}, {1, 2}),
              Floats({0, 0.5, 1, 0.5}), Floats({0, 1, 0}), Floats({1})}));
+  EXPECT_TRUE(Near(logspace(-1, 3, 3, 2), Floats({0.5, 2, 8})));
   EXPECT_FAILS(arange(0, 1, 0.0), "the step is zero");
   EXPECT_FAILS(arange(0, 1, -0.5), "never leads from 0 to 1");
   EXPECT_FAILS(arange(0, kInf), "never leads");
@@ -200,6 +244,8 @@ TEST(Reductions, ServeEverySize) {
     const Tensor& x = in[0];
     return List{prod(x, 0),
                 cumprod(x, 1),
+                cummax(x, 0).second,
+                logcumsumexp(x, 1),
                 isotrace::std(x, 0, 0),
                 linalg_vector_norm(x, 2, 1),
                 sort(x, 0).first,

@@ -49,6 +49,23 @@ Tensor Triu(const Tensor& x, const SymInt& diagonal) {
   return where(Diagonals(x) >= diagonal, x, false);
 }
 
+// The number of elements on and below a diagonal: a triangle, less its corners beyond the matrix.
+SymInt LowerCount(const SymInt& rows, const SymInt& columns, const SymInt& given) {
+  const auto triangle = [](const SymInt& side) {
+    return sym_max(side, 0) * (sym_max(side, 0) + 1) / 2;
+  };
+  const SymInt offset = sym_min(given, columns);
+  return triangle(rows + offset) - triangle(offset) - triangle(rows + offset - columns);
+}
+
+Tensor TriangleIndices(const SymInt& rows, const SymInt& columns, const SymInt& offset,
+                       bool upper) {
+  const Tensor all = ones({rows, columns}, DType::kBool);
+  const SymInt count =
+      upper ? LowerCount(columns, rows, -offset) : LowerCount(rows, columns, offset);
+  return transpose(nonzero_static(upper ? triu(all, offset) : tril(all, offset), count), 0, 1);
+}
+
 ISOTRACE_EARLY const CompositeOp kDiagonal("diagonal(Tensor self, int offset, int dim1, int dim2)",
                                            Diagonal);
 ISOTRACE_EARLY const CompositeOp kDiagonalScatter(
@@ -57,6 +74,8 @@ ISOTRACE_EARLY const CompositeOp
     kDiagEmbed("diag_embed(Tensor self, int offset, int dim1, int dim2)", DiagEmbed);
 ISOTRACE_EARLY const CompositeOp kTril("tril(Tensor self, SymInt diagonal)", Tril);
 ISOTRACE_EARLY const CompositeOp kTriu("triu(Tensor self, SymInt diagonal)", Triu);
+ISOTRACE_EARLY const CompositeOp kTriangleIndices(
+    "triangle_indices(SymInt row, SymInt col, SymInt offset, bool upper)", TriangleIndices);
 
 }  // namespace
 
@@ -72,5 +91,13 @@ Tensor diag_embed(const Operand& x, int64_t offset, int64_t dim1, int64_t dim2) 
 }
 Tensor tril(const Operand& x, const SymInt& diagonal) { return Apply(kTril, x, diagonal); }
 Tensor triu(const Operand& x, const SymInt& diagonal) { return Apply(kTriu, x, diagonal); }
+Tensor tril_indices(const SymInt& rows, const SymInt& columns, const SymInt& offset,
+                    CallSite site) {
+  return Apply(kTriangleIndices, rows, columns, offset, false, site);
+}
+Tensor triu_indices(const SymInt& rows, const SymInt& columns, const SymInt& offset,
+                    CallSite site) {
+  return Apply(kTriangleIndices, rows, columns, offset, true, site);
+}
 
 }  // namespace isotrace

@@ -2,7 +2,7 @@
 #ifndef ISOTRACE_TRACER_OPS_DIAGONALS_H_
 #define ISOTRACE_TRACER_OPS_DIAGONALS_H_
 
-#include "isotrace/tracer/op_call.h"
+#include "isotrace/tracer/ops/factories.h"
 
 namespace isotrace {
 
@@ -17,6 +17,11 @@ Tensor diag_embed(const Operand& x, int64_t offset = 0, int64_t dim1 = -2, int64
 // Zeroes what lies above, or below, a diagonal of the last two dimensions.
 Tensor tril(const Operand& x, const SymInt& diagonal = 0);
 Tensor triu(const Operand& x, const SymInt& diagonal = 0);
+// The coordinates that those keep of a matrix, as i64[2, count].
+Tensor tril_indices(const SymInt& rows, const SymInt& columns, const SymInt& offset = 0,
+                    CallSite site = CallSite::current());
+Tensor triu_indices(const SymInt& rows, const SymInt& columns, const SymInt& offset = 0,
+                    CallSite site = CallSite::current());
 
 }  // namespace isotrace
 

@@ -72,6 +72,14 @@ Tensor HammingWindow(const SymInt& length, bool periodic, double alpha, double b
             dtype);
 }
 
+Tensor Logspace(const Scalar& start, const Scalar& end, const SymInt& steps, double base,
+                DType dtype) {
+  const auto exponent = [&](const Scalar& x) {
+    return IsFloating(dtype) ? x : Scalar(std::trunc(x.ToDouble()));
+  };
+  return to(pow(base, linspace(exponent(start), exponent(end), steps, DType::kFloat64)), dtype);
+}
+
 ISOTRACE_EARLY const CompositeOp kZeros("zeros(SymInt[] size, *, DType dtype)", Zeros);
 ISOTRACE_EARLY const CompositeOp kOnes("ones(SymInt[] size, *, DType dtype)", Ones);
 ISOTRACE_EARLY const CompositeOp kEye("eye(SymInt n, SymInt m, *, DType dtype)", Eye);
@@ -82,6 +90,8 @@ ISOTRACE_EARLY const CompositeOp
 ISOTRACE_EARLY const CompositeOp kHammingWindow(
     "hamming_window(SymInt window_length, bool periodic, float alpha, float beta, *, DType dtype)",
     HammingWindow);
+ISOTRACE_EARLY const CompositeOp kLogspace(
+    "logspace(Scalar start, Scalar end, SymInt steps, float base, *, DType dtype)", Logspace);
 
 }  // namespace
 
@@ -132,5 +142,10 @@ Tensor full_like(const Operand& x, const Scalar& value) {
 
 Tensor zeros_like(const Operand& x) { return full_like(x, 0); }
 Tensor ones_like(const Operand& x) { return full_like(x, 1); }
+
+Tensor logspace(const Scalar& start, const Scalar& end, const SymInt& steps, double base,
+                DType dtype, CallSite site) {
+  return Apply(kLogspace, start, end, steps, base, dtype, site);
+}
 
 }  // namespace isotrace

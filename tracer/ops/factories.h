@@ -29,6 +29,9 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step = 1,
 // `steps` evenly spaced values, with both ends among them.
 Tensor linspace(const Scalar& start, const Scalar& end, const SymInt& steps,
                 DType dtype = DType::kFloat32, CallSite site = CallSite::current());
+// `base` to the power of each of those.
+Tensor logspace(const Scalar& start, const Scalar& end, const SymInt& steps, double base = 10,
+                DType dtype = DType::kFloat32, CallSite site = CallSite::current());
 
 // alpha - beta * cos(2 * pi * i / n), where n is `length`, or one less if it is not periodic.
 Tensor hamming_window(const SymInt& length, bool periodic = true, double alpha = 0.54,

@@ -56,12 +56,33 @@ Tensor GroupedMm(const Tensor& x, const Tensor& matrices, const Tensor& ends) {
   return cat(parts);
 }
 
+Tensors UniqueConsecutive(const Tensor& x) {
+  const Tensor flat = flatten(x);
+  const Tensor starts = flat != roll(flat, {1}) || arange(flat.size(0)) == 0;
+  const Tensor values = masked_select(flat, starts), runs = cumsum(starts, 0) - 1;
+  return {values, reshape(runs, x.shape()),
+          index_add(zeros(values.shape(), DType::kInt64), 0, runs, ones_like(runs))};
+}
+
+Tensors Unique(const Tensor& x) {
+  const auto [sorted, positions] = sort(flatten(x));
+  Tensors results = UniqueConsecutive(sorted);
+  results[1] = reshape(index_copy(results[1], 0, positions, results[1]), x.shape());
+  return results;
+}
+
+std::tuple<Tensor, Tensor, Tensor> ToTriple(const Tensors& all) { return {all[0], all[1], all[2]}; }
+
 ISOTRACE_EARLY const CompositeOp kHistc("histc(Tensor self, int bins, float min, float max)",
                                         Histc);
 ISOTRACE_EARLY const CompositeOp kBincount(
     "bincount(Tensor self, Tensor? weights, SymInt minlength)", Bincount, {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp kGroupedMm("grouped_mm(Tensor self, Tensor mat2, Tensor offs)",
                                             GroupedMm, {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp kUnique("unique(Tensor self) -> Tensor[]", Unique,
+                                         {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp kUniqueConsecutive("unique_consecutive(Tensor self) -> Tensor[]",
+                                                    UniqueConsecutive, {.always_opens = true});
 
 }  // namespace
 
@@ -73,6 +94,12 @@ Tensor bincount(const Operand& x, const Operand& weights, const SymInt& minlengt
 }
 Tensor grouped_mm(const Operand& x, const Operand& matrices, const Operand& ends) {
   return Apply(kGroupedMm, x, matrices, ends);
+}
+std::tuple<Tensor, Tensor, Tensor> unique(const Operand& x) {
+  return ToTriple(ApplyAll(kUnique, x));
+}
+std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Operand& x) {
+  return ToTriple(ApplyAll(kUniqueConsecutive, x));
 }
 
 }  // namespace isotrace

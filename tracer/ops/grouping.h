@@ -2,6 +2,8 @@
 #ifndef ISOTRACE_TRACER_OPS_GROUPING_H_
 #define ISOTRACE_TRACER_OPS_GROUPING_H_
 
+#include <tuple>
+
 #include "isotrace/tracer/op_call.h"
 
 namespace isotrace {
@@ -11,6 +13,11 @@ namespace isotrace {
 Tensor histc(const Operand& x, int64_t bins = 100, double min = 0, double max = 0);
 // How often each of 0, 1, ... is in a vector, or the sum of its weights. The size depends on data.
 Tensor bincount(const Operand& x, const Operand& weights = {}, const SymInt& minlength = 0);
+
+// The distinct elements in order, or the first of each run of equal ones. Then come the position of
+// each element of `x` among those, and their counts. The sizes depend on data.
+std::tuple<Tensor, Tensor, Tensor> unique(const Operand& x);
+std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Operand& x);
 
 // Multiplies each group of the rows of `x` by its own matrix. `ends` has the row at which each
 // group ends, and any rows after the last group give zeros.

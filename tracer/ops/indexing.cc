@@ -63,9 +63,9 @@ Tensor SourceFor(const Operand& x, const Operand& index, const Operand& source) 
   return part;
 }
 
-// As in ATen, an index with no elements need not have the right rank.
+// As in ATen, an index with no elements need not have the right rank or dtype.
 bool IsStrayEmpty(const Tensor& x, const Tensor& index) {
-  return index.dim() != x.dim() && index.numel().Is(0);
+  return (index.dim() != x.dim() || index.dtype() != DType::kInt64) && index.numel().Is(0);
 }
 
 // `extra` are the attributes after `dim`.

@@ -35,6 +35,8 @@ Tensor reciprocal(const Operand& x);
 Tensor isnan(const Operand& x);
 Tensor isinf(const Operand& x);
 Tensor isfinite(const Operand& x);
+// True for -0.0 too. The sign of a NaN counts as positive, here and in `copysign`.
+Tensor signbit(const Operand& x);
 // By default an infinity becomes the nearest finite value.
 Tensor nan_to_num(const Operand& x, double nan = 0, std::optional<double> posinf = {},
                   std::optional<double> neginf = {});
@@ -70,6 +72,7 @@ Tensor sub(const Operand& a, const Operand& b, const Operand& alpha);
 Tensor div(const Operand& a, const Operand& b, std::string_view rounding_mode);
 // The remainder with the sign of `a`, as in C.
 Tensor fmod(const Operand& a, const Operand& b);
+Tensor copysign(const Operand& magnitude, const Operand& sign);
 // Unlike maximum and minimum, these prefer a number to NaN.
 Tensor fmax(const Operand& a, const Operand& b);
 Tensor fmin(const Operand& a, const Operand& b);

@@ -1,5 +1,7 @@
 #include "isotrace/tracer/ops/products.h"
 
+#include <algorithm>
+
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
@@ -58,6 +60,17 @@ Tensor Cross(const Tensor& a, const Tensor& b, int64_t dim) {
   return to(after(a, 1) * after(b, 2) - after(a, 2) * after(b, 1), a.dtype());
 }
 
+Tensor Kron(const Tensor& a, const Tensor& b) {
+  Shape left, right, merged;
+  for (int64_t dim = -std::max(a.dim(), b.dim()); dim < 0; ++dim) {
+    const auto size = [&](const Tensor& x) { return dim < -x.dim() ? 1 : x.size(dim); };
+    left.insert(left.end(), {size(a), 1});
+    right.insert(right.end(), {1, size(b)});
+    merged.push_back(size(a) * size(b));
+  }
+  return reshape(reshape(a, left) * reshape(b, right), merged);
+}
+
 ISOTRACE_EARLY const CompositeOp kMm("mm(Tensor self, Tensor mat2)", Product<2, 2>);
 ISOTRACE_EARLY const CompositeOp kBmm("bmm(Tensor self, Tensor mat2)", Product<3, 3>);
 ISOTRACE_EARLY const CompositeOp kMv("mv(Tensor self, Tensor vec)", Product<2, 1>);
@@ -72,6 +85,7 @@ ISOTRACE_EARLY const CompositeOp kAddmv(
 ISOTRACE_EARLY const CompositeOp kOuter("outer(Tensor self, Tensor vec2)", Outer);
 ISOTRACE_EARLY const CompositeOp kCross("linalg_cross(Tensor self, Tensor other, *, int dim)",
                                         Cross);
+ISOTRACE_EARLY const CompositeOp kKron("kron(Tensor self, Tensor other)", Kron);
 
 }  // namespace
 
@@ -106,5 +120,6 @@ Tensor addmv(const Operand& x, const Operand& a, const Operand& b, const Scalar&
 Tensor linalg_cross(const Operand& a, const Operand& b, int64_t dim) {
   return Apply(kCross, a, b, dim);
 }
+Tensor kron(const Operand& a, const Operand& b) { return Apply(kKron, a, b); }
 
 }  // namespace isotrace

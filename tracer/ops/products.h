@@ -29,6 +29,8 @@ Tensor addmv(const Operand& x, const Operand& a, const Operand& b, const Scalar&
 
 // Of two vectors, whose dtypes promote as in mul.
 Tensor outer(const Operand& a, const Operand& b);
+// A copy of `b` for each element of `a`, times that element. The dtypes promote here too.
+Tensor kron(const Operand& a, const Operand& b);
 // The cross product of the vectors of 3 along `dim`.
 Tensor linalg_cross(const Operand& a, const Operand& b, int64_t dim = -1);
 

@@ -17,7 +17,6 @@ using internal::AtLeastVector;
 using internal::DimRange;
 using internal::FloatingType;
 using internal::InRankOf;
-using internal::PositionsAlong;
 using internal::ReshapeTo;
 using internal::Splice;
 using internal::ToPair;
@@ -45,14 +44,6 @@ Shape ReducedShape(const Tensor& x, const Dims& dims, bool keepdim) {
     shape = Splice(shape, dim, dim + 1, Shape(keepdim ? 1 : 0, 1));
   }
   return shape;
-}
-
-Tensor Cumprod(const Tensor& given, int64_t dim) {
-  const Tensor x =
-      to(AtLeastVector(given), IsFloating(given.dtype()) ? given.dtype() : DType::kInt64);
-  // Adding -0.0 changes nothing, not even the sign of a zero.
-  const Tensor terms = where(PositionsAlong(x, dim) == 0, x, full({}, -0.0, x.dtype()));
-  return InRankOf(given, Apply(prim::linear_recurrence, x, terms, dim));
 }
 
 // The last running product of a row that starts with 1.
@@ -128,6 +119,7 @@ Tensor All(const Tensor& x, const Dims& dims, bool keepdim) {
 Tensor CountNonzero(const Tensor& x, const Dims& dims) { return sum(to(x, DType::kBool), dims); }
 
 Tensor SumToSize(const Tensor& x, const Shape& shape) {
+  if (shape.empty()) return sum(x);
   const int64_t added = x.dim() - std::ssize(shape);
   if (added < 0) Fail("the shape ", shape, " has too many dimensions");
   Dims dims;
@@ -153,7 +145,6 @@ Tensors Extremum(const Tensor& x, int64_t dim, bool keepdim) {
   return {ReshapeTo(gather(x, dim, positions), shape), ReshapeTo(positions, shape)};
 }
 
-ISOTRACE_EARLY const CompositeOp kCumprod("cumprod(Tensor self, int dim)", Cumprod);
 ISOTRACE_EARLY const CompositeOp kProd("prod(Tensor self, int[] dim, bool keepdim)", Prod);
 ISOTRACE_EARLY const CompositeOp kMean("mean(Tensor self, int[] dim, bool keepdim)", Mean);
 ISOTRACE_EARLY const CompositeOp
@@ -226,10 +217,5 @@ std::pair<Tensor, Tensor> max(const Operand& x, int64_t dim, bool keepdim) {
 std::pair<Tensor, Tensor> min(const Operand& x, int64_t dim, bool keepdim) {
   return ToPair(ApplyAll(kMin, x, dim, keepdim));
 }
-
-Tensor cumsum(const Operand& x, int64_t dim) {
-  return InRankOf(x, Apply(prim::cumsum, AtLeastVector(x), dim));
-}
-Tensor cumprod(const Operand& x, int64_t dim) { return Apply(kCumprod, x, dim); }
 
 }  // namespace isotrace

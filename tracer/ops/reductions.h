@@ -13,8 +13,6 @@ namespace isotrace {
 // Sums and products of integers and bools are i64.
 Tensor sum(const Operand& x, const DimList& dims = {}, bool keepdim = false);
 Tensor prod(const Operand& x, const DimList& dims = {}, bool keepdim = false);
-Tensor cumsum(const Operand& x, int64_t dim);
-Tensor cumprod(const Operand& x, int64_t dim);
 // Sums over the dimensions along which `shape` would broadcast to the shape of `x`.
 Tensor sum_to_size(const Operand& x, const Shape& shape);
 

@@ -70,6 +70,27 @@ Tensor IsIn(const Tensor& elements, const Tensor& candidates) {
   return any(unsqueeze(to(elements, dtype), -1) == flatten(to(candidates, dtype)), -1);
 }
 
+// The one element of each row at `positions`, and those.
+Tensors Picked(const Tensor& x, int64_t dim, const Tensor& positions, bool keepdim) {
+  const Tensor values = gather(AtLeastVector(x), dim, positions);
+  if (keepdim && x.dim() > 0) return {values, positions};
+  return {squeeze(values, dim), squeeze(positions, dim)};
+}
+
+Tensor KthPosition(const Tensor& x, const SymInt& k, int64_t dim) {
+  if (!Expect(k >= 1)) Fail("k counts from 1, and the dimension must not be empty");
+  return narrow(Apply(prim::argtopk, x, dim, k, false), dim, k - 1, 1);
+}
+
+Tensors KthValue(const Tensor& x, const SymInt& k, int64_t dim, bool keepdim) {
+  return Picked(x, dim, KthPosition(AtLeastVector(x), k, dim), keepdim);
+}
+
+Tensors Median(const Tensor& given, int64_t dim, bool keepdim) {
+  const Tensor x = AtLeastVector(given), middle = KthPosition(x, (x.size(dim) + 1) / 2, dim);
+  return Picked(given, dim, where(any(isnan(x), dim, true), argmax(x, dim, true), middle), keepdim);
+}
+
 ISOTRACE_EARLY const CompositeOp kArgsort("argsort(Tensor self, int dim, bool descending)",
                                           Argsort);
 ISOTRACE_EARLY const CompositeOp kSort("sort(Tensor self, int dim, bool descending) -> Tensor[]",
@@ -79,6 +100,10 @@ ISOTRACE_EARLY const CompositeOp
 ISOTRACE_EARLY const CompositeOp
     kSearchSorted("searchsorted(Tensor sorted_sequence, Tensor self, bool right)", SearchSorted);
 ISOTRACE_EARLY const CompositeOp kIsIn("isin(Tensor elements, Tensor test_elements)", IsIn);
+ISOTRACE_EARLY const CompositeOp
+    kKthValue("kthvalue(Tensor self, SymInt k, int dim, bool keepdim) -> Tensor[]", KthValue);
+ISOTRACE_EARLY const CompositeOp kMedian("median(Tensor self, int dim, bool keepdim) -> Tensor[]",
+                                         Median);
 
 }  // namespace
 
@@ -96,6 +121,12 @@ Tensor searchsorted(const Operand& sorted, const Operand& values, bool right) {
 }
 Tensor isin(const Operand& elements, const Operand& candidates) {
   return Apply(kIsIn, elements, candidates);
+}
+std::pair<Tensor, Tensor> kthvalue(const Operand& x, const SymInt& k, int64_t dim, bool keepdim) {
+  return ToPair(ApplyAll(kKthValue, x, k, dim, keepdim));
+}
+std::pair<Tensor, Tensor> median(const Operand& x, int64_t dim, bool keepdim) {
+  return ToPair(ApplyAll(kMedian, x, dim, keepdim));
 }
 
 }  // namespace isotrace

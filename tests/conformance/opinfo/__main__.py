@@ -3,15 +3,17 @@
 import argparse
 import contextlib
 import fnmatch
+import importlib
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from opinfo import cache
 from opinfo.cache import FORMS, Catalog, Entry
-from opinfo.compare import Tolerance, mismatch
-from opinfo.report import TARGET, Report
+from opinfo.compare import Tolerance, is_as_accurate, mismatch
+from opinfo.report import BY_ACCURACY, TARGET, Report
 from opinfo.runner import DTYPES, Runner
 from opinfo.split import Case, split
 
@@ -50,25 +52,11 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def load_catalog() -> Catalog:
-    """From the cache, or else from PyTorch."""
-    if not cache.path_of("catalog").exists():
-        from opinfo import export
-
-        cache.store("catalog", export.catalog())
-    catalog: Catalog = cache.load("catalog")
-    return catalog
-
-
-def load_entry(name: str, dtype: str) -> Entry:
-    """From the cache, or else from PyTorch."""
-    key = f"{dtype}/{name}"
+def from_pytorch(key: str, function: str, *arguments: str) -> Any:  # noqa: ANN401
+    """The result of a function of export.py. A cached one saves importing PyTorch."""
     if not cache.path_of(key).exists():
-        from opinfo import export
-
-        cache.store(key, export.export(name, dtype))
-    entry: Entry = cache.load(key)
-    return entry
+        cache.store(key, getattr(importlib.import_module("opinfo.export"), function)(*arguments))
+    return cache.load(key)
 
 
 class Session:
@@ -85,26 +73,31 @@ class Session:
         on_numbers = op.startswith(("_operator.", "math.", "torch.sym_"))
         return op in self.core or on_numbers or op.startswith(CHECKS)
 
-    def judge(self, name: str, case: Case, tolerance: Tolerance) -> tuple[str, str]:
+    def judge(self, name: str, dtype: str, case: Case, tolerance: Tolerance) -> tuple[str, str]:
         """The verdict on the first path that does not pass, and the reason."""
         self.runner.prepare(case.archive(), case.sample.inputs)
+        note = ""
         for path in self.arguments.paths:
             kind, reason = self.runner.run(path)
             if kind != "ok":
                 return kind, reason if kind == "unsupported" else f"{path}: {reason}"
-            if problem := mismatch(name, case, self.runner.outputs(), tolerance):
-                return "wrong", f"{path}: {problem}"
-        return "pass", ""
+            ours = self.runner.outputs()
+            if problem := mismatch(name, case, ours, tolerance):
+                wide = from_pytorch(f"{dtype}/wide/{name}", "in_float64", name, dtype)
+                if not is_as_accurate(case, ours, wide.get(case.sample.index), tolerance):
+                    return "wrong", f"{path}: {problem}"
+                note = BY_ACCURACY
+        return "pass", note
 
     def run(self, name: str, dtype: str) -> None:
         """Runs all the samples of an op in one dtype."""
-        entry = load_entry(name, dtype)
+        entry: Entry = from_pytorch(f"{dtype}/{name}", "export", name, dtype)
         tolerance = Tolerance.of(entry.overrides)
         forms = self.arguments.forms
         self.report.not_exported.update(form for form, _ in entry.refusals if form in forms)
         for export in (export for export in entry.exports if export.form in forms):
             for case in split(export, entry.samples):
-                verdict, reason = self.judge(name, case, tolerance)
+                verdict, reason = self.judge(name, dtype, case, tolerance)
                 other = export.form == "core" and not all(map(self.is_core, case.ops))
                 sample = case.sample
                 text = f"#{sample.index} {sample.args} {sample.kwargs}".replace("'", "")
@@ -116,9 +109,9 @@ class Session:
 
 
 def main() -> int:
-    """Gives 0 unless there is a fault, an unbound core overload or, over all ops, too few passes."""
+    """Gives 1 for a fault, an unbound core overload or, over all ops, too few passes."""
     arguments = parse_arguments()
-    catalog = load_catalog()
+    catalog: Catalog = from_pytorch("catalog", "catalog")
     names = [n for n in sorted(catalog.dtypes) if any(fnmatch.fnmatch(n, p) for p in arguments.ops)]
     if not names:
         sys.exit(f"No OpInfo matches {','.join(arguments.ops)}")

@@ -44,7 +44,7 @@ class Sample:
 
 @dataclass
 class Export:
-    """A .pt2 archive that calls the op on several samples, whose inputs and outputs are in order."""
+    """A .pt2 archive that calls the op on several samples, with inputs and outputs in order."""
 
     form: str
     samples: list[int]

@@ -30,6 +30,8 @@ _UNINITIALIZED = {
     "new_empty_strided",
 }
 _RESIZING = {"resize_", "resize_as_"}
+# Ops that may order equal elements in any way: which result has positions, and where `dim` is.
+_TIES = {"argsort": (0, 1), "sort": (1, 1), "topk": (1, 2), "kthvalue": (1, 2), "median": (1, 1)}
 # How far a statistic of a random result may be from that of PyTorch's draws, in their deviations.
 _DEVIATIONS = 6
 
@@ -73,7 +75,8 @@ def _difference(ours: Values, theirs: Values, dtype: str, extra: Tolerance) -> s
         return None
     first = int(np.argmin(close))
     count = np.size(close) - np.count_nonzero(close)
-    return f"{count} of {ours.size} differ; element {first} is {ours.flat[first]}, not {theirs.flat[first]}"
+    example = f"element {first} is {ours.flat[first]}, not {theirs.flat[first]}"
+    return f"{count} of {ours.size} differ; {example}"
 
 
 def _statistics(values: Values) -> NDArray[np.float64]:
@@ -91,17 +94,20 @@ def _unlike_draws(ours: Values, draws: list[Values]) -> str | None:
     return f"the statistics {_statistics(ours)} are unlike PyTorch's {theirs.mean(0)}"
 
 
-def _bad_positions(case: Case, values: Values, positions: Values, dim: int) -> str | None:
-    """Any distinct positions of the right values will do."""
-    source, places = np.atleast_1d(values_of(case.sample.inputs[0]), positions.astype(np.int64))
+def _bad_positions(case: Case, ours: Values, theirs: Values, dim: int) -> str | None:
+    """Where elements tie, any distinct positions of the right values will do."""
+    source = np.atleast_1d(values_of(case.sample.inputs[0]))
+    places, expected = (np.atleast_1d(each).astype(np.int64) for each in (ours, theirs))
+    if places.ndim < source.ndim:
+        places, expected = (np.expand_dims(each, dim) for each in (places, expected))
     if places.size and not 0 <= places.min() <= places.max() < source.shape[dim]:
         return "a position is out of range"
     if np.any(np.diff(np.sort(places, dim), axis=dim) == 0):
         return "a position is given twice"
-    picked = np.take_along_axis(source, places, dim)
+    picked, wanted = (np.take_along_axis(source, each, dim) for each in (places, expected))
     return (
         None
-        if np.array_equal(picked, np.atleast_1d(values), equal_nan=True)
+        if np.array_equal(picked, wanted, equal_nan=True)
         else "the positions hold other values"
     )
 
@@ -122,19 +128,16 @@ def _mismatch(
     for i, (mine, draws) in enumerate(zip(ours, columns, strict=False)):
         first = draws[0]
         if mine.shape != first.shape or first.dtype not in (mine.dtype, "number"):
-            return f"result {i} is {mine.dtype}{list(mine.shape)}, not {first.dtype}{list(first.shape)}"
+            return f"result {i} is {mine.dtype}{mine.shape}, not {first.dtype}{first.shape}"
         if name in _UNINITIALIZED:
             continue
         actual, expected = values_of(mine), values_of(first)
         if name in _RESIZING:
             kept = values_of(case.sample.inputs[0]).size
             actual, expected = actual.ravel()[:kept], expected.ravel()[:kept]
-        if name == "topk" and not _argument(case, 4, "sorted", 1):
-            dim = _argument(case, 2, "dim", -1)
-            actual, expected = (np.sort(np.atleast_1d(v), dim) for v in (actual, expected))
-        if name == "topk" and i == 1:
+        if name in _TIES and _TIES[name][0] == i and not case.sample.kwargs.get("stable"):
             problem = _bad_positions(
-                case, values_of(ours[0]), values_of(mine), _argument(case, 2, "dim", -1)
+                case, actual, expected, _argument(case, _TIES[name][1], "dim", -1)
             )
         elif name not in _RESIZING and any(draw != first for draw in draws):
             problem = _unlike_draws(actual, [values_of(draw) for draw in draws])
@@ -149,3 +152,29 @@ def mismatch(name: str, case: Case, ours: list[Array], extra: Tolerance) -> str 
     """How `ours` differ from PyTorch's results, both of the graph and of the eager call."""
     problem = _mismatch(name, case, ours, case.results, extra)
     return problem and _mismatch(name, case, ours, [case.sample.expected], extra) and problem
+
+
+def is_as_accurate(case: Case, ours: list[Array], wide: Outputs | None, extra: Tolerance) -> bool:
+    """Whether it is PyTorch's rounding that explains a mismatch.
+
+    Each element must be within the tolerance of the float64 result, or as near to it as the worst
+    element of PyTorch's own result.
+    """
+    if wide is None:
+        return False
+    pairs = [
+        (a.as_real(), b.as_real()) for a, b in zip(case.results[0], wide, strict=True) if a and b
+    ]
+    for mine, (theirs, exact) in zip(ours, pairs, strict=False):
+        if (mine.dtype, mine.shape, mine.shape) != (theirs.dtype, theirs.shape, exact.shape):
+            return False
+        if not _difference(values_of(mine), values_of(theirs), mine.dtype, extra):
+            continue
+        if mine.dtype not in _TOLERANCES or exact.dtype != "float64":
+            return False
+        with np.errstate(invalid="ignore"):
+            errors = np.abs(np.subtract(values_of(theirs), values_of(exact)))
+        own = Tolerance(max(extra.atol, errors[np.isfinite(errors)].max(initial=0)), extra.rtol)
+        if _difference(values_of(mine), values_of(exact), mine.dtype, own):
+            return False
+    return len(ours) >= len(pairs) and len({tuple(run) for run in case.results}) == 1

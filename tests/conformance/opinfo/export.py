@@ -1,10 +1,12 @@
 """Exports OpInfo samples. This is the only module that imports PyTorch."""
 
+import contextlib
 import gc
 import io
 import logging
 import struct
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -157,7 +159,11 @@ def _package(form: str, program: ExportedProgram, calls: list[_Call]) -> Export:
     runs = [_evaluate(program, calls, seed) for seed in range(DRAWS if draws else 1)]
     archive = io.BytesIO()
     torch.export.save(program, archive)
-    results = [list(each) for each in zip(*runs, strict=True)]
+    # Equal results share their memory, in the cache too.
+    results = [
+        [call.sample.expected if run == call.sample.expected else run for run in each]
+        for call, each in zip(calls, zip(*runs, strict=True), strict=True)
+    ]
     return Export(form, [call.sample.index for call in calls], archive.getvalue(), results)
 
 
@@ -204,13 +210,34 @@ def _overrides(op: Any, dtype: torch.dtype) -> list[Override]:  # noqa: ANN401
     return found
 
 
+def _samples(op: Any, dtype: torch.dtype) -> Iterator[tuple[int, Any]]:  # noqa: ANN401
+    torch.manual_seed(0)
+    return enumerate(op.sample_inputs("cpu", dtype))
+
+
+def in_float64(name: str, dtype_name: str) -> dict[int, Outputs]:
+    """The results of each sample with its floats widened, where PyTorch can compute them."""
+
+    def widen(value: object) -> object:
+        if isinstance(value, torch.Tensor) and value.is_floating_point():
+            return value.double()
+        return (
+            torch.float64 if isinstance(value, torch.dtype) and value.is_floating_point else value
+        )
+
+    results = {}
+    for index, sample in _samples(OPS[name], getattr(torch, dtype_name)):
+        with contextlib.suppress(Exception):
+            results[index] = _Call(OPS[name], index, sample.transform(widen)).sample.expected
+    return results
+
+
 def export(name: str, dtype_name: str) -> Entry:
     """Exports every sample of an op in one dtype."""
     op, dtype = OPS[name], getattr(torch, dtype_name)
     entry = Entry(overrides=_overrides(op, dtype))
     calls = []
-    torch.manual_seed(0)
-    for index, sample in enumerate(op.sample_inputs("cpu", dtype)):
+    for index, sample in _samples(op, dtype):
         entry.count += 1
         try:
             calls.append(_Call(op, index, sample))

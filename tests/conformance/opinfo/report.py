@@ -9,6 +9,7 @@ FAULTS = VERDICTS[2:]
 # Decomposed graphs that hold only Core ATen ops, the other decomposed graphs, and plain exports.
 GROUPS = ("core", "other", "plain")
 TARGET = 0.98
+BY_ACCURACY = "differs from PyTorch, but is as close to its float64 result"
 
 
 def _row(label: str, counts: Counter[str]) -> str:
@@ -28,6 +29,7 @@ class Report:
         self._op: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._faults: list[str] = []
         self._last_gap = ""
+        self._by_accuracy: Counter[str] = Counter()
         self.not_exported: Counter[str] = Counter()
         print(_heading("op"))
 
@@ -35,7 +37,9 @@ class Report:
         """Notes the verdict on a sample of the current op."""
         self._totals[group, dtype][verdict] += 1
         self._op[group][verdict] += 1
-        if verdict in FAULTS:
+        if reason == BY_ACCURACY:
+            self._by_accuracy[f"{group} {dtype}"] += 1
+        elif verdict in FAULTS:
             self._faults.append(f"  {verdict}: {dtype} {group} {sample}: {reason}")
         elif verdict == "unsupported" and group == "core":
             self._last_gap = re.sub(r"\s+", " ", reason)
@@ -63,9 +67,10 @@ class Report:
         for group in GROUPS:
             for (each, dtype), counts in self._totals.items():
                 if each == group:
-                    print(
-                        f"{_row(f'{group} {dtype}', counts)}{counts['pass'] / counts.total():>12.2%}"
-                    )
+                    share = counts["pass"] / counts.total()
+                    print(f"{_row(f'{group} {dtype}', counts)}{share:>12.2%}")
+        for kind, count in sorted(self._by_accuracy.items()):
+            print(f"{kind}: each of {count} passes {BY_ACCURACY}")
         for form, count in sorted(self.not_exported.items()):
             print(f"PyTorch gave no {form} graph for {count} samples")
         return not any(counts[fault] for counts in self._totals.values() for fault in FAULTS)
