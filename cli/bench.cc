@@ -49,7 +49,8 @@ std::string Bench(const Options& options, std::ostream& notes) {
   const Model model = Model::Load(options.model);
   const std::vector<Tensor> inputs = model.ReadInputs(options, notes);
   const double load = watch.Lap();
-  const Executable executable = ValueOrThrow(Compile(model.program, {.threads = options.threads}));
+  const Executable executable = ValueOrThrow(
+      Compile(model.program, {.threads = options.threads, .int8_weights = options.int8_weights}));
   const double compile = watch.Lap();
   ThrowIfError(executable.Run(inputs).status());
   const double first_run = watch.Lap(), first_result = load + compile + first_run;

@@ -24,6 +24,7 @@ struct Options {
   std::string output;
   int threads = 0;
   double seconds = 3;
+  bool int8_weights = false;
   bool json = false;
   bool profile = false;
   std::string chrome_trace;

@@ -23,7 +23,8 @@ std::string Run(const Options& options, std::ostream& notes) {
          " results; use --output OUT.safetensors");
   }
   const std::vector<Tensor> inputs = model.ReadInputs(options, notes);
-  const Executable executable = ValueOrThrow(Compile(model.program, {.threads = options.threads}));
+  const Executable executable = ValueOrThrow(
+      Compile(model.program, {.threads = options.threads, .int8_weights = options.int8_weights}));
   const std::vector<Tensor> results = ValueOrThrow(executable.Run(inputs));
 
   Safetensors file;

@@ -17,6 +17,8 @@ struct Matmul {
   // If not 0, b is one matrix in panels of this width (simd/packed.h), whatever its strides.
   int64_t panel_width = 0;
   Epilogue epilogue;
+  // Any other than f32 is in the format of simd/narrow.h.
+  DType packed_dtype = DType::kFloat32;
 
   size_t batch_rank() const { return out.rank() - 2; }
   int64_t m() const { return out.sizes[batch_rank()]; }

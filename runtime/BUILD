@@ -144,6 +144,7 @@ isotrace_library(
     srcs = [
         "lower_attention.cc",
         "lower_fused.cc",
+        "lower_integers.cc",
         "lower_matmul.cc",
         "lower_movement.cc",
         "lower_windowed.cc",

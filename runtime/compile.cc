@@ -26,6 +26,9 @@ void CheckOptions(const CompileOptions& options) {
     Fail("threads must be in [0, ", kMaxThreads, "], not ", options.threads);
   }
   if (options.cached_plans == 0) Fail("cached_plans must be at least 1");
+  if (options.int8_weights && absl::c_linear_search(options.disabled, "pack_weights")) {
+    Fail("int8_weights needs pack_weights, which is disabled");
+  }
   const std::vector<std::string> names = OptimizationNames();
   for (const std::string& name : options.disabled) {
     if (absl::c_linear_search(names, name)) continue;
@@ -99,6 +102,7 @@ struct Executable::State {
     if (!std::ranges::all_of(program.graph().captures(), IsConstant)) return;
     const Isolation isolation(Isolation::Keep::kNothing);
     auto graph = std::make_shared<const Graph>(Optimize(program.graph().Clone(), options));
+    context.weights.set_int8(options.int8_weights);
     context.weights.Expect(CapturedBytes(*graph));
     compiled.emplace(std::move(graph), context);
   }

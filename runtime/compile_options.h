@@ -15,6 +15,9 @@ class Graph;
 struct CompileOptions {
   // The most that one run uses. 0 is as many as the CPUs that the process may use.
   int threads = 0;
+  // Stores the constant matrices of products as int8, with a scale for each 32 weights of a column.
+  // Arithmetic stays f32. Unlike any other option, it changes results by more than rounding.
+  bool int8_weights = false;
   // Names from OptimizationNames(). Turning one off changes speed, memory and rounding only.
   std::vector<std::string> disabled;
   // How many combinations of input sizes keep their prepared steps.

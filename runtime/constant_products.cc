@@ -109,8 +109,10 @@ struct Affine {
 
 // A constant has at least one element for each channel, so what is built here is no larger.
 bool HasConstantWeights(const Node& node) {
-  return IsProduct(node) && IsConstantView(*node.input(1)) && !node.input(1)->Calls(prim::expand) &&
-         !node.input(1)->type().numel().Is(0);
+  if (!IsProduct(node)) return false;
+  const Node& weights = *node.input(1);
+  return (IsConstantView(weights) || IsWidenedWeights(weights)) && !weights.Calls(prim::expand) &&
+         !weights.type().numel().Is(0);
 }
 
 // Merging would cost these a fused residual, or a copy.
@@ -162,7 +164,8 @@ bool FoldAffine(Graph& graph) {
 
 bool MergeProjections(Graph& graph) {
   const Isolation isolation(Isolation::Keep::kNothing);
-  absl::flat_hash_map<const Node*, size_t> family_of;
+  // By their input, and by the dtype that their weights are stored in.
+  absl::flat_hash_map<std::pair<const Node*, DType>, size_t> family_of;
   std::vector<std::vector<Affine>> families;
   for (Node& node : graph) {
     if (!node.Calls(prim::matmul) || !HasConstantWeights(node) ||
@@ -171,7 +174,8 @@ bool MergeProjections(Graph& graph) {
     }
     Affine projection(&node);
     if (StandsAlone(projection)) continue;
-    const auto [entry, is_new] = family_of.try_emplace(node.input(0));
+    const Node* stored = IsWidenedWeights(*node.input(1)) ? node.input(1)->input(0) : node.input(1);
+    const auto [entry, is_new] = family_of.try_emplace({node.input(0), stored->type().dtype()});
     if (is_new || families[entry->second].size() == kMaxMerged) {
       entry->second = families.size();
       families.emplace_back();

@@ -18,6 +18,8 @@ using kernels::Opcode;
 bool IsF32(const Type& type) { return type.is_tensor() && type.dtype() == DType::kFloat32; }
 bool FitsRegister(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
 
+}  // namespace
+
 std::optional<Opcode> PrimitiveOpcode(const Op& op) {
   using enum Opcode;
   static const absl::NoDestructor<absl::flat_hash_map<const Op*, Opcode>> table({
@@ -38,8 +40,6 @@ std::optional<Opcode> PrimitiveOpcode(const Op& op) {
   return found == table->end() ? std::nullopt : std::optional(found->second);
 }
 
-}  // namespace
-
 bool IsView(const Node& node) {
   return node.Calls(prim::reshape) || node.Calls(prim::permute) || node.Calls(prim::expand) ||
          node.Calls(prim::slice) || node.Calls(prim::detach);
@@ -59,6 +59,21 @@ bool IsConstantView(const Node& node) {
     source = source->input(0);
   }
   return source->kind() == Node::Kind::kCapture && source->type().is_tensor();
+}
+
+bool IsWidenedConstant(const Node& node) {
+  return node.Calls(prim::to) && IsF32(node.type()) && IsConstantView(*node.input(0)) &&
+         IsHalf(node.input(0)->type().dtype());
+}
+
+bool IsWidenedWeights(const Node& node) {
+  return IsWidenedConstant(node) && node.type().rank() == 2 &&
+         std::ranges::all_of(node.users(), [&](const Node* user) {
+           // MergeProjections puts a cat between them.
+           const Node* weights = user->Calls(prim::cat) && user->users().size() == 1 ? user : &node;
+           const Node* product = weights == user ? user->users()[0] : user;
+           return product->Calls(prim::matmul) && product->input(0) != weights;
+         });
 }
 
 bool CallsComposite(const Node& node, std::string_view name) {

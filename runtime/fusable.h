@@ -12,6 +12,8 @@
 
 namespace isotrace::runtime {
 
+constexpr bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBFloat16; }
+
 // Whether the result is its first operand's elements under other strides.
 bool IsView(const Node& node);
 
@@ -19,9 +21,15 @@ bool IsView(const Node& node);
 Dims OrderOf(const Node& permute);
 // A capture, or views of one that are the same at every size.
 bool IsConstantView(const Node& node);
+// Such a one of 16-bit floats, converted to f32.
+bool IsWidenedConstant(const Node& node);
+// Such a matrix that is only multiplied by, so that it can stay in its own width.
+bool IsWidenedWeights(const Node& node);
 
 // The fused kernel's instruction for a pointwise call on f32 and bool.
 std::optional<kernels::Opcode> PointwiseOpcode(const Node& node);
+// The same, whatever the dtypes.
+std::optional<kernels::Opcode> PrimitiveOpcode(const Op& op);
 // Its instruction for an f32 reduction that keeps the last dimension, and reduces no other.
 std::optional<kernels::Opcode> RowOpcode(const Node& node);
 // An f32 sum over any dimensions, with which a fused kernel can end.

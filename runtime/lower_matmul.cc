@@ -1,7 +1,11 @@
 // Matrix products.
+#include <algorithm>
+
 #include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/simd/gemm.h"
+#include "isotrace/kernels/simd/narrow.h"
 #include "isotrace/kernels/simd/packed.h"
+#include "isotrace/runtime/fusable.h"
 #include "isotrace/runtime/lowering.h"
 
 namespace isotrace::runtime {
@@ -28,30 +32,44 @@ void FoldBatch(Matmul& matmul, const Layout& b) {
   if (a && out) matmul = {*a, b, *out};
 }
 
+// The dtype to pack a matrix in, if it is worth packing.
+std::optional<DType> PackedType(const Extents& sizes, DType source, bool int8) {
+  // Smaller matrices stay in the cache, and would lose accuracy for nothing.
+  constexpr int64_t kLeastSide = 32;
+  if (int8 && std::min(sizes[0], sizes[1]) >= kLeastSide) return DType::kInt8;
+  // Padding must not multiply the memory of a tall, narrow matrix.
+  constexpr int64_t kSmall = 1 << 16;
+  const kernels::PackedMatrix wide = kernels::PackedMatrix::Of(sizes[0], sizes[1]);
+  const int64_t padded =
+      source == DType::kFloat32
+          ? wide.floats()
+          : kernels::NarrowMatrix{source, sizes[0], sizes[1], wide.width}.bytes() / 2;
+  if (padded > 2 * kernels::Product(sizes) + kSmall) return std::nullopt;
+  return source;
+}
+
 // The right operand in packed form, if it is one constant matrix or several side by side.
 std::optional<Array> Packed(Lowering& lowering, const Node& weights, const Extents& out) {
-  if (lowering.weights() == nullptr) return std::nullopt;
+  WeightCache* cache = lowering.weights();
+  if (cache == nullptr) return std::nullopt;
   const Node* const whole = &weights;
   absl::InlinedVector<kernels::ColumnBlock, 4> blocks;
   Extents sizes = {0, 0};
   for (const Node* part : IsJoinedWeights(weights) ? absl::Span<const Node* const>(weights.inputs())
                                                    : absl::MakeSpan(&whole, 1)) {
-    const float* data = lowering.ConstantWeights(*part);
-    if (data == nullptr) return std::nullopt;
+    if (IsWidenedWeights(*part)) part = part->input(0);
+    const void* data = lowering.ConstantWeights(*part);
+    const DType dtype = part->type().dtype();
+    if (data == nullptr || (!blocks.empty() && blocks[0].dtype != dtype)) return std::nullopt;
     const std::optional<Layout> matrix =
         SharedMatrix(lowering.ArrayOf(*part).layout.InBatchOf(out));
     if (!matrix) return std::nullopt;
-    blocks.push_back({{data, matrix->strides[0], matrix->strides[1]}, matrix->sizes[1]});
+    blocks.push_back({data, matrix->strides[0], matrix->strides[1], matrix->sizes[1], dtype});
     sizes = {matrix->sizes[0], sizes[1] + matrix->sizes[1]};
   }
-  // Padding to whole vectors must not multiply the memory of a tall, narrow matrix.
-  constexpr int64_t kSmall = 1 << 16;
-  if (kernels::PackedMatrix::Of(sizes[0], sizes[1]).floats() >
-      2 * kernels::Product(sizes) + kSmall) {
-    return std::nullopt;
-  }
-  return lowering.plan().AddConstant(lowering.weights()->Matrix(sizes[0], blocks), DType::kFloat32,
-                                     sizes);
+  const std::optional<DType> dtype = PackedType(sizes, blocks[0].dtype, cache->int8());
+  if (!dtype) return std::nullopt;
+  return lowering.plan().AddConstant(cache->Matrix(sizes[0], blocks, *dtype), *dtype, sizes);
 }
 
 // The classes of shapes in which //benchmarks/kernels:matmul shows our kernel ahead of oneDNN's.
@@ -75,6 +93,7 @@ Array LowerMatmul(Lowering& lowering, const Group& group) {
   if (const std::optional<Layout> b = SharedMatrix(matmul.b)) FoldBatch(matmul, *b);
   if (packed) matmul.panel_width = kernels::PackedMatrix::Of(matmul.k(), matmul.n()).width;
   matmul.epilogue = group.epilogue;
+  matmul.packed_dtype = inputs[1].dtype;
   AddEpilogueOperands(lowering, group, out, inputs);
   kernels::KernelPtr kernel;
   if (!PrefersOwnKernel(matmul)) kernel = kernels::PrepareOneDnnMatmul(matmul);

@@ -59,6 +59,7 @@ std::optional<Array> LowerCat(Lowering& lowering, const Node& call) {
   return out;
 }
 
+// A step is given as much of the table as it touches, which is what the profile counts.
 std::optional<Array> LowerIndexing(Lowering& lowering, const Node& call) {
   const bool adds = call.Calls(prim::index_add);
   const DType dtype = call.type().dtype();
@@ -74,15 +75,15 @@ std::optional<Array> LowerIndexing(Lowering& lowering, const Node& call) {
                                .size = sizes[dim],
                                .indices = indices.sizes()[0],
                                .inner = kernels::Product({sizes.begin() + dim + 1, sizes.end()})};
-  if (adds) {
+  if (!call.Calls(prim::index_select)) {
     const Array source = plan.RowMajor(lowering.ArrayOf(*call.input(2)));
     const Array table = FreshCopy(lowering, *call.input(0));
-    plan.Emit(kernels::PrepareIndexAdd(slices), {indices, source}, {table});
+    plan.Emit(adds ? kernels::PrepareIndexAdd(slices) : kernels::PrepareIndexCopy(dtype, slices),
+              {indices, source}, {table.With(source.layout)});
     return table;
   }
   const Array table = plan.RowMajor(lowering.ArrayOf(*call.input(0)));
   const Array out = plan.AddTemporary(dtype, Layout::Dense(lowering.SizesOf(call)));
-  // The profile counts as much of the table as is read.
   plan.Emit(kernels::PrepareIndexSelect(dtype, slices), {table.With(out.layout), indices}, {out});
   return out;
 }
@@ -104,7 +105,8 @@ Array LowerView(Lowering& lowering, const Node& view) {
 
 std::optional<Array> LowerMovement(Lowering& lowering, const Node& call) {
   if (call.Calls(prim::cat)) return LowerCat(lowering, call);
-  if (call.Calls(prim::index_select) || call.Calls(prim::index_add)) {
+  if (call.Calls(prim::index_select) || call.Calls(prim::index_add) ||
+      call.Calls(prim::index_copy)) {
     return LowerIndexing(lowering, call);
   }
   if (!call.Calls(prim::slice_scatter)) return std::nullopt;

@@ -176,8 +176,8 @@ Array LowerConvolution(Lowering& lowering, const Group& group) {
   Array out = NewImage(lowering, call);
   const Convolution convolution =
       ConvolutionOf(call, lowering.SizesOf(*call.input(0)), weights.sizes(), out.sizes());
-  const float* data =
-      weights.layout.IsRowMajor() ? lowering.ConstantWeights(*call.input(1)) : nullptr;
+  const auto* data = static_cast<const float*>(
+      weights.layout.IsRowMajor() ? lowering.ConstantWeights(*call.input(1)) : nullptr);
   if (data != nullptr && (convolution.groups == 1 || kernels::SuitsDepthwise(convolution))) {
     EmitOwnConvolution(lowering, group, convolution, data, out);
     return out;

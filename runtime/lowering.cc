@@ -59,6 +59,7 @@ Array LowerSingle(Lowering& lowering, const Node& call) {
   if (call.Calls(prim::full)) return LowerFull(lowering, call);
   if (IsFastAttention(call)) return LowerAttention(lowering, call);
   if (std::optional<Array> moved = LowerMovement(lowering, call)) return *std::move(moved);
+  if (std::optional<Array> integers = LowerIntegers(lowering, call)) return *std::move(integers);
   if (std::optional<Array> windowed = LowerWindowed(lowering, call)) return *std::move(windowed);
   return lowering.Reference(call);
 }
@@ -110,14 +111,14 @@ Array Lowering::ArrayOf(const Node& node) {
                                              : number.integer().value());
 }
 
-const float* Lowering::ConstantWeights(const Node& node) {
+const void* Lowering::ConstantWeights(const Node& node) {
   const void* data = plan_.ConstantData(ArrayOf(node));
   if (weights_ == nullptr || data == nullptr) return nullptr;
   // A view that changes with the sizes would be packed again for each of them.
   for (const Node* view = &node; IsView(*view); view = view->input(0)) {
     if (!view->size_inputs().empty()) return nullptr;
   }
-  return static_cast<const float*>(data);
+  return data;
 }
 
 Array Lowering::Reference(const Node& call) {
@@ -145,7 +146,9 @@ bool Lowering::HasEmptyValue(const Group& group) {
 void Lowering::Lower(const Group& group) {
   plan_.set_nodes(group.nodes);
   const Node& first = *group.nodes[0];
-  if ((IsJoinedWeights(first) || IsBorder(first)) && !HasEmptyValue(group)) return;
+  if ((IsJoinedWeights(first) || IsWidenedWeights(first) || IsBorder(first)) &&
+      !HasEmptyValue(group))
+    return;
   if (group.kind == Group::Kind::kView) {
     Define(first, LowerView(*this, first));
   } else if (HasEmptyValue(group)) {
@@ -195,7 +198,8 @@ std::optional<Layout> Lowering::WantedLayout(const Node& node) const {
 bool IsJoinedWeights(const Node& node) {
   return node.Calls(prim::cat) && node.type().rank() == 2 && node.attrs()[0].integer() == 1 &&
          std::ranges::all_of(node.inputs(), [](const Node* part) {
-           return IsConstantView(*part) && part->type().dtype() == DType::kFloat32;
+           return (IsConstantView(*part) || IsWidenedWeights(*part)) &&
+                  part->type().dtype() == DType::kFloat32;
          });
 }
 

@@ -28,12 +28,13 @@ class Lowering {
   PlanBuilder& plan() { return plan_; }
   WeightCache* weights() const { return weights_; }
   // The data of `node`'s array, if the cache may pack it. Otherwise null.
-  const float* ConstantWeights(const Node& node);
+  const void* ConstantWeights(const Node& node);
   // The compact layout that spares `node`'s users a copy, if there is one.
   std::optional<kernels::Layout> WantedLayout(const Node& node) const;
 
   void Define(const Node& node, Array array) { arrays_.insert_or_assign(&node, std::move(array)); }
-  // A number becomes a constant of rank 0. Joined weights and borders are made when asked for.
+  // A number becomes a constant of rank 0. Borders, and joined or widened weights, are made only
+  // when they are asked for.
   Array ArrayOf(const Node& node);
   // Throws if the value could not be addressed.
   Extents SizesOf(const Node& node) const;
@@ -65,6 +66,7 @@ bool IsBorder(const Node& node);
 // Those that return an optional give none, and emit nothing, for a call that is not theirs.
 Array LowerView(Lowering& lowering, const Node& view);
 std::optional<Array> LowerMovement(Lowering& lowering, const Node& call);
+std::optional<Array> LowerIntegers(Lowering& lowering, const Node& call);
 std::optional<Array> LowerWindowed(Lowering& lowering, const Node& call);
 void LowerFused(Lowering& lowering, const Group& group);
 Array LowerMatmul(Lowering& lowering, const Group& group);

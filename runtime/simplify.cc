@@ -96,6 +96,29 @@ Node* UnflattenProduct(Rewriter& r, Node& node) {
   return bias == nullptr ? result : r.graph().AddCall(prim::add, {result, bias});
 }
 
+// Only f32 has fast products, and the reference kernels too round only at the end.
+Node* WidenProduct(Rewriter& r, Node& node) {
+  if ((!node.Calls(prim::matmul) && !node.Calls(prim::convolution)) ||
+      !IsHalf(node.type().dtype())) {
+    return nullptr;
+  }
+  Nodes inputs = node.inputs();
+  for (Node*& input : inputs) input = r.Call(prim::to, {input}, {DType::kFloat32});
+  return r.graph().AddCall(prim::to, {r.Call(node.op(), inputs, node.attrs())},
+                           {node.type().dtype()});
+}
+
+// Weights of 16 bits are widened as late as can be, so that they are never held in f32.
+Node* DelayWidening(Rewriter& r, Node& node) {
+  if ((!node.Calls(prim::permute) && !node.Calls(prim::index_select)) ||
+      !IsWidenedConstant(*node.input(0))) {
+    return nullptr;
+  }
+  Nodes inputs = node.inputs();
+  inputs[0] = inputs[0]->input(0);
+  return r.graph().AddCall(prim::to, {r.Call(node.op(), inputs, node.attrs())}, {DType::kFloat32});
+}
+
 // where(x < c, c, x) is a maximum, which an epilogue can apply.
 Node* ClampFromWhere(Rewriter& r, Node& node) {
   if (!node.Calls(prim::where) || node.type().dtype() != DType::kFloat32) return nullptr;
@@ -228,10 +251,10 @@ Node* SumBeforeUnpooling(Rewriter& r, Node& node) {
 }  // namespace
 
 bool Simplify(Graph& graph) {
-  static constexpr std::array kRules = {DropIdentity,     MergeViews,          TransposeProduct,
-                                        UnflattenProduct, ClampFromWhere,      KeepRowDim,
-                                        SumInProduct,     InlineFull,          DelayExpansion,
-                                        DelayReshaping,   MaskBeforeUnpooling, SumBeforeUnpooling};
+  static constexpr std::array kRules = {
+      DropIdentity,   MergeViews,     TransposeProduct,    UnflattenProduct,  WidenProduct,
+      DelayWidening,  ClampFromWhere, KeepRowDim,          SumInProduct,      InlineFull,
+      DelayExpansion, DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling};
   return Rewriter(graph, kRules).Run();
 }
 

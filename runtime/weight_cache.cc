@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "isotrace/kernels/simd/narrow.h"
 #include "isotrace/kernels/simd/repack.h"
 
 namespace isotrace::runtime {
@@ -26,15 +27,25 @@ const float* WeightCache::Find(Key key, int64_t floats, absl::FunctionRef<void(f
   return packed_[std::move(key)] = memory;
 }
 
-const float* WeightCache::Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks) {
-  Key key = {kMatrix, depth};
+const void* WeightCache::Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks,
+                                DType dtype) {
+  Key key = {kMatrix, depth, static_cast<int64_t>(dtype)};
   int64_t columns = 0;
-  for (const auto& [matrix, count] : blocks) {
-    key.insert(key.end(), {std::bit_cast<intptr_t>(matrix.data), matrix.row, matrix.column, count});
+  for (const auto& [data, row, column, count, source] : blocks) {
+    key.insert(key.end(),
+               {std::bit_cast<intptr_t>(data), row, column, count, static_cast<int64_t>(source)});
     columns += count;
   }
-  return Find(std::move(key), PackedMatrix::Of(depth, columns).floats(),
-              [&](float* packed) { kernels::PackMatrix(depth, blocks, packed); });
+  const PackedMatrix wide = PackedMatrix::Of(depth, columns);
+  if (dtype == DType::kFloat32) {
+    return Find(std::move(key), wide.floats(),
+                [&](float* packed) { kernels::PackMatrix(depth, blocks, packed); });
+  }
+  const kernels::NarrowMatrix narrow{dtype, depth, columns, wide.width};
+  return Find(std::move(key), narrow.bytes() / static_cast<int64_t>(sizeof(float)),
+              [&](float* packed) {
+                kernels::PackNarrow(narrow, blocks, reinterpret_cast<std::byte*>(packed));
+              });
 }
 
 WeightCache::Key WeightCache::KeyOf(Format format, const Convolution& convolution,

@@ -22,9 +22,12 @@ class WeightCache {
   // About how much will be packed. It then lies in one piece, on huge pages, in the order of its
   // use. What is not needed after all is never touched, and so costs only addresses.
   void Expect(size_t bytes) { expected_bytes_ = bytes; }
+  void set_int8(bool int8) { int8_ = int8; }
+  bool int8() const { return int8_; }
 
-  // As kernels::PackMatrix and kernels::PackFilter leave them.
-  const float* Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks);
+  // As kernels::PackMatrix leaves it, or kernels::PackNarrow for any dtype but f32.
+  const void* Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks, DType dtype);
+  // As kernels::PackFilter leaves it.
   const float* Filter(const kernels::Convolution& convolution, const float* data);
   // As [taps, channels].
   const float* DepthwiseFilter(const kernels::Convolution& convolution, const float* data);
@@ -47,6 +50,7 @@ class WeightCache {
   size_t slab_used_ = 0;
   size_t packed_bytes_ = 0;
   size_t expected_bytes_ = 0;
+  bool int8_ = false;
 };
 
 }  // namespace isotrace::runtime

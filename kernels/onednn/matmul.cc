@@ -26,8 +26,9 @@ std::optional<memory::desc> DescribeOperand(Layout layout) {
 
 std::optional<memory::desc> DescribePacked(const Matmul& matmul) {
   // With no padding, our panels are one of oneDNN's blocked formats.
-  if (matmul.batch_rank() != 0 || (matmul.panel_width != 64 && matmul.panel_width != 16) ||
-      matmul.k() % 16 != 0 || matmul.n() % matmul.panel_width != 0) {
+  if (matmul.batch_rank() != 0 || matmul.packed_dtype != DType::kFloat32 ||
+      (matmul.panel_width != 64 && matmul.panel_width != 16) || matmul.k() % 16 != 0 ||
+      matmul.n() % matmul.panel_width != 0) {
     return std::nullopt;
   }
   return memory::desc(

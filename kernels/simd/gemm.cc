@@ -8,6 +8,8 @@
 
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/parallel.h"
+#include "isotrace/kernels/simd/blocking.h"
+#include "isotrace/kernels/simd/narrow.h"
 #include "isotrace/kernels/simd/packed.h"
 #include "isotrace/kernels/simd/panel.h"
 #include "isotrace/kernels/simd/patches.h"
@@ -18,24 +20,22 @@ namespace {
 
 // Rows further apart than this many floats crowd into few sets of the cache, and so are packed.
 constexpr int64_t kMaxDirectStride = 512;
-// In a block. Half as many already hide the fetching of b.
-constexpr int64_t kMostRows = 44 * kTileRows;
 
-// The loops, outermost first, are over blocks of rows and of depth, which keep a block of a in the
-// private cache; over panels of b; and over steps through the block's depth.
 class GemmKernel final : public Kernel {
  public:
   // With `patches`, the first operand is an image and not a matrix.
   explicit GemmKernel(const Matmul& matmul, std::optional<Patches> patches = {})
       : routines_(ChoosePanelRoutines()),
         repack_(ChooseRepackRoutines()),
+        narrow_routines_(ChooseNarrowRoutines(matmul.packed_dtype)),
         matmul_(matmul),
         patches_(std::move(patches)),
+        blocking_(matmul, routines_, patches_ ? patches_->run_length() : 0),
         packed_(PackedMatrix::Of(matmul.k(), matmul.n())),
+        narrow_{matmul.packed_dtype, matmul.k(), matmul.n(), routines_.width},
         m_(matmul.m()),
         n_(matmul.n()),
-        k_(matmul.k()),
-        batches_(matmul.batches()) {
+        k_(matmul.k()) {
     if (is_packed() && matmul.panel_width != routines_.width) {
       FailWith(absl::StatusCode::kFailedPrecondition,
                "matmul: the weights were packed for another instruction set");
@@ -44,58 +44,49 @@ class GemmKernel final : public Kernel {
     a_ = {nullptr, matmul.a.strides[rank], matmul.a.strides[rank + 1]};
     b_ = {nullptr, matmul.b.strides[rank], matmul.b.strides[rank + 1]};
     out_row_ = matmul.out.strides[rank];
-    // Below a few rows, reading b takes longer than the arithmetic.
-    const double rows = static_cast<double>(batches_ * std::max<int64_t>(m_, 8));
-    threads_ = ThreadsFor(rows * static_cast<double>(n_ * k_) /
-                          static_cast<double>(2 * routines_.target.lanes));
-    Split();
-    ChooseBlocks();
-    if (is_packed() && threads_ > 1) CutParts();
-    packs_a_ = a_.row == 1 && a_.column > kMaxDirectStride && n_ > routines_.width;
-    b_floats_ = is_packed() ? 0 : step_depth_ * routines_.width;
-    const int64_t a_floats = packs_a_ ? block_rows_ * block_depth_ + kLineFloats : 0;
-    share_bytes_ = AlignUp(patches_ ? patches_->ScratchBytes(block_rows_)
+    packs_a_ =
+        a_.row == 1 && a_.column > kMaxDirectStride && n_ > routines_.width && m_ > kNarrowRows;
+    const bool copies_b = is_narrow() ? m_ > kNarrowRows : !is_packed();
+    b_floats_ = copies_b ? blocking_.step_depth() * routines_.width : 0;
+    const int64_t a_floats =
+        packs_a_ ? blocking_.block_rows() * blocking_.block_depth() + kLineFloats : 0;
+    share_bytes_ = AlignUp(patches_ ? patches_->ScratchBytes(blocking_.block_rows())
                                     : (a_floats + b_floats_) * sizeof(float));
   }
 
   void Run(void* const* operands, std::byte* scratch) const override {
-    const int64_t tasks = batches_ * row_parts_ * column_parts_ * row_pieces_ * column_pieces_;
-    if (tasks == 1) {
-      return RunPiece(Locate(operands, 0), {{0, m_}, {0, n_}, n_},
-                      reinterpret_cast<float*>(scratch));
+    if (blocking_.pieces() == 1) {
+      return RunPiece(operands, {0, {0, m_}, {0, n_}, n_}, reinterpret_cast<float*>(scratch));
     }
-    BalancedFor(threads_, tasks, [&](int64_t task, int share) {
-      const Piece piece = TakePiece(task);
-      RunPiece(Locate(operands, task), piece,
+    BalancedFor(blocking_.threads(), blocking_.pieces(), [&](int64_t index, int share) {
+      RunPiece(operands, blocking_.PieceAt(index),
                reinterpret_cast<float*>(scratch + share * share_bytes_));
     });
   }
 
   std::string name() const override {
-    return routines_.target.KernelName(patches_ ? "convolution" : "gemm");
+    const std::string family = patches_ ? "convolution" : "gemm";
+    return routines_.target.KernelName(is_narrow() ? absl::StrCat(family, "_", narrow_.dtype)
+                                                   : family);
   }
-  size_t scratch_bytes() const override { return threads_ * share_bytes_; }
+  size_t scratch_bytes() const override { return blocking_.threads() * share_bytes_; }
 
   // The residual, unless something else is stored in the output before that is read.
   bool MayOverwrite(size_t input, size_t /*output*/) const override {
     const Epilogue& epilogue = matmul_.epilogue;
     return epilogue.has_residual() && std::cmp_equal(input, 1 + epilogue.operands()) &&
-           step_depth_ == k_ && !epilogue.activation.is_curve();
+           blocking_.step_depth() == k_ && !epilogue.activation.is_curve() && !is_narrow();
   }
 
  private:
+  using Piece = Blocking::Piece;
+
   // One product of the batch.
   struct Matrices {
     StridedMatrix a;
     StridedMatrix b;
     Finish finish;
     float* out;
-  };
-
-  struct Piece {
-    Interval rows;
-    Interval columns;
-    int64_t part_end;  // The column up to which the same thread is likely to go on.
   };
 
   // The corner of a block of b.
@@ -105,90 +96,7 @@ class GemmKernel final : public Kernel {
   };
 
   bool is_packed() const { return matmul_.panel_width != 0; }
-
-  // Chooses the grid of parts that leaves the busiest thread the least to do.
-  void Split() {
-    // Fetching or packing a column of b costs as much as this many rows of arithmetic on it, and
-    // fetching a row of a as much as this many columns. Most kernels share out rows, so an element
-    // of the output that was shared out by columns has to move, at the cost of this much depth.
-    constexpr int64_t kFetchRows = 12;
-    constexpr int64_t kFetchColumns = 12;
-    constexpr int64_t kMoveDepth = 64;
-    const int64_t panels = CeilDiv(n_, routines_.width);
-    int64_t best = 0;
-    for (int64_t rows = 1; rows <= std::min<int64_t>(threads_, CeilDiv(m_, kTileRows)); ++rows) {
-      for (const int64_t columns : {int64_t{1}, std::min(threads_ / rows, panels)}) {
-        const int64_t cost =
-            CeilDiv<int64_t>(batches_ * rows * columns, threads_) *
-            (CeilDiv(m_, rows) + kFetchRows) *
-            (std::min(packed_.padded_columns, CeilDiv(panels, columns) * routines_.width) +
-             kFetchColumns) *
-            (columns > 1 ? k_ + kMoveDepth : k_);
-        if (best != 0 && cost >= best) continue;
-        best = cost;
-        row_parts_ = rows;
-        column_parts_ = columns;
-      }
-    }
-  }
-
-  void ChooseBlocks() {
-    const int64_t rows = CeilDiv(m_, row_parts_);
-    // The rest of the cache is for two steps of b, and for the output on its way through.
-    const int64_t a_floats = PrivateCacheBytes() * 2 / 5 / static_cast<int64_t>(sizeof(float));
-    const auto rows_within = [&](int64_t limit) {
-      return EvenBlock(CeilDiv(rows, kTileRows), CeilDiv(limit, kTileRows)) * kTileRows;
-    };
-    // With few rows b comes from memory at full speed, and a short step starts to overlap sooner.
-    const int64_t step = rows <= 4 * kTileRows ? 128 : 512;
-    if (patches_) {
-      const int64_t length = patches_->run_length();
-      block_rows_ = rows_within(kMostRows / 2);
-      block_depth_ = k_;
-      step_depth_ = EvenBlock(k_ / length, CeilDiv(step, length)) * length;
-      return;
-    }
-    if (is_packed()) {
-      block_rows_ = rows_within(std::clamp<int64_t>(a_floats / k_, kMostRows / 2, kMostRows));
-      block_depth_ = EvenBlock(k_, a_floats / block_rows_);
-      step_depth_ = EvenBlock(block_depth_, step);
-      return;
-    }
-    constexpr int64_t kDepth = 384;
-    constexpr int64_t kWholeDepth = 1024;
-    block_rows_ = rows_within(kMostRows);
-    // The panels of a dense transposed b follow each other in memory, if they have its whole depth.
-    const bool whole_depth = b_.row == 1 && b_.column == k_ && k_ <= kWholeDepth &&
-                             block_rows_ * k_ <= kMostRows * kDepth;
-    block_depth_ = step_depth_ = whole_depth ? k_ : EvenBlock(k_, kDepth);
-  }
-
-  // Into pieces that other threads can take over, which are just long enough to hide that cost.
-  void CutParts() {
-    constexpr int64_t kPieceCycles = 20'000;
-    const int64_t panels = CeilDiv(CeilDiv(n_, routines_.width), column_parts_);
-    const int64_t panel_cycles =
-        std::max<int64_t>(block_rows_, 16) * k_ * routines_.width / (2 * routines_.target.lanes);
-    row_pieces_ = CeilDiv(CeilDiv(m_, row_parts_), block_rows_);
-    // A piece would bring a deep block of a into the cache for itself alone.
-    const int64_t fewest = block_depth_ < k_ ? 2 : 1;
-    column_pieces_ = CeilDiv(panels, std::max(fewest, CeilDiv(kPieceCycles, panel_cycles)));
-  }
-
-  // Leaves the product's place in the batch in `task`.
-  Piece TakePiece(int64_t& task) const {
-    const auto within = [&](Interval whole, int64_t unit, int64_t count, int64_t index) {
-      const Interval part = PartOf(whole.end - whole.begin, unit, index, count);
-      return Interval{whole.begin + part.begin, whole.begin + part.end};
-    };
-    const auto digit = [&](int64_t base) { return std::exchange(task, task / base) % base; };
-    const int64_t column_piece = digit(column_pieces_);
-    const int64_t row_piece = digit(row_pieces_);
-    const Interval columns = PartOf(n_, routines_.width, digit(column_parts_), column_parts_);
-    const Interval rows = PartOf(m_, 1, digit(row_parts_), row_parts_);
-    return {within(rows, 1, row_pieces_, row_piece),
-            within(columns, routines_.width, column_pieces_, column_piece), columns.end};
-  }
+  bool is_narrow() const { return narrow_.dtype != DType::kFloat32; }
 
   Matrices Locate(void* const* operands, int64_t batch) const {
     const auto offset = [&](const Layout& layout) {
@@ -202,14 +110,15 @@ class GemmKernel final : public Kernel {
     return matrices;
   }
 
-  void RunPiece(const Matrices& matrices, const Piece& piece, float* scratch) const {
+  void RunPiece(void* const* operands, const Piece& piece, float* scratch) const {
     const Interval rows = piece.rows;
     if (piece.columns.begin >= piece.columns.end) return;
+    const Matrices matrices = Locate(operands, piece.batch);
     PanelProduct product{.out_row = out_row_};
-    for (int64_t i = rows.begin; i < rows.end; i += block_rows_) {
-      product.rows = std::min(block_rows_, rows.end - i);
-      for (int64_t k = 0; k < k_; k += block_depth_) {
-        const Interval depth = {k, std::min(k_, k + block_depth_)};
+    for (int64_t i = rows.begin; i < rows.end; i += blocking_.block_rows()) {
+      product.rows = std::min(blocking_.block_rows(), rows.end - i);
+      for (int64_t k = 0; k < k_; k += blocking_.block_depth()) {
+        const Interval depth = {k, std::min(k_, k + blocking_.block_depth())};
         SetA(matrices.a, i, depth, scratch + b_floats_, product);
         RunBlock(matrices, i, depth, piece, scratch, product);
       }
@@ -223,7 +132,7 @@ class GemmKernel final : public Kernel {
     const float* const* a_runs = product.a_runs;
     for (Corner at = {depth.begin, columns.begin}; at.k < depth.end;) {
       product.columns = std::min(routines_.width, columns.end - at.column);
-      product.depth = std::min(step_depth_, depth.end - at.k);
+      product.depth = std::min(blocking_.step_depth(), depth.end - at.k);
       if (patches_) {
         product.a_runs = a_runs + at.k / patches_->run_length() * product.rows;
         product.runs = product.depth / patches_->run_length();
@@ -241,10 +150,38 @@ class GemmKernel final : public Kernel {
                                          : Corner{depth.end, columns.begin};
       }
       const bool goes_on = next.k == k_ && columns.end < piece.part_end;
-      SetB(matrices.b, at, goes_on ? Corner{0, columns.end} : next, scratch, product);
-      routines_.multiply(product);
+      const Corner fetched = goes_on ? Corner{0, columns.end} : next;
+      if (is_narrow()) {
+        MultiplyNarrow(reinterpret_cast<const std::byte*>(matrices.b.data), at, fetched, scratch,
+                       product);
+      } else {
+        SetB(matrices.b, at, fetched, scratch, product);
+        routines_.multiply(product);
+      }
       at = next;
     }
+  }
+
+  void MultiplyNarrow(const std::byte* b, Corner at, Corner next, float* scratch,
+                      PanelProduct product) const {
+    const std::byte* groups = b + narrow_.OffsetOf(at.k, at.column);
+    product.b = scratch;
+    product.b_row = routines_.width;
+    if (m_ <= kNarrowRows) {
+      narrow_routines_.multiply(product, groups);
+      // All that is left is the finish.
+      product.depth = 0;
+      product.accumulate = true;
+    } else {
+      narrow_routines_.widen(groups, product.depth, scratch);
+      if (next.k < k_) {
+        routines_.FetchDuring(
+            product, reinterpret_cast<const float*>(b + narrow_.OffsetOf(next.k, next.column)),
+            CeilDiv(product.depth, kGroupRows) * narrow_.group_bytes() /
+                static_cast<int64_t>(sizeof(float)));
+      }
+    }
+    routines_.multiply(product);
   }
 
   void SetA(StridedMatrix a, int64_t row, Interval depth, float* scratch,
@@ -269,8 +206,9 @@ class GemmKernel final : public Kernel {
       product.b = b.data + packed_.OffsetOf(at.k, at.column);
       product.b_row = packed_.RowOf(at.column);
       if (!has_next) return;
-      routines_.FetchDuring(product, b.data + packed_.OffsetOf(next.k, next.column),
-                            std::min(step_depth_, k_ - next.k) * packed_.RowOf(next.column));
+      routines_.FetchDuring(
+          product, b.data + packed_.OffsetOf(next.k, next.column),
+          std::min(blocking_.step_depth(), k_ - next.k) * packed_.RowOf(next.column));
       return;
     }
     const int64_t width = routines_.width;
@@ -296,22 +234,16 @@ class GemmKernel final : public Kernel {
 
   PanelRoutines routines_;
   RepackRoutines repack_;
+  NarrowRoutines narrow_routines_;
   Matmul matmul_;
   std::optional<Patches> patches_;
+  Blocking blocking_;
   PackedMatrix packed_;
-  int64_t m_, n_, k_, batches_;
+  NarrowMatrix narrow_;
+  int64_t m_, n_, k_;
   StridedMatrix a_ = {};
   StridedMatrix b_ = {};
   int64_t out_row_ = 0;
-  int threads_ = 1;
-  // Each thread has a part of the output, which is cut into pieces.
-  int64_t row_parts_ = 1;
-  int64_t column_parts_ = 1;
-  int64_t row_pieces_ = 1;
-  int64_t column_pieces_ = 1;
-  int64_t block_rows_ = 0;
-  int64_t block_depth_ = 0;
-  int64_t step_depth_ = 0;
   bool packs_a_ = false;
   int64_t b_floats_ = 0;  // A share's scratch has a panel of b, and then a block of a.
   size_t share_bytes_ = 0;

@@ -23,6 +23,9 @@ using Tag = hn::CappedTag<float, 16>;
 using Vec = hn::Vec<Tag>;
 inline constexpr Tag kTag;
 inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
+// Of a packed matrix.
+inline constexpr int kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
+inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vec Splat(float value) { return hn::Set(kTag, value); }

@@ -155,13 +155,15 @@ class IndexSelectKernel final : public Kernel {
   int threads_;
 };
 
-class IndexAddKernel final : public Kernel {
+class IndexUpdateKernel final : public Kernel {
  public:
-  explicit IndexAddKernel(const Slices& slices)
+  IndexUpdateKernel(DType dtype, const Slices& slices, bool adds)
       : slices_(slices),
-        threads_(ThreadsForBytes(slices.outer * slices.indices * slices.inner * 4)) {}
+        slice_bytes_(slices.inner * static_cast<int64_t>(ByteSize(dtype))),
+        adds_(adds),
+        threads_(ThreadsForBytes(slices.outer * slices.indices * slice_bytes_)) {}
 
-  // Each share owns a range of the table's rows, so the sums do not depend on the thread count.
+  // Each share owns a range of the table's rows, so the result does not depend on the thread count.
   void Run(void* const* operands, std::byte* /*scratch*/) const override {
     const auto* indices = static_cast<const int64_t*>(operands[0]);
     ParallelFor(threads_, slices_.size, [&](int64_t begin, int64_t end, int /*share*/) {
@@ -170,23 +172,30 @@ class IndexAddKernel final : public Kernel {
         const int64_t index = CheckedIndex(indices[i], slices_);
         if (index < begin || index >= end) continue;
         for (int64_t o = 0; o < outer; ++o) {
-          const float* from = static_cast<const float*>(operands[1]) + (o * count + i) * inner;
-          float* to = static_cast<float*>(operands[2]) + (o * size + index) * inner;
-          Add(from, to, inner);
+          Update(static_cast<std::byte*>(operands[1]) + (o * count + i) * slice_bytes_,
+                 static_cast<std::byte*>(operands[2]) + (o * size + index) * slice_bytes_);
         }
       }
     });
   }
 
-  std::string name() const override { return "simd:index_add"; }
+  std::string name() const override { return adds_ ? "simd:index_add" : "simd:index_copy"; }
 
  private:
-  static void Add(const float* from, float* to, int64_t count) {
+  void Update(const void* from, void* to) const {
+    if (!adds_) {
+      std::memcpy(to, from, slice_bytes_);
+      return;
+    }
 #pragma omp simd
-    for (int64_t j = 0; j < count; ++j) to[j] += from[j];
+    for (int64_t j = 0; j < slices_.inner; ++j) {
+      static_cast<float*>(to)[j] += static_cast<const float*>(from)[j];
+    }
   }
 
   Slices slices_;
+  int64_t slice_bytes_;
+  bool adds_;
   int threads_;
 };
 
@@ -200,6 +209,12 @@ KernelPtr PrepareIndexSelect(DType dtype, const Slices& slices) {
   return std::make_unique<IndexSelectKernel>(dtype, slices);
 }
 
-KernelPtr PrepareIndexAdd(const Slices& slices) { return std::make_unique<IndexAddKernel>(slices); }
+KernelPtr PrepareIndexAdd(const Slices& slices) {
+  return std::make_unique<IndexUpdateKernel>(DType::kFloat32, slices, /*adds=*/true);
+}
+
+KernelPtr PrepareIndexCopy(DType dtype, const Slices& slices) {
+  return std::make_unique<IndexUpdateKernel>(dtype, slices, /*adds=*/false);
+}
 
 }  // namespace isotrace::kernels

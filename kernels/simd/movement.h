@@ -1,4 +1,4 @@
-// Kernels that move elements: strided copies, and gathering and adding of slices.
+// Kernels that move elements: strided copies, and gathering and scattering of slices.
 #ifndef ISOTRACE_KERNELS_SIMD_MOVEMENT_H_
 #define ISOTRACE_KERNELS_SIMD_MOVEMENT_H_
 
@@ -27,9 +27,10 @@ struct Slices {
 // The operands are the table, the indices and the slices.
 KernelPtr PrepareIndexSelect(DType dtype, const Slices& slices);
 
-// Adds f32 slices to a table, in the indices' order. The operands are the indices, the slices and
-// the table, which is updated.
+// Each goes in the indices' order. The operands are the indices, the slices and the table, which is
+// updated. Adding is for f32.
 KernelPtr PrepareIndexAdd(const Slices& slices);
+KernelPtr PrepareIndexCopy(DType dtype, const Slices& slices);
 
 }  // namespace isotrace::kernels
 

@@ -1,6 +1,9 @@
 #include "isotrace/kernels/simd/online_softmax.h"
 
+#include <algorithm>
 #include <limits>
+
+#include "isotrace/kernels/kernel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/online_softmax.cc"
@@ -68,6 +71,40 @@ void Weigh(const ScoreBlock& block, const SoftmaxState& state) {
   }
 }
 
+void WeighLone(const LoneQuery& lone, const ScoreBlock& block, const SoftmaxState& state) {
+  const float before = block.is_first ? std::numeric_limits<float>::lowest() : *state.largest;
+  float largest = before;
+  for (int64_t key = 0; key < block.keys; ++key) {
+    Vec sum = Splat(0);
+    for (int64_t i = 0; i < lone.depth; i += kLanes) {
+      sum = hn::MulAdd(LoadUpTo(lone.query + i, lone.depth - i),
+                       LoadUpTo(lone.keys.At(key, i).data, lone.depth - i), sum);
+    }
+    float score = hn::ReduceSum(kTag, sum) * block.scale;
+    if (block.mask.data != nullptr) {
+      const float term = *block.mask.At(key, 0).data;
+      score = block.mask_selects && term < 0 ? term : score + term;
+    }
+    largest = std::max(largest, score);
+    block.scores[key] = score;
+  }
+  std::fill(block.scores + block.keys, block.scores + RoundUp(block.keys, kLanes), -kInfinity);
+  Vec total = Splat(0);
+  for (float* score = block.scores; score < block.scores + block.keys; score += kLanes) {
+    const Vec weight = ExpAbove(hn::Sub(hn::LoadU(kTag, score), Splat(largest)), kLeastExponent);
+    total = hn::Add(total, weight);
+    hn::StoreU(weight, kTag, score);
+  }
+  float earlier = 0;
+  if (!block.is_first) {
+    const float decay = hn::GetLane(ExpAbove(Splat(before - largest), kLeastExponent));
+    earlier = *state.total * decay;
+    for (int64_t i = 0; i < state.width; ++i) state.weighted[i] *= decay;
+  }
+  *state.largest = largest;
+  *state.total = earlier + hn::ReduceSum(kTag, total);
+}
+
 void Normalize(const SoftmaxState& state, float unseeing) {
   for (int64_t query = 0; query < state.row; query += kLanes) {
     const Vec total = hn::LoadU(kTag, state.total + query);
@@ -79,7 +116,7 @@ void Normalize(const SoftmaxState& state, float unseeing) {
 
 }  // namespace
 
-SoftmaxRoutines SoftmaxRoutinesOfTarget() { return {Weigh, Normalize}; }
+SoftmaxRoutines SoftmaxRoutinesOfTarget() { return {Weigh, WeighLone, Normalize}; }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -30,9 +30,19 @@ struct ScoreBlock {
   int64_t reach = 0;
 };
 
+// A block of keys for one query, whose state has rows of one float.
+struct LoneQuery {
+  const float* query = nullptr;
+  StridedMatrix keys = {};  // Dense rows.
+  int64_t depth = 0;
+};
+
 struct SoftmaxRoutines {
   // Turns scores into weights relative to the largest score so far, and rescales the state to that.
   void (*weigh)(const ScoreBlock& block, const SoftmaxState& state);
+  // The same for one query, with the keys in the lanes. It computes the scores too, and has room
+  // for whole vectors of them. No key is beyond its reach.
+  void (*weigh_lone)(const LoneQuery& lone, const ScoreBlock& block, const SoftmaxState& state);
   // Divides by the totals. A query with no weight at all gets `unseeing`.
   void (*normalize)(const SoftmaxState& state, float unseeing);
 };

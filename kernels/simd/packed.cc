@@ -36,7 +36,8 @@ void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* pack
     const int64_t row = format.RowOf(first);
     float* panel = packed + format.OffsetOf(0, first);
     int64_t start = 0;
-    for (const auto& [matrix, count] : blocks) {
+    for (const auto& [data, stride, step, count, dtype] : blocks) {
+      const StridedMatrix matrix{static_cast<const float*>(data), stride, step};
       const int64_t from = std::max(first, start);
       const int64_t to = std::min(first + row, start + count);
       const StridedMatrix part = matrix.At(0, from - start);
@@ -61,7 +62,7 @@ void PackFilter(const Convolution& convolution, const float* weights, float* pac
   const int64_t taps = convolution.taps();
   const int64_t inputs = convolution.inputs();
   const StridedMatrix matrix{weights, 1, format.depth};
-  if (taps == 1) return PackMatrix(inputs, {{matrix, convolution.outputs()}}, packed);
+  if (taps == 1) return PackMatrix(inputs, {{weights, 1, inputs, convolution.outputs()}}, packed);
   ForEachPanel(format, [&](int64_t first) {
     const int64_t row = format.RowOf(first);
     std::vector<float> rows(std::min(kChannels, inputs) * taps * row);

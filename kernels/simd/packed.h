@@ -32,12 +32,16 @@ struct PackedMatrix {
   int64_t width = 0;
 };
 
+// Some columns of a matrix, with element (i, j) at `data[i * row + j * column]`.
 struct ColumnBlock {
-  StridedMatrix matrix;
+  const void* data;
+  int64_t row;
+  int64_t column;
   int64_t columns;
+  DType dtype = DType::kFloat32;
 };
 
-// Packs blocks of `depth` rows, side by side, as one matrix.
+// Packs f32 blocks of `depth` rows, side by side, as one matrix.
 void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* packed);
 // For a convolution of one group.
 void PackFilter(const Convolution& convolution, const float* weights, float* packed);

@@ -17,9 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr int kVectors = HWY_REGISTERS >= 32 ? 4 : 2;
-constexpr int64_t kWidth = kVectors * kLanes;
-
 template <Vec kCurve(Vec)>
 void FinishCurveWith(const float* after, float* out, int64_t out_row, int64_t rows,
                      int64_t columns) {
@@ -71,13 +68,20 @@ class Tile {
         rows[i] = p.a_runs != nullptr ? p.a_runs[run * p.rows + row + i] : a + i * p.a.row;
       }
       const float* end = b + run_floats;
-      for (int64_t k = 0; b != end; k += a_column, b += b_row) {
+      int64_t k = 0;
+      if constexpr (kRows == 1) {
+        // A lone row has two sets of sums, which take turns, to hide the latency of a multiply-add.
+        Tile other(p.columns);
+        for (; end - b > b_row; k += 2 * a_column, b += 2 * b_row) {
+          Step(rows, k, b);
+          other.Step(rows, k + a_column, b + b_row);
+        }
+        ISOTRACE_FOR_EACH_SUM sums_[i][j] = hn::Add(sums_[i][j], other.sums_[i][j]);
+      }
+      for (; b != end; k += a_column, b += b_row) {
         __builtin_prefetch(first += first_step, 0, 2);
         __builtin_prefetch(second += second_step, 0, 2);
-        std::array<Vec, kColumns> weights;
-        ISOTRACE_UNROLL
-        for (int j = 0; j < kColumns; ++j) weights[j] = hn::LoadU(kTag, b + j * kLanes);
-        ISOTRACE_FOR_EACH_SUM sums_[i][j] = hn::MulAdd(Splat(rows[i][k]), weights[j], sums_[i][j]);
+        Step(rows, k, b);
       }
     }
   }
@@ -120,6 +124,13 @@ class Tile {
     return {fetch.data + tile * fetch.tile - fetch.step, fetch.step};
   }
 
+  HWY_INLINE void Step(const std::array<const float*, kRows>& rows, int64_t k, const float* b) {
+    std::array<Vec, kColumns> weights;
+    ISOTRACE_UNROLL
+    for (int j = 0; j < kColumns; ++j) weights[j] = hn::LoadU(kTag, b + j * kLanes);
+    ISOTRACE_FOR_EACH_SUM sums_[i][j] = hn::MulAdd(Splat(rows[i][k]), weights[j], sums_[i][j]);
+  }
+
   HWY_INLINE int64_t Count(int vector) const { return vector + 1 < kColumns ? kLanes : last_; }
   HWY_INLINE Vec Load(const float* row, int vector) const {
     return LoadUpTo(row + vector * kLanes, Count(vector));
@@ -154,17 +165,17 @@ void MultiplyTiles(const PanelProduct& p, int64_t row, int64_t tile, int64_t end
 template <int... kIndex>
 constexpr auto TileFunctions(std::integer_sequence<int, kIndex...> /*indices*/) {
   return std::array{
-      &MultiplyTiles<std::min<int>(kIndex / kVectors + 1,
-                                   (kIndex + 1) % kVectors == 0 ? kTileRows : kTallTileRows),
-                     kIndex % kVectors + 1>...};
+      &MultiplyTiles<std::min<int>(kIndex / kPanelVectors + 1,
+                                   (kIndex + 1) % kPanelVectors == 0 ? kTileRows : kTallTileRows),
+                     kIndex % kPanelVectors + 1>...};
 }
 
 void Multiply(const PanelProduct& p) {
   static constexpr auto kTiles =
-      TileFunctions(std::make_integer_sequence<int, kTallTileRows * kVectors>());
+      TileFunctions(std::make_integer_sequence<int, kTallTileRows * kPanelVectors>());
   const int64_t vectors = CeilDiv(p.columns, kLanes);
   const auto run = [&](int64_t rows, int64_t row, int64_t tile, int64_t end) {
-    if (tile < end) kTiles[(rows - 1) * kVectors + vectors - 1](p, row, tile, end);
+    if (tile < end) kTiles[(rows - 1) * kPanelVectors + vectors - 1](p, row, tile, end);
   };
   if (p.a_tile != 0) {
     const int64_t whole = p.rows / kTileRows;
@@ -174,7 +185,7 @@ void Multiply(const PanelProduct& p) {
   }
   // Heights differ by at most one, since a tile of one or two rows would wait on its loads.
   const int64_t tiles =
-      vectors < kVectors ? CeilDiv(p.rows, kTallTileRows) : CeilDiv(p.rows, kTileRows);
+      vectors < kPanelVectors ? CeilDiv(p.rows, kTallTileRows) : CeilDiv(p.rows, kTileRows);
   const int64_t height = p.rows / tiles;
   const int64_t taller = p.rows % tiles;
   run(height + 1, 0, 0, taller);
@@ -184,7 +195,7 @@ void Multiply(const PanelProduct& p) {
 }  // namespace
 
 PanelRoutines PanelRoutinesOfTarget() {
-  return {{HWY_TARGET, kLanes}, kWidth, Multiply, FinishCurve};
+  return {{HWY_TARGET, kLanes}, kPanelWidth, Multiply, FinishCurve};
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

@@ -17,7 +17,8 @@ inline constexpr int64_t kTileRows = 6;
 // The same for a narrower panel, which needs more rows to hide the latency of a multiply-add.
 inline constexpr int64_t kTallTileRows = 8;
 
-// Addresses for the first `tiles` tiles of rows to fetch, one at each step through the depth.
+// Addresses for the first `tiles` tiles of rows to fetch, one at each step through the depth. A
+// lone row leaves that to the processor.
 struct Prefetch {
   const float* data = nullptr;
   int64_t step = 0;

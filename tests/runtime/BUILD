@@ -84,3 +84,29 @@ isotrace_test(
         "//tracer:transforms",
     ],
 )
+
+isotrace_test(
+    name = "recognition_test",
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "warm_run_test",
+    deps = [
+        ":compare",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "weights_test",
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+    ],
+)

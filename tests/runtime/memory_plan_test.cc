@@ -19,6 +19,12 @@ TEST(MemoryPlanTest, NeighbouringGapsJoin) {
   EXPECT_EQ(PlanMemory(blocks).bytes, 256);
 }
 
+TEST(MemoryPlanTest, AnEarlySmallBlockDoesNotSplitTheArena) {
+  const MemoryPlan plan = PlanMemory({{640, 0, 1}, {64, 1, 2}, {1280, 2, 3}});
+  EXPECT_EQ(plan.live_bytes, 1344);
+  EXPECT_EQ(plan.bytes, 1344);
+}
+
 TEST(MemoryPlanTest, BlocksInUseTogetherNeverOverlap) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 30; ++trial) {

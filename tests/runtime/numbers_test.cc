@@ -51,6 +51,19 @@ TEST(NumbersTest, EveryPointwiseOpTreatsSpecialValuesLikeTheReference) {
   });
 }
 
+TEST(NumbersTest, IntegersWrapAndCompareBeyondTheReachOfFloats) {
+  const Tensor x = Tensor::FromVector<int64_t>({0, -1, 7, INT64_MAX, INT64_MAX - 1, INT64_MIN});
+  const auto all = [](const List& in) -> List {
+    const Tensor &a = in[0], b = transpose(in[0], 0, 1);
+    List results = {a + b, a - b, a * b, 3 - a, maximum(a, b), minimum(a, 2), to(a, DType::kBool)};
+    // Results are compared as doubles, which would lose the low bits.
+    for (size_t i = 0; i < 6; ++i) results[i] = bitwise_and(results[i], 0xffff);
+    results.insert(results.end(), {a == b, a != b, a<b, a <= b, a> b, a >= 7});
+    return results;
+  };
+  EXPECT_TRUE(BothPathsAgree(all, {expand(x, {6, 6})}));
+}
+
 TEST(NumbersTest, BoolsStayZeroOrOne) {
   const auto logic = [](const List& in) -> List {
     const Tensor a = in[0] > 0;

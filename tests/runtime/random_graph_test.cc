@@ -58,6 +58,8 @@ class Builder {
     const List options = {relu(x),
                           gelu(x),
                           gelu(x, "tanh"),
+                          x * sigmoid(x),
+                          hardswish(x),
                           silu(x),
                           tanh(x),
                           sigmoid(x),
@@ -109,7 +111,7 @@ class Builder {
     const Tensor weight = Constant({kColumns, kColumns}) / 8;
     const Tensor bias = Constant({kColumns});
     const auto heads = [](const Tensor& t) { return transpose(unflatten(t, 2, {3, -1}), 1, 2); };
-    switch (Pick(5)) {
+    switch (Pick(9)) {
       case 0:
         return linear(x, weight, bias) + y;
       case 1:
@@ -118,11 +120,30 @@ class Builder {
         return tanh(matmul(matmul(x, transpose(y, 1, 2)) / kColumns, x) / x.size(1));
       case 3:
         return tanh(matmul(y, transpose(sum(matmul(transpose(x, 1, 2), y), 0), 0, 1)) / x.numel());
+      case 4:
+        return silu(linear(x, weight)) * tanh(linear(x, Constant({kColumns, kColumns}) / 8, bias));
+      case 5:
+        return Unary(reshape(linear(flatten(x, 0, 1), weight, bias), x.shape()) * bias / 4 - 1 + y);
+      case 6:
+        return matmul(softmax(matmul(x / 8, transpose(y, 1, 2)) / 6, -1), x);
+      case 7:
+        return Convolved(x);
       default:
         const Tensor attended =
             scaled_dot_product_attention(heads(x), heads(y), heads(x), {}, Pick(2) == 0);
         return flatten(transpose(attended, 1, 2), 2);
     }
+  }
+
+  // Along the rows, with the columns as channels.
+  Tensor Convolved(const Tensor& x) {
+    const int64_t groups = std::array{1, 4, kColumns}[Pick(3)];
+    const Tensor filter = Constant({kColumns, kColumns / groups, 3}) / 16;
+    const Tensor image = transpose(x, 1, 2);
+    const Tensor y = Pick(2) == 0
+                         ? conv1d(image, filter, Constant({kColumns}), 1, 1, 1, groups)
+                         : conv1d(constant_pad_nd(image, {2, 0}), filter, {}, 1, 0, 1, groups);
+    return transpose(Unary(y * Constant({kColumns, 1}) / 2 + image), 1, 2);
   }
 
   Tensor Movement(const Tensor& x, const Tensor& y) {

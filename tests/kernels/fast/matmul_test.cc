@@ -58,15 +58,17 @@ struct Problem {
   // As up to three blocks side by side, which start anywhere.
   std::vector<float> Pack(std::mt19937& random) {
     const PackedMatrix format = PackedMatrix::Of(matmul.k(), matmul.n());
-    const StridedMatrix whole{b.data(), matmul.b.strides[0], matmul.b.strides[1]};
+    const auto block = [&](int64_t start, int64_t columns) {
+      const Extents& strides = matmul.b.strides;
+      return ColumnBlock{&b[start * strides[1]], strides[0], strides[1], columns};
+    };
     const auto first = static_cast<int64_t>(random() % matmul.n());
     const auto second = static_cast<int64_t>(random() % (matmul.n() - first));
     std::vector<float> packed(format.floats(), NAN);
-    PackMatrix(matmul.k(),
-               {{whole, first},
-                {whole.At(0, first), second},
-                {whole.At(0, first + second), matmul.n() - first - second}},
-               packed.data());
+    PackMatrix(
+        matmul.k(),
+        {block(0, first), block(first, second), block(first + second, matmul.n() - first - second)},
+        packed.data());
     matmul.panel_width = format.width;
     return packed;
   }

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 #include <unistd.h>
+#include <atomic>
+#include <thread>
 
 #include <atomic>
 #include <filesystem>
@@ -101,6 +103,18 @@ TEST_F(CgroupTest, Version1ReadsTheCpuController) {
   EXPECT_EQ(Quota(), std::nullopt);
   Write("mount/cpu,cpuacct/app/cpu.cfs_quota_us", "50000\n");
   EXPECT_EQ(Quota(), 1);
+}
+
+TEST(ParallelTest, AShareThatIsHeldUpLosesItsTasksToTheOthers) {
+  const ScopedThreadLimit limit(2);
+  std::vector<std::atomic<int>> runs(20);
+  std::atomic<int> done = 0;
+  BalancedFor(2, 20, [&](int64_t task, int /*share*/) {
+    while (task == 0 && done < 19) std::this_thread::yield();
+    ++runs[task];
+    ++done;
+  });
+  for (const std::atomic<int>& count : runs) EXPECT_EQ(count, 1);
 }
 
 }  // namespace
