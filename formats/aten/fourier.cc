@@ -84,7 +84,24 @@ Result Stft(const Call& c, bool center) {
               c.boolean("onesided", true));
 }
 
+// Moves the zero frequency to the middle, or with a `sign` of -1 back.
+Result Shift(const Call& c, int64_t sign) {
+  const Tensor x = c.tensor("self");
+  Dims dims(x.dim() - (IsComplex(c, "self") ? 1 : 0));
+  const int64_t rank = std::ssize(dims);
+  std::iota(dims.begin(), dims.end(), 0);
+  dims = c.dims("dim", dims);
+  Shape shifts;
+  for (int64_t& dim : dims) {
+    dim = WrapDim(dim, rank);
+    shifts.push_back(x.size(dim) / 2 * sign);
+  }
+  return dims.empty() ? x : roll(x, shifts, dims);
+}
+
 const Family kFourier = {
+    {"fft_fftshift complex::fft_fftshift", [](const Call& c) { return Shift(c, 1); }},
+    {"fft_ifftshift complex::fft_ifftshift", [](const Call& c) { return Shift(c, -1); }},
     {"complex::_fft_c2c",
      [](const Call& c) -> Result {
        return fft_c2c(c.tensor("self"), c.dims("dim"), Scale(c), c.boolean("forward"));

@@ -52,6 +52,19 @@ Normalized BatchNormInPlace(const Call& c, bool training) {
   return parts;
 }
 
+// The fourth result is scratch memory, which only a GPU uses.
+Result WithReserve(const Call& c, const Normalized& parts) {
+  Result result = WithStatistics(c, parts);
+  result.values.push_back(zeros({0}, DType::kUInt8));
+  return result;
+}
+
+Result WithUpdates(const Call& c, bool training, Result result) {
+  const RunningStatistics next = Updated(c, training, batch_norm_update_stats);
+  result.values.insert(result.values.end(), {next.mean, next.var});
+  return result;
+}
+
 Result InstanceNorm(const Call& c) {
   if (!c.boolean("use_input_stats")) return BatchNorm(c, false).output;
   c.Ignore({"momentum"});
@@ -137,18 +150,18 @@ const Family kNormalization = {
      [](const Call& c) -> Result {
        return WithStatistics(c, BatchNormInPlace(c, c.boolean("training")));
      }},
-    {"_batch_norm_with_update",
-     [](const Call& c) -> Result { return WithStatistics(c, BatchNormInPlace(c, true)); }},
-    {"_native_batch_norm_legit_no_training _batch_norm_no_update",
-     [](const Call& c) -> Result { return WithStatistics(c, BatchNorm(c, false)); }},
+    {"_native_batch_norm_legit_no_training",
+     [](const Call& c) { return WithStatistics(c, BatchNorm(c, false)); }},
     {"_native_batch_norm_legit_functional",
-     [](const Call& c) -> Result {
+     [](const Call& c) {
        const bool training = c.boolean("training");
-       Result result = WithStatistics(c, BatchNorm(c, training));
-       const RunningStatistics next = Updated(c, training, batch_norm_update_stats);
-       result.values.insert(result.values.end(), {next.mean, next.var});
-       return result;
+       return WithUpdates(c, training, WithStatistics(c, BatchNorm(c, training)));
      }},
+    {"_batch_norm_no_update", [](const Call& c) { return WithReserve(c, BatchNorm(c, false)); }},
+    {"_batch_norm_with_update",
+     [](const Call& c) { return WithReserve(c, BatchNormInPlace(c, true)); }},
+    {"_batch_norm_with_update_functional",
+     [](const Call& c) { return WithUpdates(c, true, WithReserve(c, BatchNorm(c, true))); }},
     {"norm_except_dim",
      [](const Call& c) -> Result {
        return norm_except_dim(c.tensor("v"), c.integer("pow", 2), c.integer("dim", 0));
