@@ -40,6 +40,15 @@ TEST(Convolution, KeepsLargeIntegersExact) {
             3 * kLarge - 2);
 }
 
+TEST(Convolution, RoundsHalfPrecisionOnceAsLinearDoes) {
+  const auto half = [](const Tensor& x) { return to(x, DType::kBFloat16); };
+  // The sum of products, 257, has too many bits.
+  const Tensor x = half(Floats({256, 1}, {1, 2})), weight = half(ones({1, 2})),
+               bias = half(Floats({-256}));
+  EXPECT_EQ(conv1d(x, unsqueeze(weight, 0), bias).item<float>(), 1);
+  EXPECT_EQ(linear(x, weight, bias).item<float>(), 1);
+}
+
 TEST(Convolution, BackwardIsTheDerivative) {
   const Tensor x = Sample({2, 4, 5, 4}), weight = Sample({4, 2, 2, 3}, 1), bias = Sample({4}, 2);
   for (const bool transposed : {false, true}) {

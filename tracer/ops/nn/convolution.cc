@@ -73,14 +73,19 @@ Tensor Convolve(const Geometry& geometry, bool transposed, const Tensor& x, cons
   nn::ExpectImage(x, geometry.rank);
   if (x.dim() == geometry.rank + 1)
     return squeeze(Convolve(geometry, transposed, unsqueeze(x, 0), weight, bias), 0);
-  Tensor y = transposed
-                 ? geometry.Backward(prim::convolution_backward_input, geometry.FitWindows(x, 1),
-                                     weight, geometry.TransposedShape(x, weight))
-                 : geometry.Forward(x, weight);
-  if (!bias.defined()) return y;
+  const auto products = [&](const Tensor& input, const Tensor& kernel) {
+    if (!transposed) return geometry.Forward(input, kernel);
+    return geometry.Backward(prim::convolution_backward_input, geometry.FitWindows(input, 1),
+                             kernel, geometry.TransposedShape(input, kernel));
+  };
+  if (!bias.defined()) return products(x, weight);
+  ExpectSameDType(x.type(), weight.type());
   ExpectSameDType(x.type(), bias.type());
+  // A 16-bit float rounds once, after the bias.
+  const auto wide = [&](const Tensor& t) { return internal::Widen(t, x.dtype()); };
+  const Tensor y = products(wide(x), wide(weight));
   ExpectEqual(bias.shape(), {y.size(1)}, "the shape of the bias and the output channels");
-  return y + nn::Trailed(bias, geometry.rank);
+  return to(y + nn::Trailed(wide(bias), geometry.rank), x.dtype());
 }
 
 CompositeOp Ordinary(int64_t rank) {

@@ -12,12 +12,15 @@ Tensor Linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   if (weight.dim() != 2 || x.dim() == 0)
     Fail("the weight needs 2 dimensions, and the input at least 1");
   ExpectEqual(x.size(-1), weight.size(1), "the features of the input and the weight");
-  const Tensor product = matmul(x, permute(weight, {1, 0}));
-  if (!bias.defined()) return product;
+  if (!bias.defined()) return matmul(x, permute(weight, {1, 0}));
+  ExpectSameDType(x.type(), weight.type());
+  // A 16-bit float rounds once, after the bias.
+  const auto wide = [&](const Tensor& t) { return internal::Widen(t, x.dtype()); };
+  const Tensor product = matmul(wide(x), permute(wide(weight), {1, 0}));
   ExpectSameDType(x.type(), bias.type());
   ExpectEqual(BroadcastShapes(product.shape(), bias.shape()), product.shape(),
               "the shapes of the result with and without the bias");
-  return product + bias;
+  return to(product + wide(bias), x.dtype());
 }
 
 Tensor Bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Tensor& bias) {
