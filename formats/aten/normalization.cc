@@ -13,12 +13,18 @@ double Eps(const Call& c) {
   return c.real("eps", 1e-5);
 }
 
-// The dtype of a 16-bit input's statistics depends on the device that it was exported for.
+// The dtype of a 16-bit input's statistics depends on the device, and on how it was exported.
+void AddStatistics(const Call& c, Result& result, const Tensors& statistics) {
+  for (const Tensor& value : statistics) {
+    const Type& recorded = c.recorded(result.values.size());
+    result.values.push_back(recorded.is_tensor() ? to(value, recorded.dtype()) : value);
+  }
+}
+
 Result WithStatistics(const Call& c, const Normalized& parts) {
-  const auto as_recorded = [&](const Tensor& value, size_t index) {
-    return c.recorded(index).is_tensor() ? to(value, c.recorded(index).dtype()) : value;
-  };
-  return {parts.output, as_recorded(parts.mean, 1), as_recorded(parts.rstd, 2)};
+  Result result = parts.output;
+  AddStatistics(c, result, {parts.mean, parts.rstd});
+  return result;
 }
 
 // Inference saves no statistics.
@@ -61,7 +67,7 @@ Result WithReserve(const Call& c, const Normalized& parts) {
 
 Result WithUpdates(const Call& c, bool training, Result result) {
   const RunningStatistics next = Updated(c, training, batch_norm_update_stats);
-  result.values.insert(result.values.end(), {next.mean, next.var});
+  AddStatistics(c, result, {next.mean, next.var});
   return result;
 }
 

@@ -52,7 +52,8 @@ void Serve(const std::string& request) {
       absl::StrSplit(request, absl::MaxSplits(' ', 1));
   if (words.first != "bound") {
     Run(words.second, words.first == "compiled");
-  } else if (aten::FindOverload(words.second).binding == nullptr) {
+  } else if (aten::FindOverload(words.second).binding == nullptr &&
+             aten::FindOverload("complex::" + std::string(words.second)).binding == nullptr) {
     FailWith(absl::StatusCode::kUnimplemented, "no binding");
   }
 }

@@ -73,7 +73,7 @@ def _calibrate(module: nn.Module, run: Callable[[], object]) -> None:
         channels = arguments[0].transpose(0, 1).flatten(1)
         # With exact statistics a deep network is chaotic: PyTorch's own rounding errors then grow
         # to near the tolerance.
-        centre = 0.5 * channels.mean(1)
+        centre = 0.2 * channels.mean(1)
         spread = (channels - centre[:, None]).square().mean(1)
         norm.running_mean.copy_(centre)
         norm.running_var.copy_(spread + 0.1 * spread.mean())
