@@ -16,9 +16,10 @@ Result NllLoss(const Call& c) {
 }
 
 Result Cdist(const Call& c) {
+  // Mode 1 asks for a product even for few points, where it would only lose precision.
   const int64_t mode = c.integer("compute_mode", 0);
   return cdist(c.tensor("x1"), c.tensor("x2"), c.real("p", 2),
-               mode == 0 ? std::nullopt : std::optional(mode == 1));
+               mode == 2 ? std::optional(false) : std::nullopt);
 }
 
 const Family kLosses = {

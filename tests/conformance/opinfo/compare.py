@@ -166,11 +166,11 @@ def is_as_accurate(case: Case, ours: list[Array], wide: Outputs | None, extra: T
         (a.as_real(), b.as_real()) for a, b in zip(case.results[0], wide, strict=True) if a and b
     ]
     for mine, (theirs, exact) in zip(ours, pairs, strict=False):
-        if (mine.dtype, mine.shape, mine.shape) != (theirs.dtype, theirs.shape, exact.shape):
+        if (mine.dtype, mine.shape) != (theirs.dtype, theirs.shape):
             return False
         if not _difference(values_of(mine), values_of(theirs), mine.dtype, extra):
             continue
-        if mine.dtype not in _TOLERANCES or exact.dtype != "float64":
+        if mine.dtype not in _TOLERANCES or (exact.dtype, exact.shape) != ("float64", mine.shape):
             return False
         with np.errstate(invalid="ignore"):
             errors = np.abs(np.subtract(values_of(theirs), values_of(exact)))

@@ -227,8 +227,11 @@ def in_float64(name: str, dtype_name: str) -> dict[int, Outputs]:
 
     results = {}
     for index, sample in _samples(OPS[name], getattr(torch, dtype_name)):
+        # Integers promote to the default dtype. Making the next sample must not see it.
+        torch.set_default_dtype(torch.float64)
         with contextlib.suppress(Exception):
             results[index] = _Call(OPS[name], index, sample.transform(widen)).sample.expected
+        torch.set_default_dtype(torch.float32)
     return results
 
 
