@@ -47,6 +47,9 @@ int64_t PrivateCacheBytes();
 // empty ones. If any throw, the exception of the lowest share is rethrown here.
 void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int64_t, int)> body);
 
+// Enough for BalancedFor to even threads out, where tasks may have any size.
+inline constexpr int64_t kPiecesPerThread = 8;
+
 // Runs `body(task, share)` once for each task in [0, count). Each share works forward through an
 // even range of its own, and then takes over the last tasks of shares that are behind, as one is on
 // a slower or a busier core. What a task computes must not depend on its share.

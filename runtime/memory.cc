@@ -16,8 +16,9 @@ Memory::Memory(size_t bytes) {
     FailWith(absl::StatusCode::kResourceExhausted, "could not allocate ", bytes, " bytes");
   }
 #ifdef MADV_HUGEPAGE
+  // The last, partial page is left out, to cost only what is used of it.
   // Only advice, so a refusal changes nothing but the speed.
-  if (alignment == kHugePage) madvise(data_.get(), size_, MADV_HUGEPAGE);
+  if (alignment == kHugePage) madvise(data_.get(), bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
 }
 

@@ -96,7 +96,7 @@ def run(suite: Suite, options: argparse.Namespace) -> list[measure.Measurement]:
             progress(f"{row.name}: results agree; timing")
             measure.time_rounds(result, engines, options.rounds, suite.stateful)
             if row.headline and not options.quick:
-                measure.time_starts(result, engines)
+                trial.time_starts(result, launch)
                 result.peak_mib = trial.peak_memory(launch(OURS))
             if options.memory:
                 progress(f"{row.name}: watching memory")

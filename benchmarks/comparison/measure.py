@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -121,6 +121,15 @@ class Trial:
         facts = {name: facts for name, (facts, _) in answers.items()}
         return Measurement(self._row, facts, difference)
 
+    def time_starts(self, result: Measurement, launch: Callable[[str], Process]) -> None:
+        """From the model's file, which is in the page cache, to its first result in a new process."""
+        names = [name for name, facts in result.facts.items() if "start_seconds" in facts]
+        for name in names * START_ROUNDS:
+            fresh = launch(name)
+            seconds = float(str(self._ask(fresh)[0]["start_seconds"]))
+            result.start_seconds.setdefault(name, []).append(seconds)
+            fresh.close()
+
     def peak_memory(self, fresh: Process) -> float:
         """The most MiB, mapped files aside, of a new process that loads the model and runs it."""
         peak = 0.0
@@ -133,11 +142,6 @@ class Trial:
         peak = max(peak, fresh.anonymous_mib())
         fresh.close()
         return peak
-
-
-def _in_turn(engines: Sequence[Process], turn: int) -> list[Process]:
-    first = turn % len(engines)
-    return [*engines[first:], *engines[:first]]
 
 
 def time_rounds(
@@ -153,7 +157,8 @@ def time_rounds(
     result.seconds = {engine.name: [] for engine in engines}
     every_call: Seconds = {engine.name: [] for engine in engines}
     for turn in range(rounds):
-        for engine in _in_turn(engines, turn):
+        first = turn % len(engines)
+        for engine in (*engines[first:], *engines[:first]):
             name = engine.name
             times = engine.seconds(VARYING_CALLS if varies else calls[name])
             result.seconds[name].append((statistics.mean if varies else statistics.median)(times))
@@ -163,14 +168,6 @@ def time_rounds(
                 result.empty_seconds.setdefault(name, []).append(empty)
     if varies:
         result.p99_seconds = {n: float(np.percentile(t, 99)) for n, t in every_call.items()}
-
-
-def time_starts(result: Measurement, engines: Sequence[Process]) -> None:
-    """From the model's file, which is in the page cache, to its first result."""
-    starters = [engine for engine in engines if result.offers(engine, "start")]
-    for turn in range(START_ROUNDS if starters else 0):
-        for engine in _in_turn(starters, turn):
-            result.start_seconds.setdefault(engine.name, []).extend(engine.seconds(1, "start"))
 
 
 def watch_memory(engine: Process, calls: int) -> list[float]:

@@ -60,6 +60,8 @@ class Process:
         return int(match[1]) / 1024 if match else 0.0
 
     def close(self) -> None:
+        if self._child.returncode is not None:
+            return
         self._signal(signal.SIGKILL)
         with contextlib.suppress(BrokenPipeError):
             self._child.communicate()

@@ -60,9 +60,8 @@ class Prepared:
 
     result: Array
     call: Callable[[], object]
+    # Among them may be "start_seconds", the time from the model's file to its first result.
     facts: Facts = field(default_factory=dict)
-    # Goes from the model's file to its first result.
-    start: Callable[[], object] | None = None
     # Calls a model that does nothing, in the way that `call` does.
     empty_call: Callable[[], object] | None = None
 

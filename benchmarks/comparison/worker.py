@@ -5,8 +5,7 @@ Requests and replies are JSON objects, one a line:
     {"prepare": ROW, "tensors": FILE, "settings": {...}, "result": FILE} -> facts about the row
     {"time": "call", "calls": N} -> {"seconds": [one for each call]}
 
-Only the latest row is kept. "start" and "empty_call" can be timed too, where the facts' "offers"
-lists them.
+Only the latest row is kept. "empty_call" can be timed too, where the facts' "offers" lists it.
 """
 
 import json
@@ -43,7 +42,7 @@ def serve(engine_name: str, threads: int) -> None:
             tensors = load_file(request["tensors"])
             prepared = engine(Task(row, tensors, request["settings"], threads))
             save_file({"result": np.ascontiguousarray(prepared.result)}, request["result"])
-            calls = {n: c for n in ("call", "start", "empty_call") if (c := getattr(prepared, n))}
+            calls = {n: c for n in ("call", "empty_call") if (c := getattr(prepared, n))}
             reply = prepared.facts | {"offers": list(calls)}
         else:
             call = calls[request["time"]]

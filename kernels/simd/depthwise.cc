@@ -134,8 +134,10 @@ class DepthwiseKernel final : public Kernel {
                             static_cast<double>(panel_.target.lanes) * 2)) {}
 
   void Run(void* const* operands, std::byte* /*scratch*/) const override {
-    ParallelFor(threads_, rows_, [&](int64_t begin, int64_t end, int /*share*/) {
-      for (int64_t row = begin; row < end; ++row) RunRow(operands, row);
+    const int64_t pieces = std::min<int64_t>(rows_, threads_ * kPiecesPerThread);
+    BalancedFor(threads_, pieces, [&](int64_t piece, int /*share*/) {
+      const Interval rows = PartOf(rows_, 1, piece, pieces);
+      for (int64_t row = rows.begin; row < rows.end; ++row) RunRow(operands, row);
     });
   }
 

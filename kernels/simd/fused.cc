@@ -61,6 +61,15 @@ class FusedKernel final : public Kernel {
   }
 
   void Run(void* const* operands, std::byte* scratch) const override {
+    // A sum's rounding depends on which thread takes which tiles, so that must not be left to
+    // chance.
+    if (threads_ > 1 && std::ranges::none_of(arrays_, &Array::sums)) {
+      const int64_t pieces = std::min(tiles_, threads_ * kPiecesPerThread);
+      return BalancedFor(threads_, pieces, [&](int64_t piece, int share) {
+        const Interval tiles = PartOf(tiles_, 1, piece, pieces);
+        RunTiles(tiles.begin, tiles.end, operands, scratch + share * share_bytes_);
+      });
+    }
     ParallelFor(threads_, tiles_, [&](int64_t begin, int64_t end, int share) {
       RunTiles(begin, end, operands, scratch + share * share_bytes_);
     });

@@ -105,32 +105,35 @@ HWY_INLINE Vec ExpAbove(Vec x, float least) {
 
 HWY_INLINE Vec Exp(Vec x) { return ExpAbove(Clamp(x, Splat(-kInfinity), Splat(89)), -104); }
 
-// An odd function that is x * ratio up to `limit`, and exactly 1 from there on.
-HWY_INLINE Vec Saturate(Vec x, Vec ratio, float limit) {
-  const Vec y = hn::Mul(hn::Abs(x), ratio);
-  const auto saturated = hn::Or(hn::Ge(hn::Abs(x), Splat(limit)), hn::Gt(y, Splat(1)));
-  return hn::CopySign(hn::IfThenElse(saturated, Splat(1), y), x);
-}
+HWY_INLINE Vec Within(Vec x, float limit) { return Clamp(x, Splat(-limit), Splat(limit)); }
 
+// These two are just above 1 at their limits, with any rounding, and so exactly 1 from there on.
 HWY_INLINE Vec Erf(Vec x) {
+  x = Within(x, 4);
   const Vec t = hn::Mul(x, x);
   const Vec p = Polynomial(t, 1.12837911F, 0.190406784F, 0.0527487695F, 0.00376563147F,
                            0.000284883194F, 2.05008701e-06F);
   const Vec q =
       Polynomial(t, 1, 0.502076328F, 0.114109248F, 0.0149692455F, 0.00116253924F, 3.80917372e-05F);
-  return Saturate(x, hn::Div(p, q), 3.92F);
+  return Within(hn::Mul(x, hn::Div(p, q)), 1);
 }
 
 HWY_INLINE Vec Tanh(Vec x) {
+  x = Within(x, 9.5F);
   const Vec t = hn::Mul(x, x);
   const Vec p = Polynomial(t, 1, 0.133797199F, 0.00349403755F, 2.05835258e-05F, 1.33191271e-08F);
   const Vec q = Polynomial(t, 1, 0.467130363F, 0.025871085F, 0.000328309747F, 7.76204331e-07F);
-  return Saturate(x, hn::Div(p, q), 9.02F);
+  return Within(hn::Mul(x, hn::Div(p, q)), 1);
 }
 
-HWY_INLINE Vec Sigmoid(Vec x) { return hn::Div(Splat(1), hn::Add(Splat(1), Exp(hn::Neg(x)))); }
+// 1 + e^-x. A power below e^-20 is lost in the sum, so none has to underflow.
+HWY_INLINE Vec OnePlusExpMinus(Vec x) {
+  return hn::Add(Splat(1), ExpInRange(Clamp(hn::Neg(x), Splat(-20), Splat(89))));
+}
 
-HWY_INLINE Vec Silu(Vec x) { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Neg(x)))); }
+HWY_INLINE Vec Sigmoid(Vec x) { return hn::Div(Splat(1), OnePlusExpMinus(x)); }
+
+HWY_INLINE Vec Silu(Vec x) { return hn::Div(x, OnePlusExpMinus(x)); }
 
 HWY_INLINE Vec HardSwish(Vec x) {
   return hn::Mul(hn::Mul(x, Clamp(hn::Add(x, Splat(3)), Splat(0), Splat(6))), Splat(1.0F / 6));

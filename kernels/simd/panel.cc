@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <utility>
 
 #include "isotrace/kernels/kernel.h"
@@ -142,32 +143,29 @@ class Tile {
 
 #undef ISOTRACE_FOR_EACH_SUM
 
-// The tiles numbered from `tile` to `end`, of which the first starts at `row`.
+// Inlined in a loop over tiles, it would run out of registers and spill one of b's vectors.
 template <int kRows, int kColumns>
-void MultiplyTiles(const PanelProduct& p, int64_t row, int64_t tile, int64_t end) {
+HWY_NOINLINE void MultiplyTile(const PanelProduct& p, int64_t row, int64_t tile) {
   const float* residual = p.finish.before != nullptr ? p.finish.before : p.finish.after;
-  for (; tile < end; ++tile, row += kRows) {
-    const int64_t offset = row * p.out_row;
-    Tile<kRows, kColumns> sums(p.columns);
-    sums.Fetch(p.out + offset, p.out_row);
-    if (residual != nullptr && residual != p.out) sums.Fetch(residual + offset, p.out_row);
-    sums.Multiply(p, row, tile);
-    if (p.accumulate) sums.Add(p.out + offset, p.out_row);
-    sums.Apply(p.finish, offset, p.out_row);
-    sums.Store(p.out + offset, p.out_row);
-    if (p.finish.activation.is_curve()) {
-      FinishCurve(p.finish.At(offset, 0), p.out + offset, p.out_row, kRows, p.columns);
-    }
-  }
+  const int64_t offset = row * p.out_row;
+  Tile<kRows, kColumns> sums(p.columns);
+  if (kRows > 1) sums.Fetch(p.out + offset, p.out_row);
+  if (residual != nullptr && residual != p.out) sums.Fetch(residual + offset, p.out_row);
+  sums.Multiply(p, row, tile);
+  // Has the compiler read `p` anew, and not keep addresses in registers through the loop.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (p.accumulate) sums.Add(p.out + row * p.out_row, p.out_row);
+  sums.Apply(p.finish, row * p.out_row, p.out_row);
+  sums.Store(p.out + row * p.out_row, p.out_row);
 }
 
 // By rows and then vectors. A full panel's tiles are never tall.
 template <int... kIndex>
 constexpr auto TileFunctions(std::integer_sequence<int, kIndex...> /*indices*/) {
   return std::array{
-      &MultiplyTiles<std::min<int>(kIndex / kPanelVectors + 1,
-                                   (kIndex + 1) % kPanelVectors == 0 ? kTileRows : kTallTileRows),
-                     kIndex % kPanelVectors + 1>...};
+      &MultiplyTile<std::min<int>(kIndex / kPanelVectors + 1,
+                                  (kIndex + 1) % kPanelVectors == 0 ? kTileRows : kTallTileRows),
+                    kIndex % kPanelVectors + 1>...};
 }
 
 void Multiply(const PanelProduct& p) {
@@ -175,7 +173,12 @@ void Multiply(const PanelProduct& p) {
       TileFunctions(std::make_integer_sequence<int, kTallTileRows * kPanelVectors>());
   const int64_t vectors = CeilDiv(p.columns, kLanes);
   const auto run = [&](int64_t rows, int64_t row, int64_t tile, int64_t end) {
-    if (tile < end) kTiles[(rows - 1) * kPanelVectors + vectors - 1](p, row, tile, end);
+    for (; tile < end; ++tile, row += rows) {
+      kTiles[(rows - 1) * kPanelVectors + vectors - 1](p, row, tile);
+      if (!p.finish.activation.is_curve()) continue;
+      const int64_t offset = row * p.out_row;
+      FinishCurve(p.finish.At(offset, 0), p.out + offset, p.out_row, rows, p.columns);
+    }
   };
   if (p.a_tile != 0) {
     const int64_t whole = p.rows / kTileRows;
@@ -183,6 +186,7 @@ void Multiply(const PanelProduct& p) {
     run(p.rows % kTileRows, whole * kTileRows, whole, CeilDiv(p.rows, kTileRows));
     return;
   }
+  if (p.rows <= kTileRows) return run(p.rows, 0, 0, 1);
   // Heights differ by at most one, since a tile of one or two rows would wait on its loads.
   const int64_t tiles =
       vectors < kPanelVectors ? CeilDiv(p.rows, kTallTileRows) : CeilDiv(p.rows, kTileRows);

@@ -164,10 +164,12 @@ HWY_INLINE Vec RowExtreme(const TileValue& x, int64_t row, int64_t columns, Vec 
   Vec best = hn::IfThenElse(hn::FirstN(kTag, columns - last * kLanes),
                             hn::Xor(Read(x, row, last), sign), Splat(-kInfinity));
   auto nan = hn::IsNaN(best);
-  for (int64_t i = 0; i < last; ++i) {
-    const Vec next = hn::Xor(Read(x, row, i), sign);
-    nan = hn::Or(nan, hn::IsNaN(next));
-    best = hn::Max(best, next);
+  for (int64_t i = 0; i < last; i += 2) {
+    // Pairs halve the chain of dependent instructions. An odd vector is paired with itself.
+    const Vec even = hn::Xor(Read(x, row, i), sign);
+    const Vec odd = hn::Xor(Read(x, row, std::min(i + 1, last - 1)), sign);
+    nan = hn::Or(nan, hn::IsEitherNaN(even, odd));
+    best = hn::Max(best, hn::Max(even, odd));
   }
   return hn::AllFalse(kTag, nan) ? hn::Xor(hn::MaxOfLanes(kTag, best), sign) : hn::NaN(kTag);
 }

@@ -1,6 +1,7 @@
 """Keeps converted models between runs, since converting takes longer than measuring."""
 
 import hashlib
+import inspect
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -14,9 +15,9 @@ def converted(task: Task, file_name: str, convert: Callable[[Task, Path], None])
     for name in sorted(task.tensors):
         key.update(task.tensors[name].tobytes())
     here = Path(__file__).parent
-    for source in (Path(convert.__code__.co_filename), here / "models.py"):
+    key.update(inspect.getsource(convert).encode())
+    for source in (here / "models.py", here.parent / "torch_models.py"):
         key.update(source.read_bytes())
-    key.update((here.parent / "torch_models.py").read_bytes())
 
     folder = cache_folder("models") / key.hexdigest()[:16]
     if not folder.exists():

@@ -1,5 +1,6 @@
 """The inference rows in ONNX Runtime."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import onnx
 import onnxruntime
 
 from comparison.inference.exported import converted
-from comparison.suite import Array, Arrays, Prepared, Task
+from comparison.suite import Array, Arrays, Facts, Prepared, Task
 
 TRANSFORMERS = {"encoder": "bert", "minilm": "bert", "bert": "bert", "gpt2": "gpt2"}
 
@@ -71,13 +72,11 @@ def _empty_call(threads: int) -> Callable[[], object]:
 
 def prepare(task: Task) -> Prepared:
     path = converted(task, "model.onnx", _export)
+    start = time.perf_counter()
     session = _open(path, task.threads)
     inputs = {value.name: task.tensors[value.name] for value in session.get_inputs()}
     result: Array = session.run(None, inputs)[0]
-
-    def start() -> object:
-        fresh = _open(path, task.threads)
-        return fresh, fresh.run(None, inputs)
+    facts: Facts = {"start_seconds": time.perf_counter() - start}
 
     if lengths := task.lengths():
 
@@ -87,4 +86,4 @@ def prepare(task: Task) -> Prepared:
 
         return Prepared(result, call)
     empty = _empty_call(task.threads) if task.model == "mlp" else None
-    return Prepared(result, _bound(session, inputs), start=start, empty_call=empty)
+    return Prepared(result, _bound(session, inputs), facts, empty)

@@ -1,5 +1,5 @@
 // Our side of the inference suite. Like the rivals' calls, a timed one reuses its result's memory.
-#include <memory>
+#include <chrono>
 #include <set>
 #include <string>
 #include <vector>
@@ -74,18 +74,16 @@ Prepared Prepare(const Task& task) {
         ValueOrThrow(examples::LoadBert(task.settings.at("folder"))).TraceForAllSizes());
     return Running(encoder, {task.tensors.at("ids"), task.tensors.at("mask")});
   }
-  const std::string& archive = task.settings.at("archive");
-  const Executable executable = CompileOrThrow(LoadPt2(archive));
+  const auto start = std::chrono::steady_clock::now();
+  const Executable executable = CompileOrThrow(LoadPt2(task.settings.at("archive")));
   std::vector<Tensor> inputs;
   for (const Node* input : executable.program().graph().placeholders()) {
     inputs.push_back(task.tensors.at(input->name()));
   }
+  ValueOrThrow(executable.Run(inputs));
+  const std::chrono::duration<double> started = std::chrono::steady_clock::now() - start;
   Prepared prepared = Running(executable, inputs);
-  prepared.start = [=] {
-    const Executable fresh = CompileOrThrow(LoadPt2(archive));
-    ValueOrThrow(fresh.Run(inputs));
-    return std::any(fresh);
-  };
+  prepared.facts["start_seconds"] = absl::StrCat(started.count());
   if (const auto lengths = task.tensors.find("lengths"); lengths != task.tensors.end()) {
     prepared.call = WithVaryingLengths(executable, inputs, lengths->second);
   }

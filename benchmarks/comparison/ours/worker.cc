@@ -15,13 +15,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-// What a call returns is destroyed after the clock has stopped.
-template <typename Call>
-std::vector<double> SecondsOf(const Call& call, size_t calls) {
+std::vector<double> SecondsOf(const std::function<void()>& call, size_t calls) {
   std::vector<double> times(calls);
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
-    const std::any result = call();
+    call();
     time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   return times;
@@ -52,15 +50,9 @@ void Serve() {
       prepared = Prepare(ReadTask(request.at("prepare"), request));
       ThrowIfError(SaveSafetensors(request.at("result"), {{{"result", prepared.result}}}));
       reply = prepared.facts;
-      reply["offers"] = prepared.start ? Json{"call", "start"} : Json{"call"};
-    } else if (request.at("time") == "start") {
-      reply["seconds"] = SecondsOf(prepared.start, request.at("calls"));
+      reply["offers"] = Json{"call"};
     } else {
-      const auto call = [&] {
-        prepared.call();
-        return std::any();
-      };
-      reply["seconds"] = SecondsOf(call, request.at("calls"));
+      reply["seconds"] = SecondsOf(prepared.call, request.at("calls"));
     }
     std::cout << reply << std::endl;
   }

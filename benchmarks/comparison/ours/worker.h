@@ -2,7 +2,6 @@
 #ifndef ISOTRACE_BENCHMARKS_COMPARISON_OURS_WORKER_H_
 #define ISOTRACE_BENCHMARKS_COMPARISON_OURS_WORKER_H_
 
-#include <any>
 #include <functional>
 #include <map>
 #include <string>
@@ -24,8 +23,6 @@ struct Prepared {
   // What is timed.
   std::function<void()> call;
   std::map<std::string, std::string> facts;
-  // Goes from the model's file to its first result, and returns what it has loaded.
-  std::function<std::any()> start;
 };
 
 // Each suite's program defines this, and links the main function that serves requests with it.
