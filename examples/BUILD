@@ -17,10 +17,26 @@ isotrace_binary(
     name = "encoder",
     srcs = ["encoder.cc"],
     deps = [
+        ":arguments",
         ":timing",
         "//examples/models:bert",
         "//runtime",
         "//tracer",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+isotrace_binary(
+    name = "generate",
+    srcs = ["generate.cc"],
+    deps = [
+        ":arguments",
+        ":timing",
+        "//examples/models:load_decoder",
+        "//examples/models:sampler",
+        "//examples/models:sequence",
+        "//ir:error",
+        "//runtime",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -67,4 +83,15 @@ isotrace_binary(
 isotrace_library(
     name = "timing",
     hdrs = ["timing.h"],
+    visibility = ["//benchmarks:__subpackages__"],
+)
+
+isotrace_library(
+    name = "arguments",
+    srcs = ["arguments.cc"],
+    hdrs = ["arguments.h"],
+    deps = [
+        "//ir:error",
+        "@com_google_absl//absl/strings",
+    ],
 )

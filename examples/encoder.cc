@@ -1,17 +1,13 @@
 // Embeds sentences with a BERT model from Hugging Face, and prints how alike they are.
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
-#include <filesystem>
 #include <iostream>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
+#include "isotrace/examples/arguments.h"
 #include "isotrace/examples/models/load_bert.h"
 #include "isotrace/examples/timing.h"
 #include "isotrace/runtime/compile.h"
@@ -45,16 +41,6 @@ std::vector<Sentence> Samples() {
   };
 }
 
-Sentence ParseSentence(const std::string& text) {
-  Sentence sentence = {text};
-  for (const std::string_view id : absl::StrSplit(text, ',')) {
-    if (!absl::SimpleAtoi(id, &sentence.ids.emplace_back())) {
-      Fail("\"", text, "\" is not a list of token ids, such as 101,7592,102");
-    }
-  }
-  return sentence;
-}
-
 // The ids and the mask of a batch, padded to its longest sentence.
 std::pair<Tensor, Tensor> Pad(const std::vector<Sentence>& sentences) {
   size_t length = 0;
@@ -76,15 +62,11 @@ Tensor Similarities(const Tensor& states, const Tensor& mask) {
   return linear(embeddings, embeddings);
 }
 
-// `bazel run` starts a program in a folder of its own, and says where the user was.
-std::filesystem::path UserPath(const std::string& path) {
-  const char* const start = std::getenv("BUILD_WORKING_DIRECTORY");
-  return std::filesystem::path(start != nullptr ? start : "") / path;
-}
-
 void Run(const std::vector<std::string>& arguments) {
   std::vector<Sentence> sentences;
-  for (size_t i = 1; i < arguments.size(); ++i) sentences.push_back(ParseSentence(arguments[i]));
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    sentences.push_back({arguments[i], ParseTokenIds(arguments[i])});
+  }
   if (sentences.empty()) sentences = Samples();
   const auto [ids, mask] = Pad(sentences);
 

@@ -28,12 +28,11 @@ isotrace_library(
     ],
     deps = [
         ":layers",
-        "//formats:safetensors",
+        ":model_folder",
         "//ir:error",
         "//tracer",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
-        "@nlohmann_json//:json",
     ],
 )
 
@@ -61,5 +60,74 @@ isotrace_library(
         ":adamw",
         "//tracer",
         "//tracer:transforms",
+    ],
+)
+
+isotrace_library(
+    name = "model_folder",
+    srcs = ["model_folder.cc"],
+    hdrs = ["model_folder.h"],
+    deps = [
+        "//formats:safetensors",
+        "//ir:error",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+        "@nlohmann_json//:json",
+    ],
+)
+
+isotrace_library(
+    name = "decoder",
+    srcs = [
+        "decoder.cc",
+        "gpt2.cc",
+        "llama.cc",
+    ],
+    hdrs = [
+        "decoder.h",
+        "gpt2.h",
+        "llama.h",
+    ],
+    deps = [
+        ":layers",
+        "//tracer",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_library(
+    name = "load_decoder",
+    srcs = ["load_decoder.cc"],
+    hdrs = ["load_decoder.h"],
+    deps = [
+        ":decoder",
+        ":model_folder",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_library(
+    name = "sequence",
+    srcs = ["sequence.cc"],
+    hdrs = ["sequence.h"],
+    deps = [
+        ":decoder",
+        "//ir:error",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+isotrace_library(
+    name = "sampler",
+    srcs = ["sampler.cc"],
+    hdrs = ["sampler.h"],
+    deps = [
+        "//ir:error",
+        "//tracer",
     ],
 )

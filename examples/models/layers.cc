@@ -11,7 +11,7 @@ Tensor InitialWeight(const std::string& name, const Shape& shape) {
   return name.ends_with(".bias") ? zeros(shape) : ones(shape);
 }
 
-Weights StoredWeights(std::map<std::string, Tensor> tensors) {
+Weights UnconvertedWeights(std::map<std::string, Tensor> tensors) {
   return [tensors = std::move(tensors)](const std::string& name, const Shape& shape) {
     const auto found = tensors.find(name);
     if (found == tensors.end()) Fail("the weight ", name, " is missing");
@@ -19,8 +19,18 @@ Weights StoredWeights(std::map<std::string, Tensor> tensors) {
     if (!IsFloating(weight.dtype()) || !SameShape(weight.shape(), shape)) {
       Fail("the weight ", name, " is ", weight.type(), ", but the model needs f32", shape);
     }
-    return to(weight, DType::kFloat32);
+    return weight;
   };
+}
+
+Weights AsFloat32(Weights weights) {
+  return [weights = std::move(weights)](const std::string& name, const Shape& shape) {
+    return to(weights(name, shape), DType::kFloat32);
+  };
+}
+
+Weights StoredWeights(std::map<std::string, Tensor> tensors) {
+  return AsFloat32(UnconvertedWeights(std::move(tensors)));
 }
 
 Linear Linear::Create(const Weights& weights, const std::string& name, int64_t in, int64_t out) {
@@ -30,6 +40,10 @@ Linear Linear::Create(const Weights& weights, const std::string& name, int64_t i
 LayerNorm LayerNorm::Create(const Weights& weights, const std::string& name, int64_t width,
                             double epsilon) {
   return {weights(name + ".weight", {width}), weights(name + ".bias", {width}), epsilon};
+}
+
+Tensor Embed(const Tensor& table, const Tensor& ids) {
+  return to(embedding(table, ids), DType::kFloat32);
 }
 
 Tensor SplitHeads(const Tensor& x, int64_t heads) {

@@ -12,12 +12,18 @@
 
 namespace isotrace::examples {
 
-// Gives a model the f32 weight with this name and shape, or throws. Names are PyTorch's.
+// Gives a model the weight with this name and shape, or throws. Names are PyTorch's.
 using Weights = std::function<Tensor(const std::string& name, const Shape& shape)>;
 
 // Weights to start training from: random matrices, zero biases and unit scales.
 Tensor InitialWeight(const std::string& name, const Shape& shape);
-// Weights from a file. One that is missing or has another shape is an error that names it.
+// Weights in a file's own floating dtypes. One that is missing or has another shape is an error
+// that names it.
+Weights UnconvertedWeights(std::map<std::string, Tensor> tensors);
+// Converts each weight when it is asked for. Inside a trace that copies nothing, and a compiled
+// product goes on reading the narrower weight.
+Weights AsFloat32(Weights weights);
+// Both of those.
 Weights StoredWeights(std::map<std::string, Tensor> tensors);
 
 struct Linear {
@@ -40,6 +46,9 @@ struct LayerNorm {
   double epsilon = 0;
 };
 ISOTRACE_STRUCT(LayerNorm, weight, bias, epsilon);
+
+// Rows of a table of any floating dtype, as f32.
+Tensor Embed(const Tensor& table, const Tensor& ids);
 
 // From [batch, length, width] to [batch, heads, length, width / heads], and back.
 Tensor SplitHeads(const Tensor& x, int64_t heads);

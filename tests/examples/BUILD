@@ -1,11 +1,12 @@
 load("//tools:defs.bzl", "isotrace_test", "isotrace_test_library")
 
 isotrace_test_library(
-    name = "small_bert",
-    srcs = ["small_bert.cc"],
-    hdrs = ["small_bert.h"],
+    name = "small_models",
+    srcs = ["small_models.cc"],
+    hdrs = ["small_models.h"],
     deps = [
         "//examples/models:bert",
+        "//examples/models:decoder",
         "//formats:safetensors",
         "//ir:error",
         "//tracer",
@@ -15,11 +16,25 @@ isotrace_test_library(
 isotrace_test(
     name = "bert_test",
     deps = [
-        ":small_bert",
+        ":small_models",
         "//examples/models:bert",
         "//ir:error",
         "//tracer",
         "//tracer:reference_backend",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_test(
+    name = "generation_test",
+    deps = [
+        ":small_models",
+        "//examples:arguments",
+        "//examples/models:load_decoder",
+        "//examples/models:sampler",
+        "//examples/models:sequence",
+        "//ir:error",
+        "//tracer",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -39,6 +54,7 @@ isotrace_test(
     size = "medium",
     data = [
         "//examples:encoder",
+        "//examples:generate",
         "//examples:nested_trace",
         "//examples:partitioner",
         "//examples:per_sample_gradients",
@@ -46,7 +62,7 @@ isotrace_test(
         "//examples:train",
     ],
     deps = [
-        ":small_bert",
+        ":small_models",
         "@com_google_absl//absl/strings",
     ],
 )

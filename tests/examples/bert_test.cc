@@ -8,7 +8,7 @@
 #include "gtest/gtest.h"
 #include "isotrace/examples/models/load_bert.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/tests/examples/small_bert.h"
+#include "isotrace/tests/examples/small_models.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::examples {
@@ -40,7 +40,7 @@ class BertTest : public testing::Test {
   const std::filesystem::path folder_ = std::filesystem::path(testing::TempDir()) / "bert";
   const Tensor ids_ = Tensor::FromVector<int64_t>({3, 19, 7, 5, 0, 0}, {2, 3});
   const Tensor mask_ = Tensor::FromVector<int64_t>({1, 1, 1, 1, 1, 0}, {2, 3});
-  SmallBert files_;
+  ModelFiles files_ = SmallBert();
 };
 
 // The figures are from BertModel in transformers 5.17, given the same weights.

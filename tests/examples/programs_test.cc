@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -12,7 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "isotrace/tests/examples/small_bert.h"
+#include "isotrace/tests/examples/small_models.h"
 
 namespace isotrace::examples {
 namespace {
@@ -107,6 +108,47 @@ TEST_F(Encoder, SaysWhatIsWrong) {
   EXPECT_THAT(Output("encoder 'my model' hello", 1), HasSubstr("not a list of token ids"));
   EXPECT_THAT(Output("encoder 'my model' 1,777", 1), HasSubstr("777"));
   EXPECT_THAT(Output("encoder 'my model' 1,1,1,1,1,1,1,1,1,1,1,1,1", 1), HasSubstr("length"));
+}
+
+class Generate : public testing::Test {
+ protected:
+  Generate() {
+    SmallLlama().WriteTo(std::filesystem::path(testing::TempDir()) / "llama");
+    setenv("BUILD_WORKING_DIRECTORY", testing::TempDir().c_str(), /*replace=*/1);
+  }
+  static std::vector<double> Ids(const std::string& arguments) {
+    return Table(Output("generate llama " + arguments)).at(0);
+  }
+};
+
+// The ids are those of greedy search in transformers 5.17, given the same files.
+TEST_F(Generate, ContinuesAPromptUntilTheTextEnds) {
+  EXPECT_THAT(Ids("1,4,9 --tokens 12 --no-stop"),
+              ElementsAre(33, 32, 33, 0, 25, 25, 25, 25, 25, 25, 25, 23));
+  const std::string prompt = testing::TempDir() + "/prompt";
+  std::ofstream(prompt) << "1 4 9\n";
+  EXPECT_THAT(Ids("--tokens=12 <" + prompt), ElementsAre(33, 32, 33, 0));
+  const std::string output = Output("generate llama 1 2 3 --tokens 5 --no-stop --int8 --profile");
+  EXPECT_THAT(output, HasSubstr("Prompt: 3 tokens in"));
+  EXPECT_THAT(output, HasSubstr("Decoding: 4 tokens in"));
+  EXPECT_THAT(output, HasSubstr("simd:attention"));
+}
+
+TEST_F(Generate, DrawsTheSameTokensFromTheSameSeed) {
+  const std::string arguments = "1 --tokens 48 --no-stop --top-k 5 --seed ";
+  EXPECT_EQ(Ids(arguments + "1"), Ids(arguments + "1"));
+  EXPECT_NE(Ids(arguments + "1"), Ids(arguments + "2"));
+}
+
+TEST_F(Generate, SaysWhatIsWrong) {
+  EXPECT_THAT(Output("generate", 2), HasSubstr("Usage"));
+  EXPECT_THAT(Output("generate llama 1 --fast", 2), HasSubstr("no option --fast"));
+  EXPECT_THAT(Output("generate llama 1 --top-k", 2), HasSubstr("--top-k needs a value"));
+  EXPECT_THAT(Output("generate llama 1 --tokens 0", 2), HasSubstr("at least 1"));
+  EXPECT_THAT(Output("generate elsewhere 1", 1), HasSubstr("elsewhere/config.json: cannot open"));
+  EXPECT_THAT(Output("generate llama </dev/null", 1), HasSubstr("no token ids"));
+  EXPECT_THAT(Output("generate llama 1,777 --tokens 2", 1), HasSubstr("id 777"));
+  EXPECT_THAT(Output("generate llama 1,2 --tokens 48", 1), HasSubstr("need 49 positions"));
 }
 
 }  // namespace
