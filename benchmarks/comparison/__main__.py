@@ -12,16 +12,13 @@ from pathlib import Path
 
 from comparison import measure, report
 from comparison.process import ComparisonError, Process
-from comparison.suite import OURS, SUITES, Suite, load_suite
+from comparison.suite import OURS, SUITES, Facts, Row, Started, Suite, load_suite
 
 ROOT = Path(__file__).parents[2]
 OUR_PACKAGE = "benchmarks/comparison/ours"
 # Rivals get a malloc that keeps freed memory, without which PyTorch faults its large tensors in
 # anew on every call. Our side runs with the defaults.
-RIVAL_COMMAND = [
-    *("env", f"MALLOC_MMAP_THRESHOLD_={2**25}", f"MALLOC_TRIM_THRESHOLD_={2**32}"),
-    *(sys.executable, "-P", "-m", "comparison.worker"),
-]
+RIVAL_MALLOC = [f"MALLOC_MMAP_THRESHOLD_={2**25}", f"MALLOC_TRIM_THRESHOLD_={2**32}"]
 
 
 def positive(text: str) -> int:
@@ -35,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("suite", choices=SUITES)
     add("--json", action="store_true", help="print JSON in place of the table")
-    add("--rows", metavar="A,B", help="only the rows whose names contain one of these")
+    add("--rows", metavar="A,B", help="only the rows and studies with one of these in their names")
     add("--rivals", metavar="A,B", help="only these rivals, and the one that checks results")
     add("--threads", type=positive, default=os.process_cpu_count(), help="default: all cores")
     add("--rounds", type=positive, default=11, help="default: %(default)s")
@@ -68,14 +65,41 @@ def our_program(suite_name: str, build: bool) -> Path:
     return program
 
 
-def run(suite: Suite, options: argparse.Namespace) -> list[measure.Measurement]:
-    row_names = select([row.name for row in suite.rows], options.rows)
+def rival_command(suite: Suite, name: str) -> list[str]:
+    python = sys.executable
+    if lists := suite.environments.get(name):
+        # pip.txt can name the files beside it by ${LISTS}.
+        script = 'source "$0" && LISTS=$2 conda_env "$1" "$2"/{conda,pip}.txt'
+        command = ["bash", "-c", script, str(ROOT / "tools/conda_env.sh"), lists.name, str(lists)]
+        installed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        if installed.returncode != 0:
+            raise ComparisonError(f"the environment of {name} did not install")
+        python = f"{installed.stdout.strip()}/bin/python"
+    return ["env", *RIVAL_MALLOC, python, "-P", "-m", "comparison.worker", suite.rivals[name]]
+
+
+def run_study(suite: Suite, name: str, program: Path, threads: int) -> Facts:
+    progress(f"{name}: measuring")
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+        def start(row: Row) -> Started:
+            process = Process(OURS, [str(program)], threads, folder / "log")
+            stack.callback(process.close)
+            return Started(process, *measure.Trial(suite, row, threads, folder).ask(process))
+
+        return suite.studies[name](start)
+
+
+def run_rows(
+    suite: Suite, rows: Sequence[Row], program: Path, options: argparse.Namespace
+) -> list[measure.Measurement]:
     reference = next(iter(suite.rivals))
     commands = {
-        name: [*RIVAL_COMMAND, suite.rivals[name]]
+        name: rival_command(suite, name)
         for name in (reference, *select(list(suite.rivals), options.rivals))
     }
-    commands[OURS] = [str(our_program(options.suite, build=not options.no_build))]
+    commands[OURS] = [str(program)]
 
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -85,14 +109,17 @@ def run(suite: Suite, options: argparse.Namespace) -> list[measure.Measurement]:
             stack.callback(process.close)
             return process
 
-        engines = [launch(name) for name in commands]
+        processes = {name: launch(name) for name in commands}
         results = []
-        for row in suite.rows:
-            if row.name not in row_names:
+        for row in rows:
+            timed = {*(row.rivals or suite.rivals), OURS}
+            engines = [process for name, process in processes.items() if name in timed]
+            if len(engines) == 1:
+                progress(f"{row.name}: none of these rivals is timed on it")
                 continue
             progress(f"{row.name}: preparing (a rival's first compile can take minutes)")
             trial = measure.Trial(suite, row, options.threads, folder)
-            result = trial.prepare(engines)
+            result = trial.prepare(list(dict.fromkeys([processes[reference], *engines])))
             progress(f"{row.name}: results agree; timing")
             measure.time_rounds(result, engines, options.rounds, suite.stateful)
             if row.headline and not options.quick:
@@ -108,7 +135,16 @@ def run(suite: Suite, options: argparse.Namespace) -> list[measure.Measurement]:
 def main() -> None:
     options = parse_arguments()
     try:
-        results = run(load_suite(options.suite), options)
+        suite = load_suite(options.suite)
+        names = select([*(row.name for row in suite.rows), *suite.studies], options.rows)
+        program = our_program(options.suite, build=not options.no_build)
+        chosen = [row for row in suite.rows if row.name in names]
+        results = run_rows(suite, chosen, program, options) if chosen else []
+        studies = {
+            name: run_study(suite, name, program, options.threads)
+            for name in names
+            if name in suite.studies
+        }
     except ComparisonError as error:
         sys.exit(f"benchmarks/compare: {error}")
     except KeyboardInterrupt:
@@ -118,11 +154,15 @@ def main() -> None:
         about = {"processor": report.processor(), "threads": options.threads}
         rows = [report.as_json(row) for row in results]
         mean = report.geometric_mean(results)
-        print(json.dumps(about | {"geometric_mean": mean, "rows": rows}, indent=2))
+        figures = {"geometric_mean": mean, "rows": rows, "studies": studies}
+        print(json.dumps(about | figures, indent=2))
     else:
-        print(f"{report.processor()}, {options.threads} threads, f32, {options.rounds} rounds.")
-        print("Median ms for a call, and in brackets a rival's time over ours.\n")
-        print(report.as_text(results))
+        print(f"{report.processor()}, {options.threads} threads, {options.rounds} rounds.")
+        if results:
+            print("Median ms for a call, and in brackets a rival's time over ours.\n")
+            print(report.as_text(results))
+        if studies:
+            print(f"\n{report.studies_as_text(studies)}")
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ class Trial:
 
     def __init__(self, suite: Suite, row: Row, threads: int, folder: Path) -> None:
         self._row = row
-        self._tolerance = suite.tolerance
+        self._tolerance = suite.tolerance if row.tolerance is None else row.tolerance
         self._folder = folder
         tensors = row.make_tensors(np.random.default_rng(0))
         self._settings = row.make_settings()
@@ -90,7 +90,7 @@ class Trial:
         self._tensors.unlink(missing_ok=True)
         save_file(tensors, self._tensors)
 
-    def _ask(self, engine: Process) -> tuple[Facts, Array]:
+    def ask(self, engine: Process) -> tuple[Facts, Array]:
         result = self._folder / f"{engine.name}.safetensors"
         facts = engine.ask(
             prepare=self._row.name,
@@ -104,7 +104,7 @@ class Trial:
         """Has every engine compute the row, and compares each result with the first engine's."""
         # Rivals spend this time importing and compiling, mostly on one thread each.
         pool = ThreadPoolExecutor(len(engines))
-        answers = dict(zip((e.name for e in engines), pool.map(self._ask, engines), strict=True))
+        answers = dict(zip((e.name for e in engines), pool.map(self.ask, engines), strict=True))
         pool.shutdown()
         reference = engines[0].name
         difference = {
@@ -122,11 +122,11 @@ class Trial:
         return Measurement(self._row, facts, difference)
 
     def time_starts(self, result: Measurement, launch: Callable[[str], Process]) -> None:
-        """From the model's file, which is in the page cache, to its first result in a new process."""
+        """From the model's file, in the page cache, to its first result in a new process."""
         names = [name for name, facts in result.facts.items() if "start_seconds" in facts]
         for name in names * START_ROUNDS:
             fresh = launch(name)
-            seconds = float(str(self._ask(fresh)[0]["start_seconds"]))
+            seconds = float(str(self.ask(fresh)[0]["start_seconds"]))
             result.start_seconds.setdefault(name, []).append(seconds)
             fresh.close()
 
@@ -134,7 +134,7 @@ class Trial:
         """The most MiB, mapped files aside, of a new process that loads the model and runs it."""
         peak = 0.0
         with ThreadPoolExecutor(1) as pool:
-            work = pool.submit(lambda: (self._ask(fresh), fresh.seconds(3)))
+            work = pool.submit(lambda: (self.ask(fresh), fresh.seconds(3)))
             while not work.done():
                 peak = max(peak, fresh.anonymous_mib())
                 time.sleep(0.0005)

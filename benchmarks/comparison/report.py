@@ -1,8 +1,9 @@
 """Measurements as JSON and as Markdown."""
 
+import itertools
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from comparison.measure import Measurement
@@ -63,15 +64,16 @@ def _table(lines: list[list[str]]) -> str:
 
 
 def _times(rows: Sequence[Measurement]) -> str:
-    rivals = list(rows[0].speedups())
+    rivals = list(dict.fromkeys(rival for row in rows for rival in row.speedups()))
     lines = [["row", OURS, *rivals, "speedup", "difference"]]
     for row in rows:
         speedups = row.speedups()
+        cells = {r: f"{_number(row.median_ms(r))} ({_number(s)}x)" for r, s in speedups.items()}
         lines.append(
             [
                 row.row.name,
                 _number(row.median_ms(OURS)),
-                *(f"{_number(row.median_ms(r))} ({_number(speedups[r])}x)" for r in rivals),
+                *(cells.get(rival, "") for rival in rivals),
                 f"{_number(min(speedups.values()))}x",
                 f"{row.difference[OURS]:.1e}",
             ]
@@ -106,3 +108,19 @@ def as_text(rows: Sequence[Measurement]) -> str:
     started = [row for row in rows if row.start_seconds]
     parts = [_times(rows), "\n".join(notes), _starts(started) if started else ""]
     return "\n\n".join(filter(None, parts))
+
+
+def studies_as_text(studies: Mapping[str, Facts]) -> str:
+    """A table for each kind."""
+    tables = []
+    for _, group in itertools.groupby(studies, lambda name: name.partition("/")[0]):
+        names = list(group)
+        lines = [
+            [
+                name,
+                *(f"{v:.4g}" if isinstance(v, float) else str(v) for v in studies[name].values()),
+            ]
+            for name in names
+        ]
+        tables.append(_table([["study", *studies[names[0]]], *lines]))
+    return "\n\n".join(tables)

@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-SUITES = ("inference", "tracing", "training")
+SUITES = ("generation", "inference", "tracing", "training")
 OURS = "isotrace"
 
 Array = NDArray[np.generic]
@@ -33,6 +34,10 @@ class Row:
     headline: bool = False
     # Whether its calls differ in cost. They are then compared by their mean and their p99.
     varies: bool = False
+    # The rivals that are timed on it, if not all are.
+    rivals: Sequence[str] | None = None
+    # In place of the suite's.
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,25 @@ class Prepared:
 Engine = Callable[[Task], Prepared]
 
 
+class Measurable(Protocol):
+    def seconds(self, calls: int) -> list[float]: ...
+    def anonymous_mib(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Started:
+    """A new process of ours that has prepared a row."""
+
+    process: Measurable
+    facts: Facts
+    result: Array
+
+
+Start = Callable[[Row], Started]
+# Measures our side alone, and gives its figures by name.
+Study = Callable[[Start], Facts]
+
+
 @dataclass(frozen=True)
 class Suite:
     """Rows and rivals. Our side is the program //benchmarks/comparison/ours:<suite>."""
@@ -83,6 +107,10 @@ class Suite:
     stateful: bool = False
     # Further settings for our side, which cannot make files with PyTorch itself.
     our_settings: Callable[[Task], dict[str, str]] = lambda _: {}
+    # For a rival with an environment of its own, the folder with its conda.txt and pip.txt.
+    environments: Mapping[str, Path] = field(default_factory=dict)
+    # Named `kind/subject`, and chosen as rows are.
+    studies: Mapping[str, Study] = field(default_factory=dict)
 
 
 def load_suite(name: str) -> Suite:

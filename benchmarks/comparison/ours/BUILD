@@ -56,3 +56,28 @@ isotrace_binary(
         "//runtime",
     ],
 )
+
+isotrace_library(
+    name = "bandwidth",
+    srcs = ["bandwidth.cc"],
+    hdrs = ["bandwidth.h"],
+    deps = [
+        "//examples:timing",
+        "//ir:error",
+    ],
+)
+
+isotrace_binary(
+    name = "generation",
+    srcs = ["generation.cc"],
+    deps = [
+        ":bandwidth",
+        ":worker",
+        "//examples/models:load_decoder",
+        "//examples/models:sampler",
+        "//examples/models:sequence",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+    ],
+)
