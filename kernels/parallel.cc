@@ -65,6 +65,33 @@ std::optional<int> QuotaIn(const std::string& folder) {
   return std::min<int64_t>((quota - 1) / period + 1, std::numeric_limits<int>::max());
 }
 
+int AvailableCpus() {
+  static const int available = [] {
+    const int cpus = omp_get_num_procs();
+    return std::min(cpus, CgroupCpuQuota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cpus));
+  }();
+  return available;
+}
+
+// The threads of one loop. Loops that callers run at the same time share the CPUs out. A lone one
+// has the whole team even if it needs less, because GNU OpenMP ends the threads that it leaves out.
+class Team {
+ public:
+  Team() : size_(omp_get_max_threads()) {
+    if (const int loops = ++loops_; loops > 1)
+      size_ = std::clamp(AvailableCpus() / loops, 1, size_);
+  }
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team() { --loops_; }
+
+  int size() const { return size_; }
+
+ private:
+  static inline std::atomic<int> loops_ = 0;
+  int size_;
+};
+
 // A child of fork has none of the pool's threads, and GNU OpenMP would wait for them for ever.
 // Releasing the pool first makes both processes start a new one when they next need it.
 void ReleasePoolBeforeFork() {
@@ -93,13 +120,7 @@ std::optional<int> CgroupCpuQuota(const std::string& membership, const std::stri
   return least;
 }
 
-int DefaultThreadCount() {
-  static const int available = [] {
-    const int cpus = omp_get_num_procs();
-    return std::min(cpus, CgroupCpuQuota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cpus));
-  }();
-  return std::min(available, omp_get_max_threads());
-}
+int DefaultThreadCount() { return std::min(AvailableCpus(), omp_get_max_threads()); }
 
 ScopedThreadLimit::ScopedThreadLimit(int threads) : previous_(omp_get_max_threads()) {
   ReleasePoolBeforeFork();
@@ -151,11 +172,15 @@ void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int6
   const auto start = [&](int64_t share) {
     return count / shares * share + std::min(share, count % shares);
   };
+  const Team team;
+  if (team.size() == 1) {
+    for (int share = 0; share < shares; ++share) body(start(share), start(share + 1), share);
+    return;
+  }
   std::mutex mutex;
   std::exception_ptr failure;
   int failed_share = shares;
-  // Always the whole team, because GNU OpenMP ends the threads that a smaller team leaves out.
-#pragma omp parallel
+#pragma omp parallel num_threads(team.size())
   for (int share = omp_get_thread_num(); share < shares; share += omp_get_num_threads()) {
     try {
       body(start(share), start(share + 1), share);

@@ -44,7 +44,8 @@ Interval PartOf(int64_t size, int64_t unit, int64_t part, int64_t parts);
 int64_t PrivateCacheBytes();
 
 // Splits [0, count) into `shares` even ranges and runs `body(begin, end, share)` on each, also on
-// empty ones. If any throw, the exception of the lowest share is rethrown here.
+// empty ones. Shares may have to take turns on fewer threads. If any throw, the exception of the
+// lowest share is rethrown here.
 void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int64_t, int)> body);
 
 // Enough for BalancedFor to even threads out, where tasks may have any size.

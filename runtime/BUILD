@@ -71,6 +71,7 @@ isotrace_library(
         "//kernels:parallel",
         "//tracer:mode_stack",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/types:span",
     ],

@@ -69,6 +69,8 @@ struct Affine {
       if (!std::isfinite(static_cast<float>(std::abs(new_scale[i]) + std::abs(new_bias[i])))) {
         return false;
       }
+      // Nor is a tiny scale that rounds to 0 the same on an infinity.
+      if (new_scale[i] != 0 && !std::isnormal(static_cast<float>(new_scale[i]))) return false;
     }
     scale = std::move(new_scale);
     bias = std::move(new_bias);

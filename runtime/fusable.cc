@@ -76,6 +76,14 @@ bool IsWidenedWeights(const Node& node) {
          });
 }
 
+bool IsJoinedWeights(const Node& node) {
+  return node.Calls(prim::cat) && node.type().rank() == 2 && node.attrs()[0].integer() == 1 &&
+         std::ranges::all_of(node.inputs(), [](const Node* part) {
+           return (IsConstantView(*part) || IsWidenedWeights(*part)) &&
+                  part->type().dtype() == DType::kFloat32;
+         });
+}
+
 bool CallsComposite(const Node& node, std::string_view name) {
   return node.is_call() && node.op().is_composite() && node.op().name() == name;
 }

@@ -25,6 +25,8 @@ bool IsConstantView(const Node& node);
 bool IsWidenedConstant(const Node& node);
 // Such a matrix that is only multiplied by, so that it can stay in its own width.
 bool IsWidenedWeights(const Node& node);
+// Constant matrices side by side, which a matmul can pack from where they lie.
+bool IsJoinedWeights(const Node& node);
 
 // The fused kernel's instruction for a pointwise call on f32 and bool.
 std::optional<kernels::Opcode> PointwiseOpcode(const Node& node);

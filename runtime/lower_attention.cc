@@ -1,4 +1,5 @@
 // Attention and its masks.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -58,8 +59,8 @@ Array LowerAttention(Lowering& lowering, const Node& call) {
     attention.unseeing = attrs[2].boolean() ? 0 : std::numeric_limits<float>::quiet_NaN();
   } else {
     attention.causal = attrs[0].boolean();
-    attention.scale =
-        static_cast<float>(attrs[1].is_none() ? 1 / std::sqrt(depth) : attrs[1].real());
+    attention.scale = static_cast<float>(attrs[1].is_none() ? 1 / std::sqrt(std::max(depth, 1.0))
+                                                            : attrs[1].real());
   }
   Extents scores = sizes;
   scores.back() = attention.key.sizes[sizes.size() - 2];

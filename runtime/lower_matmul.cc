@@ -1,11 +1,11 @@
 // Matrix products.
 #include <algorithm>
 
+#include "isotrace/ir/primitives.h"
 #include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/simd/gemm.h"
 #include "isotrace/kernels/simd/narrow.h"
 #include "isotrace/kernels/simd/packed.h"
-#include "isotrace/runtime/fusable.h"
 #include "isotrace/runtime/lowering.h"
 
 namespace isotrace::runtime {
@@ -52,22 +52,24 @@ std::optional<DType> PackedType(const Extents& sizes, DType source, bool int8) {
 std::optional<Array> Packed(Lowering& lowering, const Node& weights, const Extents& out) {
   WeightCache* cache = lowering.weights();
   if (cache == nullptr) return std::nullopt;
+  const bool is_joined = weights.Calls(prim::cat) && lowering.IsDeferred(weights);
   const Node* const whole = &weights;
   absl::InlinedVector<kernels::ColumnBlock, 4> blocks;
   Extents sizes = {0, 0};
-  for (const Node* part : IsJoinedWeights(weights) ? absl::Span<const Node* const>(weights.inputs())
-                                                   : absl::MakeSpan(&whole, 1)) {
-    if (IsWidenedWeights(*part)) part = part->input(0);
+  DType stored = DType::kFloat32;
+  for (const Node* part :
+       is_joined ? absl::Span<const Node* const>(weights.inputs()) : absl::MakeSpan(&whole, 1)) {
+    if (part->Calls(prim::to) && lowering.IsDeferred(*part)) part = part->input(0);
     const void* data = lowering.ConstantWeights(*part);
-    const DType dtype = part->type().dtype();
-    if (data == nullptr || (!blocks.empty() && blocks[0].dtype != dtype)) return std::nullopt;
+    if (data == nullptr || (!blocks.empty() && part->type().dtype() != stored)) return std::nullopt;
+    stored = part->type().dtype();
     const std::optional<Layout> matrix =
         SharedMatrix(lowering.ArrayOf(*part).layout.InBatchOf(out));
     if (!matrix) return std::nullopt;
-    blocks.push_back({data, matrix->strides[0], matrix->strides[1], matrix->sizes[1], dtype});
+    blocks.push_back({data, matrix->strides[0], matrix->strides[1], matrix->sizes[1], stored});
     sizes = {matrix->sizes[0], sizes[1] + matrix->sizes[1]};
   }
-  const std::optional<DType> dtype = PackedType(sizes, blocks[0].dtype, cache->int8());
+  const std::optional<DType> dtype = PackedType(sizes, stored, cache->int8());
   if (!dtype) return std::nullopt;
   return lowering.plan().AddConstant(cache->Matrix(sizes[0], blocks, *dtype), *dtype, sizes);
 }

@@ -44,7 +44,7 @@ Array InsideBorders(Lowering& lowering, const Node* node, double fill, kernels::
     const Scalar& value = part->attrs()[1].scalar();
     return value.is_constant() && value.ToDouble() == fill;
   };
-  while (IsBorder(*node) && std::ranges::all_of(node->inputs(), has_fill)) {
+  while (lowering.IsDeferred(*node) && std::ranges::all_of(node->inputs(), has_fill)) {
     const size_t inner = FramedPart(*node).value_or(0);
     if (kernels::Product(lowering.SizesOf(*node->input(inner))) == 0) break;
     const int64_t dim = WrapDim(node->attrs()[0].integer(), node->type().rank());

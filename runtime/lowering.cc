@@ -101,6 +101,8 @@ Extents Lowering::SizesOf(const Node& node) const {
 Array Lowering::ArrayOf(const Node& node) {
   if (!node.type().is_number()) {
     if (const auto found = arrays_.find(&node); found != arrays_.end()) return found->second;
+    if (!IsDeferred(node))
+      FailWith(absl::StatusCode::kInternal, node.name(), " is not in this stage");
     Define(node, LowerSingle(*this, node));
     return arrays_.at(&node);
   }
@@ -147,9 +149,9 @@ void Lowering::Lower(const Group& group) {
   plan_.set_nodes(group.nodes);
   const Node& first = *group.nodes[0];
   if ((IsJoinedWeights(first) || IsWidenedWeights(first) || IsBorder(first)) &&
-      !HasEmptyValue(group))
-    return;
-  if (group.kind == Group::Kind::kView) {
+      !HasEmptyValue(group)) {
+    deferred_.insert(&first);
+  } else if (group.kind == Group::Kind::kView) {
     Define(first, LowerView(*this, first));
   } else if (HasEmptyValue(group)) {
     for (const Node* const& node : group.nodes) {
@@ -193,14 +195,6 @@ std::optional<Layout> Lowering::WantedLayout(const Node& node) const {
     layout = layout->Permuted(inverse);
   }
   return layout;
-}
-
-bool IsJoinedWeights(const Node& node) {
-  return node.Calls(prim::cat) && node.type().rank() == 2 && node.attrs()[0].integer() == 1 &&
-         std::ranges::all_of(node.inputs(), [](const Node* part) {
-           return (IsConstantView(*part) || IsWidenedWeights(*part)) &&
-                  part->type().dtype() == DType::kFloat32;
-         });
 }
 
 Array NewRows(Lowering& lowering, const Node& node) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "isotrace/ir/bindings.h"
 #include "isotrace/ir/node.h"
 #include "isotrace/runtime/plan_builder.h"
@@ -36,6 +37,8 @@ class Lowering {
   // A number becomes a constant of rank 0. Borders, and joined or widened weights, are made only
   // when they are asked for.
   Array ArrayOf(const Node& node);
+  // Whether it is such a one in this stage, so that its operands are at hand instead.
+  bool IsDeferred(const Node& node) const { return deferred_.contains(&node); }
   // Throws if the value could not be addressed.
   Extents SizesOf(const Node& node) const;
   Attrs AttrsOf(const Node& node) const { return Substitute(node.attrs(), bindings_); }
@@ -54,12 +57,12 @@ class Lowering {
   WeightCache* weights_;
   PlanBuilder plan_;
   absl::flat_hash_map<const Node*, Array> arrays_;
+  absl::flat_hash_set<const Node*> deferred_;
   absl::flat_hash_map<std::pair<const Node*, float>, std::optional<Array>> masks_;
 };
 
-// Whether `node` is constant matrices side by side, which a matmul can pack from where they lie.
-bool IsJoinedWeights(const Node& node);
-// Whether it pads an image for a convolution or a pooling, which may be able to imagine the border.
+// Whether `node` pads an image for a convolution or a pooling, which may be able to imagine the
+// border.
 bool IsBorder(const Node& node);
 
 // One for each family of kernels. They never see an empty operand or result, except for views.

@@ -172,7 +172,8 @@ Node* Narrowed(Rewriter& r, const Node& node, Nodes inputs) {
 }
 
 Node* InlineFull(Rewriter& r, Node& node) {
-  if (!PointwiseOpcode(node)) return nullptr;
+  // As in ATen, the number 0.5 as an exponent means a square root, which differs on -inf.
+  if (!PointwiseOpcode(node) || node.Calls(prim::pow)) return nullptr;
   const auto is_f32 = [](const Node* input) { return input->type().dtype() == DType::kFloat32; };
   // One tensor has to stay, to give the result its dtype.
   if (std::ranges::count_if(node.inputs(), is_f32) < 2) return nullptr;

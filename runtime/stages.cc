@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/runtime/fusable.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -15,21 +17,45 @@ bool RunsOnTensors(const Node& call) {
   return call.op().traits().structural || call.op().kind() == Op::Kind::kCustom;
 }
 
+// Pure calls, in order. Each piece has its own copy of the views of constants that it uses, because
+// one that another stage handed over would be copied on every run, and never packed.
+class PurePiece {
+ public:
+  void Add(const Node& call) {
+    if (!members_.insert(&call).second) return;
+    for (const Node* input : call.inputs()) {
+      if (!input->is_call() || members_.contains(input)) continue;
+      if (IsConstantView(*input) || IsWidenedWeights(*input) || IsJoinedWeights(*input))
+        Add(*input);
+    }
+    calls_.push_back(&call);
+  }
+
+  void MoveTo(Pieces& pieces) {
+    if (!calls_.empty()) pieces.push_back(std::exchange(calls_, {}));
+    members_.clear();
+  }
+
+ private:
+  std::vector<const Node*> calls_;
+  absl::flat_hash_set<const Node*> members_;
+};
+
 Pieces Cut(const Graph& graph) {
   Pieces pieces;
-  std::vector<const Node*> pure;
+  PurePiece pure;
   for (const Node& node : graph) {
     // The bindings know every size, and a tuple's stage defines its elements.
     if (!node.is_call() || node.Calls(prim::sym_size) || node.Calls(prim::getitem)) continue;
     if (!RunsOnTensors(node)) {
-      pure.push_back(&node);
+      pure.Add(node);
       continue;
     }
     // A key needs no operand, so it is drawn ahead of the pure calls instead of parting them.
-    if (!node.Calls(prim::next_key) && !pure.empty()) pieces.push_back(std::exchange(pure, {}));
+    if (!node.Calls(prim::next_key)) pure.MoveTo(pieces);
     pieces.push_back({&node});
   }
-  if (!pure.empty()) pieces.push_back(std::move(pure));
+  pure.MoveTo(pieces);
   return pieces;
 }
 
@@ -53,9 +79,6 @@ std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions) {
   const Pieces pieces = Cut(graph);
   const size_t end = pieces.size();
   std::vector<size_t> made_in(graph.id_limit(), end);
-  for (size_t i = 0; i < end; ++i) {
-    for (const Node* call : pieces[i]) made_in[call->id()] = i;
-  }
   // Going backwards, the first use that is met is the last.
   constexpr size_t kUnused = SIZE_MAX;
   std::vector<size_t> used_in(graph.id_limit(), kUnused);
@@ -64,7 +87,8 @@ std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions) {
   for (size_t i = end; i-- > 0;) {
     Stage& stage = stages[i];
     for (const Node* call : pieces[i]) {
-      if (used_in[call->id()] != kUnused) stage.results.push_back(call);
+      made_in[call->id()] = i;
+      if (std::exchange(used_in[call->id()], kUnused) != kUnused) stage.results.push_back(call);
       for (const Node* input : call->inputs()) {
         size_t& use = used_in[input->id()];
         if (!input->type().is_tensor() || made_in[input->id()] == i || use == i) continue;

@@ -98,12 +98,16 @@ class AttentionKernel final : public Kernel {
   // How many keys there are up to the last that any of the queries sees, and at least 1.
   int64_t SeenKeys(StridedMatrix mask, int64_t keys, int64_t first, int64_t queries) const {
     int64_t seen = attention_.causal ? std::min(keys, first + queries) : keys;
-    const int64_t distinct = mask.column == 0 ? 1 : queries;
-    for (; attention_.mask_selects && seen > 1; --seen) {
+    if (!attention_.mask_selects) return seen;
+    if (mask.column == 0 || queries == 1) {
+      while (seen > 1 && std::isinf(*mask.At(seen - 1, 0).data)) --seen;
+      return seen;
+    }
+    for (; seen > 1; --seen) {
       const float* terms = mask.At(seen - 1, 0).data;
       int visible = 0;
 #pragma omp simd reduction(+ : visible)
-      for (int64_t i = 0; i < distinct; ++i) visible += std::isinf(terms[i]) ? 0 : 1;
+      for (int64_t i = 0; i < queries; ++i) visible += std::isinf(terms[i]) ? 0 : 1;
       if (visible > 0) break;
     }
     return seen;

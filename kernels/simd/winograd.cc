@@ -15,6 +15,8 @@ namespace isotrace::kernels {
 namespace {
 
 constexpr int64_t kTaps = 9;
+// With fewer squares than this in a block, transforming the weights for it would take over.
+constexpr int64_t kFewestSquares = 24;
 // Of one product. Keeping the weights' points in the first-level cache, by less, measures slower.
 constexpr int64_t kMostDepth = 128;
 
@@ -48,8 +50,6 @@ class WinogradKernel final : public Kernel {
         point_(InputPoint(inputs_)),
         depth_(EvenBlock(inputs_, kMostDepth)),
         threads_(ThreadsFor(static_cast<double>(squares_ * inputs_ * outputs_))) {
-    // With fewer squares than this in a block, transforming the weights for it would take over.
-    constexpr int64_t kFewestSquares = 24;
     const int64_t fitting = PrivateCacheBytes() / (kWinogradPoints * (inputs_ + filter_.width) *
                                                    static_cast<int64_t>(sizeof(float)));
     const int64_t square_parts = std::clamp<int64_t>(squares_ / kFewestSquares, 1, threads_);
@@ -198,6 +198,12 @@ bool SuitsWinograd(const Convolution& convolution) {
       !fills_vectors(convolution.outputs())) {
     return false;
   }
+  // It has fewer tasks than the direct method, and must keep at least half the threads busy.
+  const PackedMatrix filter = PackedMatrix::Of(convolution);
+  const int64_t tasks = std::max<int64_t>(SquaresOf(convolution) / kFewestSquares, 1) *
+                        CeilDiv(convolution.outputs(), filter.width);
+  if (2 * tasks < ThreadsFor(static_cast<double>(convolution.pixels() * filter.floats()) / 32))
+    return false;
   // Transforming the weights costs as much as this many more squares.
   constexpr int64_t kFilterSquares = 10;
   return (SquaresOf(convolution) + kFilterSquares) * kWinogradPoints < convolution.pixels() * kTaps;

@@ -64,6 +64,20 @@ TEST(NumbersTest, IntegersWrapAndCompareBeyondTheReachOfFloats) {
   EXPECT_TRUE(BothPathsAgree(all, {expand(x, {6, 6})}));
 }
 
+TEST(NumbersTest, AnExponentThatIsATensorIsNoSquareRoot) {
+  const auto root = [](const List& in) -> List { return {pow(in[0], full_like(in[0], 0.5))}; };
+  EXPECT_TRUE(BothPathsAgree(root, {full({20}, -kInfinity)}));
+}
+
+TEST(NumbersTest, AttentionWithNoDepthGivesTheMeanOfTheValues) {
+  const List inputs = {Random({5, 0}), Random({5, 4})};
+  const auto attend = [](const List& in) -> List {
+    return {scaled_dot_product_attention(in[0], in[0], in[1])};
+  };
+  EXPECT_TRUE(BothPathsAgree(attend, inputs));
+  EXPECT_TRUE(Agree(attend(inputs), {expand(mean(inputs[1], 0), {5, 4})}));
+}
+
 TEST(NumbersTest, BoolsStayZeroOrOne) {
   const auto logic = [](const List& in) -> List {
     const Tensor a = in[0] > 0;

@@ -32,7 +32,7 @@ TEST(WeightsTest, BiasBatchNormResidualAndClampAllJoinTheConvolution) {
     return {max_pool2d(constant_pad_nd(hardswish(z), {1, 2, 0, 1}, hidden), 3, 2)};
   };
   kernels::ForEachTarget([&] {
-    EXPECT_EQ(CheckedKernels(block, {Random({1, 32, 32, 32})}),
+    EXPECT_EQ(CheckedKernels(block, {Random({1, 32, 32, 32})}, {.threads = 2}),
               "simd:copy simd:convolution simd:winograd simd:depthwise simd:pooling simd:copy");
   });
 }
@@ -45,6 +45,30 @@ TEST(WeightsTest, ABorderOfAnotherValueOrForOneDnnIsMade) {
             clamp(conv2d(constant_pad_nd(in[0], {0, 1}), grouped, {}, 1, 0, 1, 2), -1, 1)};
   };
   EXPECT_THAT(CheckedKernels(convolve, {Random({2, 8, 5, 5})}), HasSubstr("onednn"));
+}
+
+TEST(WeightsTest, WeightsAndBordersServeAStageAfterTheirOwn) {
+  const Tensor half = to(Random({64, 64}) / 8, DType::kBFloat16), filter = Random({4, 4, 3, 3});
+  // Too large together to be folded.
+  const List parts = {Random({64, 2100}), Random({64, 2100})};
+  const auto staged = [&](const List& in) -> List {
+    const Tensor weight = to(half, DType::kFloat32), joined = cat(parts, 1);
+    const Tensor x = linear(in[0], weight), padded = constant_pad_nd(relu(in[1]), {1, 0, 2, 1});
+    const Tensor y = x / item(in[2]);
+    return {matmul(linear(y, weight), joined), conv2d(padded, filter)};
+  };
+  const std::string kernels =
+      CheckedKernels(staged, {Random({2, 64}), Random({1, 4, 5, 5}), full({}, 3)});
+  EXPECT_THAT(kernels, testing::Not(HasSubstr("reference")));
+  EXPECT_THAT(kernels, testing::ContainsRegex("gemm_bf16.*gemm_bf16"));
+}
+
+TEST(WeightsTest, ScalesAreNotCombinedIntoZero) {
+  const Tensor weight = abs(Random({20, 20})) + 1;
+  const auto layer = [&](const List& in) -> List {
+    return {matmul(in[0], weight) * 1e-30 * 1e-30};
+  };
+  EXPECT_TRUE(BothPathsAgree(layer, {full({2, 20}, std::numeric_limits<double>::infinity())}));
 }
 
 TEST(WeightsTest, AnInfiniteScaleIsNotDistributedOverTheBias) {

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 #include <atomic>
+#include <set>
 #include <thread>
 
 #include <atomic>
@@ -115,6 +116,23 @@ TEST(ParallelTest, AShareThatIsHeldUpLosesItsTasksToTheOthers) {
     ++done;
   });
   for (const std::atomic<int>& count : runs) EXPECT_EQ(count, 1);
+}
+
+TEST(ParallelTest, LoopsThatRunAtOnceShareTheCpus) {
+  const int cpus = DefaultThreadCount();
+  const ScopedThreadLimit limit(2);
+  std::vector<std::thread::id> threads(2 * cpus);
+  const auto second_loop = [&] {
+    const ScopedThreadLimit wide(2 * cpus);
+    ParallelFor(2 * cpus, 2 * cpus,
+                [&](int64_t, int64_t, int share) { threads[share] = std::this_thread::get_id(); });
+  };
+  ParallelFor(2, 2, [&](int64_t, int64_t, int share) {
+    if (share == 0) std::thread(second_loop).join();
+  });
+  const std::set<std::thread::id> distinct(threads.begin(), threads.end());
+  EXPECT_FALSE(distinct.contains({}));
+  EXPECT_LE(std::ssize(distinct), cpus);
 }
 
 }  // namespace
