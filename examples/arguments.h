@@ -13,8 +13,8 @@ namespace isotrace::examples {
 // `bazel run` starts a program in a folder of its own, so this starts from where the user was.
 std::filesystem::path UserPath(const std::string& path);
 
-// Integers between commas or white space, in brackets or not. Throws if there is none, or anything
-// else.
+// Integers between commas, semicolons or white space, in brackets or not. Throws for anything else,
+// for an empty field among them, and if there is none.
 std::vector<int64_t> ParseTokenIds(std::string_view text);
 
 }  // namespace isotrace::examples

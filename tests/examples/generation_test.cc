@@ -303,11 +303,11 @@ TEST(Sampler, RefusesWhatHasNoDistribution) {
 }
 
 TEST(ParseTokenIds, TakesListsAsPeopleWriteThem) {
-  for (const char* text :
-       {"1,20,3", "1 20\t3\n", "[[1, 20, 3]]", "\uFEFF1\r\n20\r\n3\r\n", "1,\u00A020,3,"}) {
+  for (const char* text : {"1,20,3", "1;20;3", "1 20\t3\n", "[[1, 20, 3]]",
+                           "\uFEFF1\r\n20\r\n3\r\n", "1,\u00A020,3,"}) {
     EXPECT_THAT(ParseTokenIds(text), ElementsAre(1, 20, 3)) << text;
   }
-  for (const char* text : {"", " ,\n", "1,two", "1.5", "99999999999999999999"}) {
+  for (const char* text : {"", " ,\n", "1,two", "1,,3", "1.5", "99999999999999999999"}) {
     EXPECT_THROW(ParseTokenIds(text), Error) << text;
   }
 }
