@@ -90,6 +90,7 @@ isotrace_library(
     deps = [
         "//ir:error",
         "//kernels:kernel",
+        "//kernels:parallel",
         "@com_google_absl//absl/types:span",
     ],
 )

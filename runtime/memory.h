@@ -3,6 +3,7 @@
 #define ISOTRACE_RUNTIME_MEMORY_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 
@@ -18,6 +19,11 @@ class Memory {
   std::byte* data() const { return data_.get(); }
   size_t size() const { return data_ ? size_ : 0; }
 
+  // Has threads bring in the huge pages of the first `bytes` and a few more, a page each. Threads
+  // that meet on a new page all clear one, and all but one throw theirs away. It writes to those
+  // pages.
+  void FaultIn(size_t bytes);
+
  private:
   struct Free {
     void operator()(std::byte* data) const { std::free(data); }
@@ -25,6 +31,8 @@ class Memory {
 
   std::unique_ptr<std::byte, Free> data_;
   size_t size_ = 0;
+  int64_t huge_pages_ = 0;
+  int64_t faulted_pages_ = 0;
 };
 
 }  // namespace isotrace::runtime

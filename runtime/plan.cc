@@ -38,8 +38,8 @@ void Plan::Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile)
         std::isfinite(*reinterpret_cast<const float*>(resolve(*step.unless_finite)))) {
       continue;
     }
-    operands.resize(step.operands.size());
-    for (size_t i = 0; i < operands.size(); ++i) operands[i] = resolve(step.operands[i]);
+    operands.erase(operands.begin(), operands.end());
+    for (const Address& operand : step.operands) operands.push_back(resolve(operand));
     const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
     try {
       step.kernel->Run(operands.data(), resolve({.offset = step.scratch_offset}));

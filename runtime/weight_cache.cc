@@ -21,6 +21,7 @@ const float* WeightCache::Find(Key key, int64_t floats, absl::FunctionRef<void(f
     slab_used_ = 0;
   }
   auto* memory = reinterpret_cast<float*>(slabs_.back().data() + slab_used_);
+  slabs_.back().FaultIn(slab_used_ + bytes);
   fill(memory);
   slab_used_ += bytes;
   packed_bytes_ += bytes;

@@ -52,9 +52,19 @@ class GemmKernel final : public Kernel {
         packs_a_ ? blocking_.block_rows() * blocking_.block_depth() + kLineFloats : 0;
     share_bytes_ = AlignUp(patches_ ? patches_->ScratchBytes(blocking_.block_rows())
                                     : (a_floats + b_floats_) * sizeof(float));
+    if (is_packed() && !is_narrow() && !patches_ && blocking_.pieces() == 1 &&
+        n_ <= routines_.width && k_ == blocking_.step_depth()) {
+      only_step_ = {.rows = m_,
+                    .columns = n_,
+                    .depth = k_,
+                    .a = a_,
+                    .b_row = packed_.RowOf(0),
+                    .out_row = out_row_};
+    }
   }
 
   void Run(void* const* operands, std::byte* scratch) const override {
+    if (only_step_) return RunOnlyStep(operands);
     if (blocking_.pieces() == 1) {
       return RunPiece(operands, {0, {0, m_}, {0, n_}, n_}, reinterpret_cast<float*>(scratch));
     }
@@ -97,6 +107,16 @@ class GemmKernel final : public Kernel {
 
   bool is_packed() const { return matmul_.panel_width != 0; }
   bool is_narrow() const { return narrow_.dtype != DType::kFloat32; }
+
+  // In a tiny layer, the loops around the one step would take as long as it does.
+  void RunOnlyStep(void* const* operands) const {
+    PanelProduct product = *only_step_;
+    product.a.data = static_cast<float*>(operands[0]);
+    product.b = static_cast<float*>(operands[1]);
+    product.finish = Finish::Of(matmul_.epilogue, operands + 2);
+    product.out = static_cast<float*>(operands[2 + matmul_.epilogue.operands()]);
+    routines_.multiply(product);
+  }
 
   Matrices Locate(void* const* operands, int64_t batch) const {
     const auto offset = [&](const Layout& layout) {
@@ -244,6 +264,7 @@ class GemmKernel final : public Kernel {
   StridedMatrix a_ = {};
   StridedMatrix b_ = {};
   int64_t out_row_ = 0;
+  std::optional<PanelProduct> only_step_;
   bool packs_a_ = false;
   int64_t b_floats_ = 0;  // A share's scratch has a panel of b, and then a block of a.
   size_t share_bytes_ = 0;
