@@ -48,8 +48,8 @@ void Compare(const Case& c) {
     const std::string names = ours->name() + " / " + other->name();
     const auto [seconds, ratio] =
         Race({std::move(ours), std::move(other)}, 4, [&] { return operands.data(); });
-    const auto flops = static_cast<double>(2 * Product(convolution.window.output) *
-                                           convolution.taps() * c.inputs / convolution.groups);
+    const int64_t depth = convolution.taps() * c.inputs / convolution.groups;
+    const auto flops = static_cast<double>(2 * Product(convolution.window.output) * depth);
     absl::PrintF("%5d %4d %5d %5d %6d %6d %9.1f %8.1f %6.2f  %s\n", c.batch, c.side, c.inputs,
                  outputs, c.kernel, c.stride, seconds[0] * 1e6, flops / seconds[0] / 1e9, ratio,
                  names);
