@@ -74,12 +74,13 @@ std::optional<Array> Packed(Lowering& lowering, const Node& weights, const Exten
   return lowering.plan().AddConstant(cache->Matrix(sizes[0], blocks, *dtype), *dtype, sizes);
 }
 
-// The classes of shapes in which //benchmarks/kernels:matmul shows our kernel ahead of oneDNN's.
+// The classes of shapes in which //benchmarks/kernels:matmul shows our kernel level or ahead:
+// packed weights, and products so small that oneDNN's fixed cost counts.
 bool PrefersOwnKernel(const Matmul& matmul) {
-  constexpr double kSmallProduct = 1 << 21;
-  return matmul.panel_width != 0 ||
-         static_cast<double>(matmul.m() * matmul.n()) * static_cast<double>(matmul.k()) <=
-             kSmallProduct;
+  constexpr int64_t kLongestSide = 512;
+  constexpr int64_t kSmallProduct = 1 << 21;
+  return matmul.panel_width != 0 || (std::max(matmul.n(), matmul.k()) <= kLongestSide &&
+                                     matmul.m() <= kSmallProduct / (matmul.n() * matmul.k()));
 }
 
 }  // namespace

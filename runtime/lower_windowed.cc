@@ -116,7 +116,7 @@ void RedoUnlessFinite(Lowering& lowering, const Node& call, const Array& input, 
   plan.set_unless_finite(std::nullopt);
 }
 
-// //benchmarks/kernels:pooling shows our kernels ahead of oneDNN's.
+// oneDNN's is a little faster, but allocates, and its maximum needs a further pass to find NaN.
 Array LowerPool(Lowering& lowering, const Node& call, Pooling pooling) {
   Array out = NewImage(lowering, call);
   kernels::Window window = WindowOf(call, lowering.SizesOf(*call.input(0)), out.sizes());
@@ -140,7 +140,7 @@ Array LowerUnpool(Lowering& lowering, const Node& call, Pooling pooling) {
   return out;
 }
 
-// With constant weights, //benchmarks/kernels:convolution shows our kernels ahead of oneDNN's.
+// For constant weights. docs/performance.md compares these kernels with oneDNN's.
 void EmitOwnConvolution(Lowering& lowering, const Group& group, Convolution convolution,
                         const float* data, const Array& out) {
   const Node& call = *group.nodes[0];

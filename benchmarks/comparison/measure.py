@@ -113,10 +113,11 @@ class Trial:
             if name != reference
         }
         for name, value in difference.items():
-            if not value <= self._tolerance:
+            tolerance = (name != OURS and self._row.rival_tolerance) or self._tolerance
+            if not value <= tolerance:
                 raise ComparisonError(
                     f"{self._row.name}: {name} differs from {reference} by {value:.3g}, "
-                    f"over {self._tolerance:g}"
+                    f"over {tolerance:g}"
                 )
         facts = {name: facts for name, (facts, _) in answers.items()}
         return Measurement(self._row, facts, difference)

@@ -38,6 +38,8 @@ class Row:
     rivals: Sequence[str] | None = None
     # In place of the suite's.
     tolerance: float | None = None
+    # For the rivals, if they are less exact by design.
+    rival_tolerance: float | None = None
 
 
 @dataclass(frozen=True)

@@ -14,16 +14,23 @@ from comparison.generation.rows import PROMPT, row
 from comparison.suite import Row, Study, Suite
 
 PRECISIONS = ("f32", "int8")
-# All rows are checked against f32 results. The rivals' int8 logits of GPT-2 are off by up to a
-# third of the largest, so that check only tells rounding from a wrong model. Perplexity rates ours.
-TOLERANCES = {"f32": 1e-3, "int8": 0.5}
+# All rows are checked against f32 results, in units of the largest logit.
+TOLERANCES = {"f32": 1e-3, "int8": 0.15}
+# The rivals round activations too, which puts GPT-2's logits off by up to a third. This only tells
+# rounding from a wrong model.
+RIVAL_TOLERANCES = {"int8": 0.5}
 
 
 def _timed(model: str, precision: str, decodes: bool) -> Row:
     rivals = ["llama.cpp", "llama.cpp-flash", "onnxruntime"]
     rivals += ["onnxruntime-dynamic"] if precision == "int8" else []
     plain = row(model, precision, PROMPT, 1) if decodes else row(model, precision, 0, PROMPT)
-    return dataclasses.replace(plain, rivals=rivals, tolerance=TOLERANCES[precision])
+    return dataclasses.replace(
+        plain,
+        rivals=rivals,
+        tolerance=TOLERANCES[precision],
+        rival_tolerance=RIVAL_TOLERANCES.get(precision),
+    )
 
 
 def _studies() -> dict[str, Study]:
