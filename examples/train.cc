@@ -50,10 +50,11 @@ Transformer Train(int steps) {
   const Stopwatch stopwatch;
   for (int i = 1; i <= steps; ++i) {
     const auto [inputs, targets] = RandomBatch(text);
-    Tensor loss;
     // Moving the state in donates it, so the step updates it in place.
-    std::tie(model, optimiser, loss) =
+    auto [next_model, next_optimiser, loss] =
         step(std::move(model), std::move(optimiser), inputs, targets);
+    model = std::move(next_model);
+    optimiser = std::move(next_optimiser);
     if (i == 1 || i % 50 == 0 || i == steps) {
       std::cout << absl::StrFormat("%5d  %6.3f  %7.2f", i, loss.item<float>(),
                                    stopwatch.Milliseconds() / 1000)

@@ -199,7 +199,7 @@ TEST(NumbersTest, EmptyTensorsGiveEmptyResultsOrZeros) {
 
 TEST(NumbersTest, FloorDivisionIsTheSameRunAndFolded) {
   const List inputs = {full({20}, -5)};
-  const Tensor captured = inputs[0];
+  const Tensor& captured = inputs[0];
   const auto divide = [&](const List& in) -> List {
     return {floor_divide(in[0], 2), floor_divide(captured, 2)};
   };

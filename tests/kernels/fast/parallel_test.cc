@@ -2,14 +2,13 @@
 
 #include <sched.h>
 #include <unistd.h>
-#include <atomic>
-#include <set>
-#include <thread>
 
 #include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "gmock/gmock.h"
