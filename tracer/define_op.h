@@ -22,8 +22,8 @@ struct CompositeTraits {
 // An op written with other ops, which give it its shapes, derivatives, batching and fusion. It
 // stays one node in a trace, so it also serves as a leaf function (torch.fx.wrap):
 //
-//   const CompositeOp kMish("mish(Tensor self)", [](Tensor x) { return x * tanh(log1p(exp(x))); });
-//   Tensor y = Apply(kMish, x);
+//   const CompositeOp kBump("bump(Tensor self)", [](Tensor x) { return exp(-x * x); });
+//   Tensor y = Apply(kBump, x);
 //
 // The function must not read data, or close over a tensor that is being traced.
 class CompositeOp final : public Op {
