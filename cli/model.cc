@@ -99,7 +99,7 @@ Tensor AsArgument(const Node& input, const Tensor& tensor) {
 
 Model Model::Load(const std::string& path) {
   if (IsGraphText(path)) return {ReadGraph(path)};
-  Pt2State state;
+  ModelState state;
   Program program = ValueOrThrow(LoadPt2(path, &state));
   return {std::move(program), std::move(state)};
 }

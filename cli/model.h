@@ -23,7 +23,7 @@ struct Model {
   std::vector<Tensor> ReadInputs(const Options& options, std::ostream& notes) const;
 
   Program program;
-  Pt2State state;
+  ModelState state;
 };
 
 }  // namespace isotrace::cli

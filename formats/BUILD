@@ -48,9 +48,16 @@ isotrace_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
+        ":model_state",
         "//tracer",
         "@com_google_absl//absl/status:statusor",
     ],
+)
+
+isotrace_library(
+    name = "model_state",
+    hdrs = ["model_state.h"],
+    deps = ["//tracer:mode_stack"],
 )
 
 isotrace_library(
@@ -70,7 +77,7 @@ isotrace_library(
         "//ir",
         "//ir:error",
         "//tracer",
-        "//tracer:trace",
+        "//tracer:internals",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",

@@ -7,7 +7,7 @@
 
 namespace isotrace {
 
-absl::StatusOr<Program> LoadPt2(const std::string& path, Pt2State* state) {
+absl::StatusOr<Program> LoadPt2(const std::string& path, ModelState* state) {
   return formats::CatchForFile(path, [&] {
     pt2::Archive archive(path);
     pt2::LoadedProgram loaded = pt2::ReadProgram(archive);

@@ -21,32 +21,48 @@ isotrace_library(
         "passes.h",
         "verifier.h",
     ],
-    implementation_deps = [":parser_internals"],
+    implementation_deps = [
+        ":internals",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/hash",
+        "@com_google_absl//absl/strings",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":error",
         ":graph",
         "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/hash",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
-        "@com_google_absl//absl/strings",
+    ],
+)
+
+# The headers that users do not get. Their code is in the targets below.
+isotrace_library(
+    name = "internals",
+    hdrs = [
+        "bindings.h",
+        "bounds.h",
+        "lexer.h",
+        "limits.h",
+        "names.h",
+        "polynomial.h",
+        "shape_rules.h",
+        "size_parser.h",
+    ],
+    deps = [
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/container:node_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/status",
     ],
 )
 
 isotrace_library(
-    name = "parser_internals",
-    hdrs = [
-        "lexer.h",
-        "size_parser.h",
-    ],
-    visibility = ["//visibility:private"],
-    deps = [
-        ":type",
-        "@com_google_absl//absl/functional:function_ref",
-    ],
+    name = "printable",
+    hdrs = ["printable.h"],
 )
 
 isotrace_library(
@@ -57,9 +73,14 @@ isotrace_library(
 
 isotrace_library(
     name = "error",
-    srcs = ["error.cc"],
+    srcs = [
+        "error.cc",
+        "limits.cc",
+    ],
     hdrs = ["error.h"],
+    implementation_deps = [":internals"],
     deps = [
+        ":printable",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
@@ -70,6 +91,7 @@ isotrace_library(
     name = "sizes",
     srcs = [
         "bounds.cc",
+        "names.cc",
         "polynomial.cc",
         "range.cc",
         "shape_env.cc",
@@ -77,19 +99,21 @@ isotrace_library(
         "sym_int_text.cc",
     ],
     hdrs = [
-        "bounds.h",
-        "polynomial.h",
         "range.h",
         "shape_env.h",
         "sym_int.h",
     ],
-    deps = [
-        ":error",
+    implementation_deps = [
+        ":internals",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
-        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/hash",
         "@com_google_absl//absl/strings",
+    ],
+    deps = [
+        ":error",
+        ":printable",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -103,14 +127,18 @@ isotrace_library(
         "attr.h",
         "type.h",
     ],
+    implementation_deps = [
+        ":internals",
+        "@com_google_absl//absl/hash",
+        "@com_google_absl//absl/strings",
+    ],
     deps = [
         ":dtype",
         ":error",
+        ":printable",
         ":sizes",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/hash",
-        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -120,32 +148,30 @@ isotrace_library(
     srcs = [
         "bindings.cc",
         "graph.cc",
-        "names.cc",
         "node.cc",
         "op.cc",
         "printer.cc",
         "shape_rules.cc",
     ] + glob(["primitives/*.cc"]),
     hdrs = [
-        "bindings.h",
         "graph.h",
-        "names.h",
         "node.h",
         "op.h",
         "primitives.h",
-        "shape_rules.h",
+    ],
+    implementation_deps = [
+        ":internals",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
     ],
     deps = [
         ":error",
+        ":printable",
         ":sizes",
         ":type",
-        "@com_google_absl//absl/base:no_destructor",
-        "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/container:inlined_vector",
-        "@com_google_absl//absl/container:node_hash_map",
         "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/strings",
     ],
     # Ops register themselves, so that a parsed graph can name one that no code mentions.
     alwayslink = True,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/hash/hash.h"
+#include "absl/strings/escaping.h"
 #include "isotrace/ir/error.h"
 
 namespace isotrace {
@@ -70,6 +71,14 @@ size_t Attr::Hash() const {
   size_t hash = value_.index();
   ForEachSize([&](const SymInt& size) { hash = absl::HashOf(hash, size.Hash()); });
   return hash;
+}
+
+std::string Attr::ToString() const {
+  if (std::holds_alternative<Scalar>(value_)) return scalar().ToString();
+  if (std::holds_alternative<Shape>(value_)) return shape().ToString();
+  if (std::holds_alternative<DType>(value_)) return absl::StrCat(dtype());
+  if (std::holds_alternative<std::string>(value_)) return '"' + absl::CEscape(string()) + '"';
+  return is_none() ? "none" : "graph";
 }
 
 bool SameAttrs(const Attrs& a, const Attrs& b) { return std::ranges::equal(a, b, &Attr::Is); }

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "isotrace/ir/printable.h"
 #include "isotrace/ir/type.h"
 
 namespace isotrace {
@@ -61,6 +62,10 @@ class Attr {
   // Subgraphs are compared by identity.
   bool Is(const Attr& other) const;
   size_t Hash() const;
+
+  // As in the text form, but a subgraph is just "graph".
+  std::string ToString() const;
+  ISOTRACE_PRINTABLE(Attr);
 
  private:
   Value value_;

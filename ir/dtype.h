@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -62,6 +63,11 @@ constexpr DType DTypeOf() {
 template <typename Sink>
 void AbslStringify(Sink& sink, DType dtype) {
   sink.Append(DTypeName(dtype));
+}
+
+template <typename Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, DType dtype) {
+  return out << DTypeName(dtype);
 }
 
 }  // namespace isotrace

@@ -1,6 +1,7 @@
 #include "isotrace/ir/error.h"
 
 #include <new>
+#include <stdexcept>
 
 namespace isotrace {
 
@@ -18,6 +19,8 @@ absl::Status CurrentExceptionStatus() {
   } catch (const Error& error) {
     return error.status();
   } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::length_error&) {
     return absl::ResourceExhaustedError("out of memory");
   } catch (const std::exception& error) {
     return absl::UnknownError(error.what());

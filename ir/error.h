@@ -10,16 +10,22 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "isotrace/ir/printable.h"
 
 namespace isotrace {
 
-// Bad arguments have the code kInvalidArgument, and a failed guard has kFailedPrecondition.
+// Bad arguments have the code kInvalidArgument, a failed guard has kFailedPrecondition, and what
+// exceeds a limit or the memory has kResourceExhausted.
 class Error : public std::exception {
  public:
   explicit Error(absl::Status status);
 
   const absl::Status& status() const { return status_; }
   const char* what() const noexcept override { return message_.c_str(); }
+
+  // "INVALID_ARGUMENT: the message".
+  std::string ToString() const { return status_.ToString(); }
+  ISOTRACE_PRINTABLE(Error);
 
  private:
   absl::Status status_;

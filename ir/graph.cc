@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/names.h"
 #include "isotrace/ir/primitives.h"
 
@@ -106,6 +107,7 @@ Node* Graph::Binder(const Symbol& symbol) const {
 }
 
 Node* Graph::NewNode(Node::Kind kind) {
+  limits::kNodes.Check(state_->steps + 1);
   Node& node = state_->nodes.emplace_back();
   node.kind_ = kind;
   node.id_ = state_->nodes.size() - 1;

@@ -11,6 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "isotrace/ir/node.h"
+#include "isotrace/ir/printable.h"
 #include "isotrace/ir/shape_env.h"
 
 namespace isotrace {
@@ -118,6 +119,7 @@ class Graph {
   // The FX-style table, and the text form that ParseGraph reads.
   std::string ToTable() const;
   std::string ToString() const;
+  ISOTRACE_PRINTABLE(Graph);
 
  private:
   struct State;

@@ -121,11 +121,19 @@ void Lexer::ExpectList(std::string_view open, std::string_view close,
   }
 }
 
-void Lexer::FailAt(const Token& token, std::string_view message) const {
+void Lexer::FailAt(const Token& token, std::string_view message, absl::StatusCode code) const {
   const std::string_view before = text_.substr(0, token.offset);
   const size_t line_start = before.rfind('\n') + 1;  // npos + 1 is 0.
-  Fail("line ", std::ranges::count(before, '\n') + 1, ", column ", token.offset - line_start + 1,
-       ": ", message);
+  FailWith(code, "line ", std::ranges::count(before, '\n') + 1, ", column ",
+           token.offset - line_start + 1, ": ", message);
+}
+
+void Lexer::At(const Token& token, absl::FunctionRef<void()> action) const {
+  try {
+    action();
+  } catch (const Error& error) {
+    FailAt(token, error.what(), error.status().code());
+  }
 }
 
 void Lexer::FailExpected(std::string_view what) const {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 
 namespace isotrace {
 
@@ -33,9 +34,12 @@ class Lexer {
   // Reads a list in brackets, with commas between its items and perhaps one after the last.
   void ExpectList(std::string_view open, std::string_view close, absl::FunctionRef<void()> item);
 
-  // Both throw an error that begins with the line and column.
-  [[noreturn]] void FailAt(const Token& token, std::string_view message) const;
+  // Each throws an error that begins with the line and column.
+  [[noreturn]] void FailAt(const Token& token, std::string_view message,
+                           absl::StatusCode code = absl::StatusCode::kInvalidArgument) const;
   [[noreturn]] void FailExpected(std::string_view what) const;
+  // Reports an error of `action`, which takes no tokens, at `token`.
+  void At(const Token& token, absl::FunctionRef<void()> action) const;
 
  private:
   void SkipBlanks();

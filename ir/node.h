@@ -12,6 +12,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "isotrace/ir/op.h"
+#include "isotrace/ir/printable.h"
 
 namespace isotrace {
 
@@ -79,6 +80,10 @@ class Node {
   Node* next() const { return next_; }
   Node* previous() const { return previous_; }
   bool erased() const { return erased_; }
+
+  // Its statement in the text form, with "graph" for each subgraph: "y = sin(x) : f32[2]".
+  std::string ToString() const;
+  ISOTRACE_PRINTABLE(Node);
 
  private:
   friend class Graph;

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/names.h"
 
 namespace isotrace {
@@ -152,6 +153,7 @@ Types Op::Infer(const OperandTypes& inputs, const Attrs& attrs) const {
   try {
     CheckArguments(inputs, attrs);
     Types types = rule_({*this, inputs, attrs});
+    limits::kPieces.Check(types.size());
     if (!returns_tuple_ && types.size() != 1) Fail("its schema has one result, not ", types.size());
     return types;
   } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/names.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/size_parser.h"
@@ -14,8 +15,6 @@
 namespace isotrace {
 namespace {
 
-constexpr int kMaxNesting = 64;
-
 // Parses one `graph { ... }`. A subgraph has a parser, and names, of its own.
 class Parser {
  public:
@@ -23,25 +22,16 @@ class Parser {
 
   Graph Parse() && {
     const Token start = lexer_.Peek();
-    if (nesting_ > kMaxNesting) lexer_.FailAt(start, "subgraphs are nested too deeply");
+    lexer_.At(start, [&] { limits::kSubgraphDepth.Check(nesting_); });
     lexer_.Expect("graph");
     lexer_.Expect("{");
     while (graph_.output() == nullptr) ParseStatement();
     lexer_.Expect("}");
-    At(start, [&] { ThrowIfError(Verify(graph_)); });
+    lexer_.At(start, [&] { ThrowIfError(Verify(graph_)); });
     return std::move(graph_);
   }
 
  private:
-  // Reports an error of `action`, which takes no tokens, at `token`.
-  void At(const Token& token, absl::FunctionRef<void()> action) const {
-    try {
-      action();
-    } catch (const Error& error) {
-      lexer_.FailAt(token, error.what());
-    }
-  }
-
   void ParseStatement() {
     const Token word = lexer_.Expect(Token::Kind::kWord, "a statement or 'return'");
     if (lexer_.Accept("=")) {
@@ -56,7 +46,7 @@ class Parser {
       DeclareSymbol(name, SizeParser(lexer_, by_symbol_).ParseRange());
     } else if (word.text == "guard") {
       const SymBool guard = SizeParser(lexer_, by_symbol_).ParseCondition();
-      At(word, [&] { graph_.sizes().Assume(guard); });
+      lexer_.At(word, [&] { graph_.sizes().Assume(guard); });
     } else if (word.text == "return") {
       Nodes results;
       if (lexer_.Peek().text == "(") {
@@ -65,7 +55,7 @@ class Parser {
         do results.push_back(ParseOperand());
         while (lexer_.Accept(","));
       }
-      At(word, [&] { graph_.SetOutputs(std::move(results)); });
+      lexer_.At(word, [&] { graph_.SetOutputs(std::move(results)); });
     } else {
       lexer_.FailExpected("'='");
     }
@@ -83,8 +73,10 @@ class Parser {
     CheckNewName(name);
     lexer_.Expect(":");
     const Type type = ParseType();
-    nodes_[name.text] =
-        capture ? graph_.AddCapture(name.text, type, {}) : graph_.AddPlaceholder(name.text, type);
+    lexer_.At(name, [&] {
+      nodes_[name.text] =
+          capture ? graph_.AddCapture(name.text, type, {}) : graph_.AddPlaceholder(name.text, type);
+    });
   }
 
   Type ParseType() {
@@ -95,8 +87,11 @@ class Parser {
       lexer_.Expect("]");
       return Type::Number(value);
     }
+    const Token start = lexer_.Peek();
     const DType dtype = ParseDType();
-    return {dtype, SizeParser(lexer_, by_symbol_).ParseShape()};
+    Shape shape = SizeParser(lexer_, by_symbol_).ParseShape();
+    lexer_.At(start, [&] { limits::kRank.Check(shape.size()); });
+    return {dtype, std::move(shape)};
   }
 
   DType ParseDType() {
@@ -189,7 +184,10 @@ class Parser {
     CheckNewName(name);
     const Token target = lexer_.Expect(Token::Kind::kWord, "an op");
     const Op* op = Op::Find(target.text);
-    if (op == nullptr) lexer_.FailAt(target, absl::StrCat("there is no op named ", target.text));
+    if (op == nullptr) {
+      lexer_.FailAt(target, absl::StrCat("there is no op named ", target.text,
+                                         "; an op from outside isotrace must be linked in"));
+    }
     Nodes inputs;
     Attrs attrs;
     ParseArguments(*op, inputs, attrs);
@@ -204,7 +202,7 @@ class Parser {
       }
     }
     Node* node = nullptr;
-    At(target, [&] {
+    lexer_.At(target, [&] {
       Types types = CheckTypes(*op, inputs, attrs, std::move(written));
       node = graph_.AddTypedCall(*op, std::move(inputs), std::move(attrs), std::move(types),
                                  name.text);
@@ -221,6 +219,7 @@ class Parser {
     if (op.traits().binds_symbol && written) return *std::move(written);
     Types types;
     if (op == prim::getitem) {
+      if (attrs[0].is_none() || !attrs[0].is_static()) Fail("the index must be an integer");
       const Types& all = inputs[0]->types();
       const int64_t index = attrs[0].integer();
       if (!inputs[0]->is_tuple() || index < 0 || index >= std::ssize(all)) {
@@ -253,7 +252,7 @@ class Parser {
     if (IsReservedWord(name.text))
       lexer_.FailAt(name, absl::StrCat(name.text, " cannot be a size"));
     Symbol symbol(std::string(name.text), range);
-    At(name, [&] { graph_.sizes().Adopt(symbol); });
+    lexer_.At(name, [&] { graph_.sizes().Adopt(symbol); });
     symbols_.emplace(name.text, symbol);
     return symbol;
   }
@@ -296,6 +295,7 @@ class Parser {
 
 absl::StatusOr<Graph> ParseGraph(std::string_view text) {
   return Catch([&] {
+    limits::kHeaderBytes.Check(text.size());
     Lexer lexer(text);
     Graph graph = Parser(lexer, 0).Parse();
     lexer.Expect(Token::Kind::kEnd, "the end of the text");

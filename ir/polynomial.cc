@@ -6,15 +6,15 @@
 #include <numeric>
 
 #include "absl/hash/hash.h"
+#include "absl/strings/escaping.h"
 #include "isotrace/ir/bounds.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
+#include "isotrace/ir/names.h"
 
 namespace isotrace {
 namespace internal {
 namespace {
-
-// Keeps the work on one expression, and the recursion into it, small.
-constexpr int64_t kMaxWeight = 4096;
 
 // The least int64 counts as overflow too, so that every value can be negated.
 int64_t Checked(bool overflowed, int64_t result) {
@@ -66,8 +66,12 @@ int64_t Weight(std::span<const Term> terms) {
   return weight;
 }
 
-void CheckWeight(int64_t weight) {
-  if (weight > kMaxWeight) Fail("a size expression has more than ", kMaxWeight, " parts");
+int Depth(const SymInt& x) {
+  int depth = 0;
+  for (const Term& term : Algebra::Terms(x)) {
+    for (const AtomPtr& factor : term.factors) depth = std::max(depth, factor->depth);
+  }
+  return depth;
 }
 
 void CollectSymbols(const SymInt& x, std::vector<Symbol>& symbols) {
@@ -121,13 +125,15 @@ SymInt Algebra::Sum(std::vector<Term> terms, int64_t constant) {
     }
   }
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-  CheckWeight(Weight(merged));
+  limits::kExpressionParts.Check(Weight(merged));
   SymInt sum = constant;
   if (!merged.empty()) sum.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
   return sum;
 }
 
 SymInt Algebra::NewAtom(Atom::Kind kind, const SymInt& left, const SymInt& right) {
+  const int depth = 1 + std::max(Depth(left), Depth(right));
+  limits::kExpressionDepth.Check(depth);
   return FromAtom(std::make_shared<const Atom>(Atom{
       .kind = kind,
       .left = left,
@@ -135,6 +141,7 @@ SymInt Algebra::NewAtom(Atom::Kind kind, const SymInt& left, const SymInt& right
       .range = OperationRange(kind, left.range(), right.range()),
       .hash = absl::HashOf(kind, left.Hash(), right.Hash()),
       .weight = 1 + Weight(Terms(left)) + Weight(Terms(right)),
+      .depth = depth,
   }));
 }
 
@@ -191,6 +198,9 @@ using internal::AtomPtr;
 using internal::Term;
 
 Symbol::Symbol(std::string name, Range range) {
+  if (!IsIdentifier(name) || IsReservedWord(name)) {
+    Fail("'", absl::CHexEscape(name), "' cannot name a size: use letters, digits and underscores");
+  }
   if (range.empty()) Fail("the range ", range.ToString(), " of size ", name, " is empty");
   static std::atomic<uint64_t> count = 0;
   const uint64_t serial = ++count;
@@ -268,7 +278,7 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
     return scaled;
   }
   const std::vector<Term> left = internal::AllTerms(a), right = internal::AllTerms(b);
-  internal::CheckWeight(std::ssize(left) * std::ssize(right));
+  limits::kExpressionParts.Check(std::ssize(left) * std::ssize(right));
   std::vector<Term> terms;
   for (const Term& x : left) {
     for (const Term& y : right) {

@@ -26,6 +26,7 @@ struct Atom {
   Range range;
   size_t hash = 0;
   int64_t weight = 1;  // The number of atoms in the written-out form.
+  int depth = 0;
 };
 using AtomPtr = std::shared_ptr<const Atom>;
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/graph.h"
@@ -15,7 +14,6 @@ using SubgraphPrinter = absl::FunctionRef<std::string(const Param&, const Graph&
 
 std::string Join(const Strings& parts) { return absl::StrJoin(parts, ", "); }
 std::string List(const Strings& parts) { return absl::StrCat("[", Join(parts), "]"); }
-std::string Quote(std::string_view text) { return absl::StrCat("\"", absl::CEscape(text), "\""); }
 
 // In a node's arguments, a symbol goes by the name of the node that stands for it.
 std::string SizeText(const Node& user, const SymInt& size) {
@@ -44,14 +42,12 @@ std::string AttrText(const Node& user, const Param& param, const Attr& attr,
                      SubgraphPrinter subgraph) {
   const Attr::Value& value = attr.value();
   if (std::holds_alternative<Scalar>(value)) return ScalarText(user, attr.scalar());
-  if (std::holds_alternative<DType>(value)) return absl::StrCat(attr.dtype());
-  if (std::holds_alternative<std::string>(value)) return Quote(attr.string());
   if (std::holds_alternative<Shape>(value)) {
     Strings sizes;
     for (const SymInt& size : attr.shape()) sizes.push_back(SizeText(user, size));
     return List(sizes);
   }
-  return attr.is_none() ? "none" : subgraph(param, *attr.graph());
+  return attr.is_graph() ? subgraph(param, *attr.graph()) : attr.ToString();
 }
 
 struct Arguments {
@@ -128,18 +124,20 @@ std::string Table(const Graph& graph, const std::string& path) {
   return Tabulate(std::move(rows)) + subgraphs;
 }
 
-std::string Text(const Graph& graph, const std::string& outer_indent);
-
-std::string CallText(const Node& node, const std::string& indent) {
-  Arguments arguments = ArgumentsOf(node, "=", [&](const Param& /*param*/, const Graph& subgraph) {
-    return Text(subgraph, indent);
-  });
+std::string Statement(const Node& node, SubgraphPrinter subgraph) {
+  if (node.is_input()) {
+    return absl::StrCat(node.kind() == Node::Kind::kCapture ? "capture " : "input ", node.name(),
+                        ": ", node.type());
+  }
+  if (!node.is_call()) return absl::StrCat("return (", Join(OperandTexts(node)), ")");
+  Arguments arguments = ArgumentsOf(node, "=", subgraph);
   arguments.positional.insert(arguments.positional.end(), arguments.keywords.begin(),
                               arguments.keywords.end());
   const std::string types = absl::StrJoin(node.types(), ", ");
-  return absl::StrCat(node.name(), " = ", node.op().name(), "(", Join(arguments.positional),
-                      ") : ", node.is_tuple() ? absl::StrCat("(", types, ")") : types,
-                      node.scope().empty() ? "" : " @ " + Quote(node.scope()));
+  return absl::StrCat(
+      node.name(), " = ", node.op().name(), "(", Join(arguments.positional),
+      ") : ", node.is_tuple() ? absl::StrCat("(", types, ")") : types,
+      node.scope().empty() ? "" : " @ " + Attr(std::string(node.scope())).ToString());
 }
 
 std::string Text(const Graph& graph, const std::string& outer_indent) {
@@ -157,14 +155,10 @@ std::string Text(const Graph& graph, const std::string& outer_indent) {
       absl::StrAppend(&symbols, indent, "symbol ", symbol->name(), " in ",
                       symbol->range().ToString(), "\n");
     });
-    if (node.is_input()) {
-      absl::StrAppend(&inputs, indent, node.kind() == Node::Kind::kCapture ? "capture " : "input ",
-                      node.name(), ": ", node.type(), "\n");
-    } else if (node.is_call()) {
-      absl::StrAppend(&steps, indent, CallText(node, indent), "\n");
-    } else {
-      absl::StrAppend(&steps, indent, "return (", Join(OperandTexts(node)), ")\n");
-    }
+    const auto nested = [&](const Param& /*param*/, const Graph& body) {
+      return Text(body, indent);
+    };
+    absl::StrAppend(node.is_input() ? &inputs : &steps, indent, Statement(node, nested), "\n");
   }
   for (const SymBool& guard : graph.guards())
     absl::StrAppend(&guards, indent, "guard ", guard, "\n");
@@ -172,6 +166,11 @@ std::string Text(const Graph& graph, const std::string& outer_indent) {
 }
 
 }  // namespace
+
+std::string Node::ToString() const {
+  if (is_literal()) return name();
+  return Statement(*this, [](const Param&, const Graph&) -> std::string { return "graph"; });
+}
 
 std::string Graph::ToTable() const { return Table(*this, ""); }
 std::string Graph::ToString() const { return Text(*this, "") + "\n"; }

@@ -6,6 +6,8 @@
 #include <limits>
 #include <string>
 
+#include "isotrace/ir/printable.h"
+
 namespace isotrace {
 
 // The default is the range of a tensor's size.
@@ -22,6 +24,7 @@ struct Range {
   bool empty() const { return min > max; }
   // "[1, 512]" or "[0, inf]".
   std::string ToString() const;
+  ISOTRACE_PRINTABLE(Range);
 
   friend bool operator==(const Range&, const Range&) = default;
 };

@@ -154,13 +154,13 @@ void ExpectEqual(const SymInt& a, const SymInt& b, const char* what) {
 
 void ExpectEqual(const Shape& a, const Shape& b, const char* what) {
   if (!std::ranges::equal(a, b, [](const SymInt& x, const SymInt& y) { return Expect(x == y); })) {
-    Fail(what, " differ: ", ToString(a), " and ", ToString(b));
+    Fail(what, " differ: ", a, " and ", b);
   }
 }
 
 void ExpectValidShape(const Shape& shape) {
   for (const SymInt& size : shape) {
-    if (!Expect(size >= 0)) Fail("the shape ", ToString(shape), " has a negative size");
+    if (!Expect(size >= 0)) Fail("the shape ", shape, " has a negative size");
   }
 }
 

@@ -1,26 +1,40 @@
 #include "isotrace/ir/size_parser.h"
 
+#include <algorithm>
+
 #include "absl/strings/numbers.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 
 namespace isotrace {
 namespace {
 
-constexpr int kMaxDepth = 200;
+// The printer spends up to a sign and two brackets on each level of an expression.
+constexpr int kFactorsPerLevel = 3;
+
+SymInt Operate(std::string_view name, const SymInt& left, const SymInt& right) {
+  if (name == "+") return left + right;
+  if (name == "-") return left - right;
+  if (name == "*") return left * right;
+  if (name == "//") return left / right;
+  if (name == "%") return left % right;
+  return name == "min" ? sym_min(left, right) : sym_max(left, right);
+}
+
+SymBool Relate(std::string_view name, const SymInt& left, const SymInt& right) {
+  if (name == "==") return left == right;
+  if (name == "!=") return left != right;
+  if (name == "<=") return left <= right;
+  if (name == ">=") return left >= right;
+  return name == "<" ? left < right : left > right;
+}
 
 }  // namespace
 
 SymInt SizeParser::Apply(const Token& token, const SymInt& left, const SymInt& right) const {
-  try {
-    if (token.text == "+") return left + right;
-    if (token.text == "-") return left - right;
-    if (token.text == "*") return left * right;
-    if (token.text == "//") return left / right;
-    if (token.text == "%") return left % right;
-    return token.text == "min" ? sym_min(left, right) : sym_max(left, right);
-  } catch (const Error& error) {
-    lexer_.FailAt(token, error.what());
-  }
+  SymInt result;
+  lexer_.At(token, [&] { result = Operate(token.text, left, right); });
+  return result;
 }
 
 SymInt SizeParser::ParseSize() {
@@ -42,7 +56,7 @@ SymInt SizeParser::ParseProduct() {
 }
 
 SymInt SizeParser::ParseFactor() {
-  if (++depth_ > kMaxDepth) lexer_.FailAt(lexer_.Peek(), "the expression is nested too deeply");
+  lexer_.At(lexer_.Peek(), [&] { limits::kExpressionDepth.Check(depth_++ / kFactorsPerLevel); });
   SymInt factor = lexer_.Accept("-") ? -ParseFactor() : ParsePrimary();
   --depth_;
   return factor;
@@ -81,13 +95,14 @@ SymBool SizeParser::ParseCondition() {
   if (lexer_.Accept("true")) return SymBool(true);
   if (lexer_.Accept("false")) return SymBool(false);
   const SymInt left = ParseSize();
-  if (lexer_.Accept("==")) return left == ParseSize();
-  if (lexer_.Accept("!=")) return left != ParseSize();
-  if (lexer_.Accept("<=")) return left <= ParseSize();
-  if (lexer_.Accept(">=")) return left >= ParseSize();
-  if (lexer_.Accept("<")) return left < ParseSize();
-  if (lexer_.Accept(">")) return left > ParseSize();
-  lexer_.FailExpected("a comparison");
+  const Token token = lexer_.Peek();
+  constexpr std::string_view kRelations[] = {"==", "!=", "<=", ">=", "<", ">"};
+  if (std::ranges::count(kRelations, token.text) == 0) lexer_.FailExpected("a comparison");
+  lexer_.Take();
+  const SymInt right = ParseSize();
+  SymBool condition(true);
+  lexer_.At(token, [&] { condition = Relate(token.text, left, right); });
+  return condition;
 }
 
 Scalar SizeParser::ParseScalar() {

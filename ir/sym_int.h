@@ -5,7 +5,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <iosfwd>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "isotrace/ir/printable.h"
 #include "isotrace/ir/range.h"
 
 namespace isotrace {
@@ -28,6 +28,7 @@ struct Algebra;
 // An unknown integer. Each constructed symbol differs from every other, whatever its name.
 class Symbol {
  public:
+  // Throws unless `name` is an identifier.
   explicit Symbol(std::string name, Range range = {});
 
   const std::string& name() const;
@@ -98,11 +99,7 @@ class SymInt {
   friend SymBool operator>(const SymInt& a, const SymInt& b);
   friend SymBool operator>=(const SymInt& a, const SymInt& b);
 
-  template <typename Sink>
-  friend void AbslStringify(Sink& sink, const SymInt& size) {
-    sink.Append(size.ToString());
-  }
-  friend std::ostream& operator<<(std::ostream& out, const SymInt& size);
+  ISOTRACE_PRINTABLE(SymInt);
 
  private:
   friend struct internal::Algebra;
@@ -144,10 +141,7 @@ class SymBool {
   // "s0 >= 4".
   std::string ToString() const;
 
-  template <typename Sink>
-  friend void AbslStringify(Sink& sink, const SymBool& condition) {
-    sink.Append(condition.ToString());
-  }
+  ISOTRACE_PRINTABLE(SymBool);
 
  private:
   bool Decide() const;

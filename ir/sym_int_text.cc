@@ -1,6 +1,5 @@
 // Prints sizes and conditions, with Python's operators and precedence.
 #include <cstdlib>
-#include <ostream>
 
 #include "absl/strings/str_cat.h"
 #include "isotrace/ir/polynomial.h"
@@ -71,8 +70,6 @@ std::string SymInt::ToString(Namer name) const {
 std::string SymInt::ToString() const {
   return ToString([](const Symbol& symbol) { return symbol.name(); });
 }
-
-std::ostream& operator<<(std::ostream& out, const SymInt& size) { return out << size.ToString(); }
 
 std::string SymBool::ToString() const {
   if (is_constant()) return expression_.Is(0) ? "true" : "false";

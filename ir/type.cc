@@ -5,11 +5,11 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <ostream>
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 
 namespace isotrace {
 
@@ -21,11 +21,7 @@ SymInt NumElements(const Shape& shape) {
 
 bool SameShape(const Shape& a, const Shape& b) { return std::ranges::equal(a, b, &SymInt::Is); }
 
-std::string ToString(const Shape& shape) {
-  return absl::StrCat("[", absl::StrJoin(shape, ", "), "]");
-}
-
-std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << ToString(shape); }
+std::string Shape::ToString() const { return absl::StrCat("[", absl::StrJoin(*this, ", "), "]"); }
 
 bool Scalar::Is(const Scalar& other) const {
   return dtype_ == other.dtype_ && integer_.Is(other.integer_) &&
@@ -39,10 +35,15 @@ size_t Scalar::Hash() const {
 std::string Scalar::ToString() const {
   if (dtype_ == DType::kBool) return integer_.Is(0) ? "false" : "true";
   if (dtype_ == DType::kInt64) return integer_.ToString();
-  if (std::isnan(real_)) return "nan";
+  if (std::isnan(real_)) return std::signbit(real_) ? "-nan" : "nan";
   std::array<char, 32> digits{};
   std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), real_).ptr);
   return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
+}
+
+Type::Type(DType dtype, Shape shape)
+    : kind_(Kind::kTensor), dtype_(dtype), shape_(std::move(shape)) {
+  limits::kRank.Check(shape_.size());
 }
 
 Type Type::Number(Scalar value) {
@@ -78,10 +79,24 @@ bool Type::Is(const Type& other) const {
 std::string Type::ToString() const {
   if (is_none()) return "none";
   if (is_number()) return absl::StrCat("number[", number_.ToString(), "]");
-  return absl::StrCat(dtype_, isotrace::ToString(shape_));
+  return absl::StrCat(dtype_, shape_);
 }
 
-std::ostream& operator<<(std::ostream& out, const Type& type) { return out << type.ToString(); }
+size_t ByteCount(const Type& type) {
+  auto bytes = static_cast<int64_t>(ByteSize(type.dtype()));
+  bool empty = false;
+  for (const SymInt& size : type.shape()) {
+    if (!size.is_constant()) Fail("a tensor with data cannot have the symbolic type ", type);
+    if (size.value() < 0) Fail("the shape ", type.shape(), " has a negative size");
+    if (size.value() == 0) {
+      empty = true;
+    } else if (__builtin_mul_overflow(bytes, size.value(), &bytes) ||
+               bytes > limits::kTensorBytes.most) {
+      limits::kTensorBytes.Refuse(type.ToString());
+    }
+  }
+  return empty ? 0 : bytes;
+}
 
 int64_t WrapDim(int64_t dim, int64_t rank) {
   if (dim < -rank || dim >= rank) Fail("dimension ", dim, " is out of range for rank ", rank);

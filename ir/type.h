@@ -4,7 +4,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <iosfwd>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "isotrace/ir/dtype.h"
+#include "isotrace/ir/printable.h"
 #include "isotrace/ir/sym_int.h"
 
 namespace isotrace {
@@ -20,6 +20,10 @@ class Shape : public absl::InlinedVector<SymInt, 4> {
  public:
   using InlinedVector::InlinedVector;
   Shape(const std::vector<int64_t>& sizes) : InlinedVector(sizes.begin(), sizes.end()) {}
+
+  // "[2, s0]".
+  std::string ToString() const;
+  ISOTRACE_PRINTABLE(Shape);
 };
 
 // Dimension numbers, or other integers that are never symbolic.
@@ -30,13 +34,6 @@ using SymbolLookup = absl::FunctionRef<SymInt(const Symbol&)>;
 SymInt NumElements(const Shape& shape);
 // Whether the two are the same expressions. Unlike ==, this never makes a guard.
 bool SameShape(const Shape& a, const Shape& b);
-// "[2, s0]".
-std::string ToString(const Shape& shape);
-std::ostream& operator<<(std::ostream& out, const Shape& shape);
-template <typename Sink>
-void AbslStringify(Sink& sink, const Shape& shape) {
-  sink.Append(ToString(shape));
-}
 
 // A plain number: a bool, an integer that may be symbolic, or a double.
 class Scalar {
@@ -65,8 +62,9 @@ class Scalar {
   // The same bits: NaN is itself, and 0.0 is not -0.0.
   bool Is(const Scalar& other) const;
   size_t Hash() const;
-  // Text that parses back exactly. A double always has a point or an exponent.
+  // Text that parses back exactly, but for a NaN's payload. A double has a point or an exponent.
   std::string ToString() const;
+  ISOTRACE_PRINTABLE(Scalar);
 
  private:
   DType dtype_ = DType::kInt64;
@@ -78,7 +76,8 @@ class Type {
  public:
   // The type of an absent optional operand.
   Type() = default;
-  Type(DType dtype, Shape shape) : kind_(Kind::kTensor), dtype_(dtype), shape_(std::move(shape)) {}
+  // A tensor. Throws for more than 64 dimensions.
+  Type(DType dtype, Shape shape);
   // A plain number, such as the 2 of `x * 2` or a size. Its value is part of its type. As an
   // operand it acts as a tensor of rank 0 that never widens another operand's dtype within its
   // category.
@@ -105,11 +104,7 @@ class Type {
 
   // "f32[2, s0]", "number[s0]" or "none".
   std::string ToString() const;
-  template <typename Sink>
-  friend void AbslStringify(Sink& sink, const Type& type) {
-    sink.Append(type.ToString());
-  }
-  friend std::ostream& operator<<(std::ostream& out, const Type& type);
+  ISOTRACE_PRINTABLE(Type);
 
  private:
   enum class Kind : uint8_t { kNone, kTensor, kNumber };
@@ -121,6 +116,9 @@ class Type {
 };
 
 using Types = absl::InlinedVector<Type, 1>;
+
+// The size of a tensor's data. Throws if a size is symbolic or negative, or for more than 1 TiB.
+size_t ByteCount(const Type& type);
 
 // `dim` as an index in [0, rank), with a negative one counted from the end. Throws if there is
 // none.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/primitives.h"
 
 namespace isotrace {
@@ -10,8 +11,9 @@ namespace {
 
 class Verifier {
  public:
-  explicit Verifier(const Graph& graph)
-      : graph_(graph), sizes_(graph.sizes()), defined_(graph.id_limit()) {
+  Verifier(const Graph& graph, int depth)
+      : graph_(graph), depth_(depth), sizes_(graph.sizes()), defined_(graph.id_limit()) {
+    limits::kSubgraphDepth.Check(depth);
     sizes_.set_policy(ShapeEnv::Policy::kRefuse);
   }
 
@@ -22,7 +24,7 @@ class Verifier {
       try {
         CheckNode(node);
       } catch (const Error& error) {
-        Fail("node ", node.name(), ": ", error.what());
+        FailWith(error.status().code(), "node ", node.name(), ": ", error.what());
       }
     }
     for (const SymBool& guard : graph_.guards()) CheckDefined(guard.expression());
@@ -58,7 +60,7 @@ class Verifier {
 
   void CheckCall(const Node& node) {
     for (const Attr& attr : node.attrs()) {
-      if (attr.is_graph() && attr.graph() != nullptr) Verifier(*attr.graph()).Run();
+      if (attr.is_graph() && attr.graph() != nullptr) Verifier(*attr.graph(), depth_ + 1).Run();
     }
     const Types expected = Infer(node);
     if (expected.size() != node.types().size()) {
@@ -89,6 +91,7 @@ class Verifier {
   }
 
   const Graph& graph_;
+  int depth_;
   ShapeEnv sizes_;
   std::vector<bool> defined_;
 };
@@ -96,7 +99,7 @@ class Verifier {
 }  // namespace
 
 absl::Status Verify(const Graph& graph) {
-  return Catch([&] { Verifier(graph).Run(); });
+  return Catch([&] { Verifier(graph, 0).Run(); });
 }
 
 }  // namespace isotrace

@@ -63,7 +63,11 @@ isotrace_library(
     name = "simd",
     srcs = glob(["simd/*.cc"]),
     hdrs = glob(["simd/*.h"]),
-    copts = ["-fopenmp-simd"],
+    # Unoptimised, these kernels are too slow to use, so every compilation mode optimises them.
+    copts = [
+        "-O2",
+        "-fopenmp-simd",
+    ],
     local_defines = ["HWY_DISABLED_TARGETS='({})'".format("|".join(["HWY_" + name for name in UNUSED_TARGETS]))],
     visibility = ["//:internal"],
     deps = [

@@ -13,8 +13,15 @@
 #include "isotrace/runtime/jit.h"      // IWYU pragma: export
 #include "isotrace/runtime/profile.h"  // IWYU pragma: export
 #include "isotrace/tracer/program.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace {
+
+// The caller's memory for one result, aligned for its dtype.
+struct OutputBuffer {
+  void* data = nullptr;
+  size_t bytes = 0;
+};
 
 // Serves every size that its program's guards allow. It is cheap to copy, and any number of threads
 // may run it at once.
@@ -22,22 +29,36 @@ class Executable {
  public:
   // Takes a tensor for each placeholder. The errors are those of Program::Call, which it falls back
   // on under an active mode, and for tensors that are being traced or have no data.
-  absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Tensor>& inputs) const;
+  absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Tensor>& inputs,
+                                          const RunLimits& limits = {}) const;
   // The same, but a result may take over the memory of an input that nobody else holds. If the
   // inputs fail their checks, they are left as they were.
-  absl::StatusOr<std::vector<Tensor>> Run(std::vector<Tensor>&& inputs) const;
+  absl::StatusOr<std::vector<Tensor>> Run(std::vector<Tensor>&& inputs,
+                                          const RunLimits& limits = {}) const;
   // Leaves the results in `outputs`. A tensor that is there already is written over if it has the
   // result's type and nobody else holds it, so a loop that passes the same list allocates nothing.
   // After a failure other than of the inputs' checks, `outputs` may hold undefined tensors.
-  absl::Status RunInto(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs) const;
+  absl::Status RunInto(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs,
+                       const RunLimits& limits = {}) const;
+  // Writes each result at the start of its buffer, and returns tensors that borrow them. A buffer
+  // may be larger than its result, but must not overlap another or an input. That of a number is
+  // not used. After a failure the buffers hold anything.
+  absl::StatusOr<std::vector<Tensor>> RunIntoBuffers(absl::Span<const Tensor> inputs,
+                                                     absl::Span<const OutputBuffer> buffers,
+                                                     const RunLimits& limits = {}) const;
 
   // Runs once, and lists the kernels in the order in which they ran.
   absl::StatusOr<std::vector<StepProfile>> Profile(std::vector<Tensor> inputs) const;
 
   // What was compiled.
   const Program& program() const;
-  // The graph after the passes, and then the groups of calls that become kernels.
+  // The graph after the passes.
+  const Graph& graph() const;
+  // Each set of two or more calls, of that graph or of a subgraph, that become one kernel.
+  std::vector<std::vector<const Node*>> fused_groups() const;
+  // The text of that graph, and then a line for each kernel.
   std::string ToString() const;
+  ISOTRACE_PRINTABLE(Executable);
 
   struct Statistics {
     size_t cached_plans = 0;

@@ -2,6 +2,12 @@ load("//tools:defs.bzl", "isotrace_library")
 
 package(default_visibility = ["//:internal"])
 
+_OP_INTERNALS = [
+    "ops/building_blocks.h",
+    "ops/nn/helpers.h",
+    "ops/nn/windows.h",
+]
+
 # Tensors, op functions, tracing and control flow. It links no kernel.
 isotrace_library(
     name = "tracer",
@@ -13,6 +19,23 @@ isotrace_library(
         ":partition",
         ":rewrite",
         ":trace",
+    ],
+)
+
+# The headers that users do not get. Their code is in the targets below.
+isotrace_library(
+    name = "internals",
+    hdrs = [
+        "recorder.h",
+        "retrace.h",
+        "run_control_flow.h",
+        "subgraph.h",
+        "trace_inputs.h",
+    ] + _OP_INTERNALS,
+    deps = [
+        "//ir:internals",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -30,7 +53,9 @@ isotrace_library(
         "op_function.cc",
         "origin.cc",
         "run_control_flow.cc",
+        "run_limits.cc",
         "tensor.cc",
+        "tensor_text.cc",
     ],
     hdrs = [
         "backend.h",
@@ -42,8 +67,14 @@ isotrace_library(
         "op_call.h",
         "op_function.h",
         "origin.h",
-        "run_control_flow.h",
+        "run_limits.h",
         "tensor.h",
+    ],
+    implementation_deps = [
+        ":internals",
+        "//ir:internals",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/strings",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -51,10 +82,9 @@ isotrace_library(
         "//ir:graph",
         "//ir:sizes",
         "//ir:type",
-        "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -69,11 +99,14 @@ isotrace_library(
         "tree.h",
         "tree_spec.h",
     ],
+    implementation_deps = [
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/strings",
+    ],
     deps = [
         ":mode_stack",
         "//ir:error",
         "//ir:type",
-        "@com_google_absl//absl/strings",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -91,11 +124,15 @@ isotrace_library(
     hdrs = [
         "decompositions.h",
         "program.h",
-        "recorder.h",
-        "retrace.h",
         "trace.h",
-        "trace_inputs.h",
         "trace_options.h",
+    ],
+    implementation_deps = [
+        ":internals",
+        "//ir:internals",
+        "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
     ],
     deps = [
         ":mode_stack",
@@ -103,26 +140,30 @@ isotrace_library(
         "//ir",
         "//ir:graph",
         "//ir:sizes",
-        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status:statusor",
-        "@com_google_absl//absl/strings",
     ],
 )
 
 isotrace_library(
     name = "ops",
     srcs = glob(["ops/**/*.cc"]),
-    hdrs = ["ops.h"] + glob(["ops/**/*.h"]),
+    hdrs = ["ops.h"] + glob(
+        ["ops/**/*.h"],
+        exclude = _OP_INTERNALS,
+    ),
+    implementation_deps = [
+        ":internals",
+        "//ir:internals",
+        "@com_google_absl//absl/strings",
+    ],
     deps = [
         ":control_flow",
         ":mode_stack",
         "//ir:error",
         "//ir:graph",
         "//ir:type",
-        "@com_google_absl//absl/strings",
     ],
     # Composites register themselves, so that a parsed graph can name one that no code mentions.
     alwayslink = True,
@@ -133,14 +174,13 @@ isotrace_library(
     name = "reference_backend",
     srcs = ["reference_backend.cc"],
     hdrs = ["reference_backend.h"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":mode_stack",
-        "//ir:error",
-        "//ir:graph",
+    implementation_deps = [
+        "//ir:internals",
         "//kernels:reference",
         "@com_google_absl//absl/base:no_destructor",
     ],
+    visibility = ["//visibility:public"],
+    deps = [":mode_stack"],
     alwayslink = True,
 )
 
@@ -150,9 +190,10 @@ isotrace_library(
         "control_flow.cc",
         "subgraph.cc",
     ],
-    hdrs = [
-        "control_flow.h",
-        "subgraph.h",
+    hdrs = ["control_flow.h"],
+    implementation_deps = [
+        ":internals",
+        "//ir:internals",
     ],
     deps = [
         ":mode_stack",
@@ -172,9 +213,9 @@ isotrace_library(
         "transforms/rules.h",
     ],
     implementation_deps = [
+        ":internals",
         ":transform_internals",
-        "//ir:error",
-        "//ir:graph",
+        "//ir:internals",
         "@com_google_absl//absl/base:no_destructor",
     ],
     visibility = ["//visibility:public"],
@@ -198,6 +239,7 @@ isotrace_library(
     ],
     visibility = ["//tests/transforms:__pkg__"],
     deps = [
+        ":internals",
         ":tracer",
         "//ir:graph",
         "@com_google_absl//absl/container:flat_hash_map",
@@ -209,6 +251,10 @@ isotrace_library(
     name = "modes",
     srcs = glob(["modes/*.cc"]),
     hdrs = ["modes.h"],
+    implementation_deps = [
+        ":internals",
+        "//ir:internals",
+    ],
     deps = [
         ":mode_stack",
         "//ir:graph",
@@ -219,6 +265,10 @@ isotrace_library(
     name = "rewrite",
     srcs = ["rewrite.cc"],
     hdrs = ["rewrite.h"],
+    implementation_deps = [
+        ":internals",
+        "//ir:internals",
+    ],
     deps = [
         ":mode_stack",
         ":trace",
@@ -230,12 +280,16 @@ isotrace_library(
     name = "partition",
     srcs = ["partition.cc"],
     hdrs = ["partition.h"],
+    implementation_deps = [
+        ":internals",
+        "//ir:internals",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
     deps = [
         ":mode_stack",
         ":trace",
         "//ir",
         "//ir:graph",
-        "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status:statusor",
     ],

@@ -6,6 +6,7 @@
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/level.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace {
 namespace {
@@ -49,6 +50,7 @@ bool HasEnded(const Tensor& tensor) {
 Tensors Dispatch(const OpCall& call) {
   const SourceScope source(call.source);
   try {
+    ThrowIfStopped();
     if (std::ranges::none_of(call.inputs, HasEnded)) return Route(call);
     Tensors inputs;
     for (const Tensor& input : call.inputs) inputs.push_back(Revive(input));

@@ -3,18 +3,6 @@
 #include "absl/strings/str_join.h"
 
 namespace isotrace {
-namespace {
-
-std::string AttrToString(const Attr& attr) {
-  const Attr::Value& value = attr.value();
-  if (std::holds_alternative<Scalar>(value)) return attr.scalar().ToString();
-  if (std::holds_alternative<Shape>(value)) return ToString(attr.shape());
-  if (std::holds_alternative<DType>(value)) return std::string(DTypeName(attr.dtype()));
-  if (std::holds_alternative<std::string>(value)) return '"' + attr.string() + '"';
-  return attr.is_none() ? "none" : "graph";
-}
-
-}  // namespace
 
 OperandTypes OpCall::input_types() const {
   OperandTypes types;
@@ -28,7 +16,7 @@ std::string OpCall::ToString() const {
     parts.push_back(input.type().is_number() ? input.type().number().ToString()
                                              : input.type().ToString());
   }
-  for (const Attr& attr : attrs) parts.push_back(AttrToString(attr));
+  for (const Attr& attr : attrs) parts.push_back(attr.ToString());
   return name() + "(" + absl::StrJoin(parts, ", ") + ")";
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "isotrace/ir/op.h"
+#include "isotrace/ir/printable.h"
 #include "isotrace/tracer/tensor.h"
 
 namespace isotrace {
@@ -30,6 +31,7 @@ struct OpCall {
   OpCall With(Tensors other_inputs) const { return {op, std::move(other_inputs), attrs, source}; }
   // "sum(f32[2, 3], [1], false)".
   std::string ToString() const;
+  ISOTRACE_PRINTABLE(OpCall);
 };
 
 // Carries `call` through the thread's modes to a back end. Every op goes through here. In a mode's

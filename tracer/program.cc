@@ -1,6 +1,6 @@
 #include "isotrace/tracer/program.h"
 
-#include <ostream>
+#include <map>
 
 #include "isotrace/ir/parser.h"
 #include "isotrace/ir/verifier.h"
@@ -14,6 +14,32 @@ namespace {
 // An edit may change the number of inputs or results, and the structure then no longer applies.
 TreeSpec StructureFor(size_t leaves, const TreeSpec& before) {
   return before.LeafCount() == leaves ? before : TreeSpec::FlatList(leaves);
+}
+
+// Appends the leaves of `given`, which start at `first`, in the order of `wanted`. False if the two
+// differ in more than the order of their keys.
+bool Collect(const TreeSpec& wanted, const TreeSpec& given, const Tensor* first,
+             std::vector<Tensor>& leaves) {
+  if (wanted.kind != given.kind || !wanted.number.Is(given.number) || wanted.text != given.text ||
+      wanted.children.size() != given.children.size()) {
+    return false;
+  }
+  if (given.is_leaf()) leaves.push_back(*first);
+  // The children of a list all have one key, and so keep their order.
+  std::multimap<std::string_view, std::pair<const TreeSpec*, const Tensor*>> unused;
+  for (const TreeSpec& child : given.children) {
+    unused.insert({child.key, {&child, first}});
+    first += child.LeafCount();
+  }
+  for (const TreeSpec& child : wanted.children) {
+    const auto match = unused.lower_bound(child.key);
+    if (match == unused.end() || match->first != child.key ||
+        !Collect(child, *match->second.first, match->second.second, leaves)) {
+      return false;
+    }
+    unused.erase(match);
+  }
+  return true;
 }
 
 }  // namespace
@@ -55,19 +81,16 @@ std::vector<Tensor> Program::captures() const {
   return values;
 }
 
-std::ostream& operator<<(std::ostream& out, const Program& program) {
-  return out << program.ToString();
-}
-
 std::vector<Tensor> Program::Call(const std::vector<Tensor>& inputs) const {
   return CallGraph(graph(), inputs);
 }
 
-void Program::CheckStructure(const TreeSpec& arguments) const {
-  if (arguments != argument_structure()) {
-    Fail("the program takes ", argument_structure().ToString(), ", but was given ",
-         arguments.ToString());
+std::vector<Tensor> Program::Arrange(const FlatTree& arguments) const {
+  std::vector<Tensor> leaves;
+  if (!Collect(argument_structure(), arguments.spec, arguments.leaves.data(), leaves)) {
+    Fail("the program takes ", argument_structure(), ", but was given ", arguments.spec);
   }
+  return leaves;
 }
 
 absl::StatusOr<Program> Program::Edit(absl::FunctionRef<void(Graph&)> edit) const {

@@ -2,7 +2,6 @@
 #ifndef ISOTRACE_TRACER_PROGRAM_H_
 #define ISOTRACE_TRACER_PROGRAM_H_
 
-#include <iosfwd>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "isotrace/ir/graph.h"
+#include "isotrace/ir/printable.h"
 #include "isotrace/tracer/tree.h"
 
 namespace isotrace {
@@ -39,11 +39,7 @@ class Program {
 
   std::string ToTable() const { return graph().ToTable(); }
   std::string ToString() const { return graph().ToString(); }
-  template <typename Sink>
-  friend void AbslStringify(Sink& sink, const Program& program) {
-    sink.Append(program.ToString());
-  }
-  friend std::ostream& operator<<(std::ostream& out, const Program& program);
+  ISOTRACE_PRINTABLE(Program);
 
   // Runs the graph through the mode stack on a tensor for each placeholder, so enclosing traces
   // record its ops and take on its guards. Like an op it throws: for a wrong count, dtype or shape,
@@ -51,12 +47,10 @@ class Program {
   std::vector<Tensor> Call(const std::vector<Tensor>& inputs) const;
 
   // The same, with the function's own nested arguments and result. Constants among the arguments
-  // must be those that it was traced with.
+  // must be those that it was traced with. The entries of maps and structs go by their names.
   template <typename Result = Tensor, typename... Arguments>
   Result Invoke(const Arguments&... arguments) const {
-    const FlatTree flat = Flatten(std::tie(arguments...));
-    CheckStructure(flat.spec);
-    return Unflatten<Result>(result_structure(), Call(flat.leaves));
+    return Unflatten<Result>(result_structure(), Call(Arrange(Flatten(std::tie(arguments...)))));
   }
 
   // A program with a copy of the graph that `edit` has changed, verified. `edit` may throw.
@@ -68,7 +62,8 @@ class Program {
     TreeSpec arguments, results;
   };
 
-  void CheckStructure(const TreeSpec& arguments) const;
+  // The leaves in the order of the placeholders. Throws for another structure.
+  std::vector<Tensor> Arrange(const FlatTree& arguments) const;
 
   std::shared_ptr<const State> state_;
 };

@@ -5,6 +5,7 @@
 
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/interpreter.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::internal {
 namespace {
@@ -17,8 +18,6 @@ std::vector<Tensor> TakeArguments(Tensors& values, size_t carries) {
 
 bool IsTrue(const Tensor& predicate) { return predicate.ElementAt(0).integer().Is(1); }
 
-size_t Bytes(const Tensor& tensor) { return tensor.numel().value() * ByteSize(tensor.dtype()); }
-
 Tensors RunCond(const OpCall& call, SubgraphRunner run) {
   const std::vector<Tensor> results =
       run(IsTrue(call.inputs[0]) ? 0 : 1, {call.inputs.begin() + 1, call.inputs.end()});
@@ -28,6 +27,7 @@ Tensors RunCond(const OpCall& call, SubgraphRunner run) {
 Tensors RunWhile(const OpCall& call, size_t carries, SubgraphRunner run) {
   Tensors values = call.inputs;
   while (IsTrue(run(0, {values.begin(), values.end()})[0])) {
+    ThrowIfStopped();
     std::ranges::move(run(1, TakeArguments(values, carries)), values.begin());
   }
   values.resize(carries);
@@ -37,8 +37,9 @@ Tensors RunWhile(const OpCall& call, size_t carries, SubgraphRunner run) {
 Tensor Row(const Tensor& tensor, int64_t index) {
   Tensor row = Tensor::Uninitialized(
       {tensor.dtype(), Shape(tensor.shape().begin() + 1, tensor.shape().end())});
-  std::memcpy(row.mutable_data(), static_cast<const char*>(tensor.data()) + index * Bytes(row),
-              Bytes(row));
+  std::memcpy(row.mutable_data(),
+              static_cast<const char*>(tensor.data()) + index * ByteCount(row.type()),
+              ByteCount(row.type()));
   return row;
 }
 
@@ -49,12 +50,13 @@ Tensors RunScan(const OpCall& call, const Types& types, SubgraphRunner run) {
   for (size_t i = carries; i < types.size(); ++i)
     results.push_back(Tensor::Uninitialized(types[i]));
   for (int64_t step = 0; step < length; ++step) {
+    ThrowIfStopped();
     const int64_t index = call.attrs[3].boolean() ? length - 1 - step : step;
     for (size_t i = carries; i < carries + scanned; ++i) values[i] = Row(call.inputs[i], index);
     const std::vector<Tensor> next = run(0, TakeArguments(values, carries));
     std::copy_n(next.begin(), carries, values.begin());
     for (size_t i = carries; i < next.size(); ++i) {
-      const size_t bytes = Bytes(next[i]);
+      const size_t bytes = ByteCount(next[i].type());
       std::memcpy(static_cast<char*>(results[i].mutable_data()) + index * bytes, next[i].data(),
                   bytes);
     }

@@ -1,14 +1,16 @@
 #include "isotrace/tracer/tensor.h"
 
+#include <malloc.h>
+
 #include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
-#include <ostream>
 
 #include "absl/base/no_destructor.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/level.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace {
 namespace {
@@ -17,24 +19,23 @@ using internal::TensorImpl;
 
 constexpr size_t kAlignment = 64;
 
-size_t ByteCount(const Type& type) {
-  if (!type.is_static()) Fail("a tensor with data cannot have the symbolic type ", type);
-  for (const SymInt& size : type.shape()) {
-    if (size < 0) Fail("the shape ", type.shape(), " has a negative size");
-  }
-  return (type.numel() * ByteSize(type.dtype())).value();
-}
-
 // Aligning by hand is several times quicker than aligned_alloc for the small blocks of eager code.
 std::shared_ptr<void> AllocateAligned(size_t bytes, const Type& type) {
+  internal::MemoryCharge charge(bytes);
+#ifdef __SANITIZE_ADDRESS__
+  // Spare bytes would hide an overrun.
+  size_t space = bytes;
+  void* block = memalign(kAlignment, space);
+#else
   size_t space = bytes + kAlignment;
   void* block = std::malloc(space);
+#endif
   if (block == nullptr) {
     FailWith(absl::StatusCode::kResourceExhausted, "cannot allocate ", bytes, " bytes for ", type);
   }
   void* aligned = block;
   std::align(kAlignment, bytes, aligned, space);
-  return {aligned, [block](void* /*aligned*/) { std::free(block); }};
+  return {aligned, [block, charge = std::move(charge)](void* /*aligned*/) { std::free(block); }};
 }
 
 double HalfToDouble(uint16_t bits) {
@@ -79,6 +80,10 @@ Tensor Tensor::FromMemory(DType dtype, Shape shape, std::shared_ptr<const void> 
   }
   return Tensor(std::make_shared<TensorImpl>(
       TensorImpl{std::move(type), std::const_pointer_cast<void>(std::move(data))}));
+}
+
+Tensor Tensor::Borrow(DType dtype, Shape shape, const void* data) {
+  return FromMemory(dtype, std::move(shape), {std::shared_ptr<const void>(), data});
 }
 
 Tensor Tensor::Fake(DType dtype, Shape shape) {
@@ -153,8 +158,15 @@ Tensor Tensor::WithType(Type type) const {
 }
 
 bool Tensor::IsSoleOwner() const {
-  return impl_.use_count() == 1 && impl_->owns_storage && impl_->storage.use_count() == 1;
+  if (impl_.use_count() != 1 || !impl_->owns_storage || impl_->storage.use_count() != 1)
+    return false;
+  // use_count() orders nothing. Dropping a copy does, so the reads of the last other owner, which
+  // may be another thread, come before the caller's writes.
+  const std::shared_ptr<const TensorImpl> copy = impl_;
+  return std::shared_ptr<void>(copy->storage) != nullptr;
 }
+
+bool Tensor::IsBorrowed() const { return has_data() && Peek().impl_->storage.use_count() == 0; }
 
 const Tensor& Tensor::Readable() const {
   if (!defined()) Fail("cannot read an undefined tensor");
@@ -174,23 +186,6 @@ Scalar Tensor::ReadItem() const {
   if (!plain.numel().Is(1))
     Fail("item() needs exactly one element, but the tensor is ", plain.type());
   return plain.ElementAt(0);
-}
-
-std::string Tensor::ToString() const {
-  constexpr int64_t kShown = 16;
-  if (!type().is_tensor() || !has_data()) return type().ToString();
-  const int64_t count = Peek().numel().value();
-  std::string text = absl::StrCat(type(), " {");
-  for (int64_t i = 0; i < std::min(count, kShown); ++i) {
-    const Scalar value = ElementAt(i);
-    absl::StrAppend(&text, i == 0 ? "" : ", ",
-                    IsFloating(dtype()) ? absl::StrCat(value.ToDouble()) : value.ToString());
-  }
-  return text + (count > kShown ? ", ...}" : "}");
-}
-
-std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
-  return out << tensor.ToString();
 }
 
 }  // namespace isotrace

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iosfwd>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "isotrace/ir/printable.h"
 #include "isotrace/ir/type.h"
 
 namespace isotrace {
@@ -48,6 +48,14 @@ class Tensor {
   }
   // Shares `data`, which is aligned for `dtype` and must never change.
   static Tensor FromMemory(DType dtype, Shape shape, std::shared_ptr<const void> data);
+  // Refers to the caller's memory, as a string_view does. It must stay valid and unchanged while
+  // this tensor is in use, or a `reshape` of it, or a program that captured it. The results of an
+  // Executable never refer to it.
+  static Tensor Borrow(DType dtype, Shape shape, const void* data);
+  template <typename T>
+  static Tensor Borrow(const T* data, Shape shape) {
+    return Borrow(DTypeOf<T>(), std::move(shape), data);
+  }
   // A tensor with no data, to trace from shapes alone. Ops on it give fake results.
   static Tensor Fake(DType dtype, Shape shape);
   // A plain number as an operand or as a program's argument: see Type::Number.
@@ -77,13 +85,10 @@ class Tensor {
                                      : static_cast<T>(value.integer().value());
   }
 
-  // The type and the first few values. It never throws, and so suits debugging during a trace.
+  // The type and the values, abridged if there are many. It never throws, and so suits debugging
+  // during a trace.
   std::string ToString() const;
-  template <typename Sink>
-  friend void AbslStringify(Sink& sink, const Tensor& tensor) {
-    sink.Append(tensor.ToString());
-  }
-  friend std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+  ISOTRACE_PRINTABLE(Tensor);
 
   // Whether the two are copies of one tensor.
   bool Is(const Tensor& other) const { return impl_ == other.impl_; }
@@ -105,6 +110,8 @@ class Tensor {
   Tensor WithType(Type type) const;
   // Whether nothing else can see the memory, so that whoever holds this tensor may overwrite it.
   bool IsSoleOwner() const;
+  // Whether nothing here keeps the memory alive: see Borrow.
+  bool IsBorrowed() const;
 
   const internal::Handle* handle() const { return impl_ ? impl_->handle : nullptr; }
 

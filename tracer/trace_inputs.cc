@@ -4,7 +4,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
-#include "isotrace/ir/names.h"
 
 namespace isotrace::internal {
 namespace {
@@ -75,12 +74,7 @@ class InputMaker {
     });
   }
 
-  void Declare(const Symbol& symbol) {
-    if (!IsIdentifier(symbol.name()) || IsReservedWord(symbol.name())) {
-      Fail("'", symbol.name(), "' cannot name a size: use letters, digits and underscores");
-    }
-    recorder_.sizes().Adopt(symbol);
-  }
+  void Declare(const Symbol& symbol) { recorder_.sizes().Adopt(symbol); }
 
   const std::vector<Dim>* FindDims(const std::string& name, size_t rank) const {
     for (const auto& [placeholder, dims] : options_.dims) {

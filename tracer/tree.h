@@ -47,6 +47,12 @@ concept TupleLike = requires { std::tuple_size<T>::value; };
 
 // Keys the children of `spec` with the comma-separated `names`, as the fields of a struct.
 void KeyFields(TreeSpec& spec, std::string_view names);
+// The child of `spec` for each field of a struct, and its first leaf. Fields go by name if the keys
+// are their names, and otherwise by position.
+using FieldPlaces = std::vector<std::pair<const TreeSpec*, size_t>>;
+FieldPlaces PlaceFields(const TreeSpec& spec, std::string_view names);
+// The key of `child` in a map from integers.
+int64_t IntegerKey(const TreeSpec& child);
 // Throws unless `fits`.
 void ExpectFit(bool fits, const TreeSpec& spec);
 
@@ -123,8 +129,15 @@ void Assign(T& value, const TreeSpec& spec, Tensor*& leaf) {
     // A pointer or a view can only be one of a copied example, which is right already.
     if constexpr (std::same_as<T, std::string>) value = spec.text;
   } else if constexpr (RegisteredStruct<T>) {
-    auto fields = IsotraceFields(value).second;
-    Assign(fields, spec, leaf);
+    auto [names, fields] = IsotraceFields(value);
+    const FieldPlaces places = PlaceFields(spec, names);
+    auto place = places.begin();
+    const auto assign = [&](auto& field) {
+      Tensor* first = leaf + place->second;
+      Assign(field, *(place++)->first, first);
+    };
+    std::apply([&](auto&... field) { (assign(field), ...); }, fields);
+    leaf += spec.LeafCount();
   } else if constexpr (OptionalLike<T>) {
     if (spec.kind == kNone) return value.reset();
     Assign(value ? *value : value.emplace(), spec, leaf);
@@ -132,7 +145,7 @@ void Assign(T& value, const TreeSpec& spec, Tensor*& leaf) {
     ExpectFit(spec.kind == kDict, spec);
     for (const TreeSpec& child : spec.children) {
       if constexpr (std::integral<typename T::key_type>) {
-        Assign(value[static_cast<T::key_type>(std::stoll(child.key))], child, leaf);
+        Assign(value[static_cast<typename T::key_type>(IntegerKey(child))], child, leaf);
       } else {
         Assign(value[child.key], child, leaf);
       }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "isotrace/ir/printable.h"
 #include "isotrace/ir/type.h"
 
 namespace isotrace {
@@ -38,6 +39,7 @@ struct TreeSpec {
 
   // "[*, {weight: *, bias: none}, 0.5]".
   std::string ToString() const;
+  ISOTRACE_PRINTABLE(TreeSpec);
   friend bool operator==(const TreeSpec& a, const TreeSpec& b);
 };
 

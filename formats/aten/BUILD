@@ -27,6 +27,7 @@ isotrace_library(
     deps = [
         ":binding",
         "//ir:error",
+        "//ir:internals",
         "//tracer",
         "@com_google_absl//absl/strings",
     ],
@@ -46,6 +47,7 @@ isotrace_library(
     ],
     deps = [
         "//ir:error",
+        "//ir:internals",
         "//tracer:mode_stack",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/strings",

@@ -11,7 +11,7 @@
 
 namespace isotrace::pt2 {
 
-// See LoadPt2 and Pt2State.
+// See LoadPt2 and ModelState.
 struct LoadedProgram {
   Program program;
   std::map<std::string, Tensor> buffers;

@@ -20,7 +20,7 @@ Types ReshapeRule(const Signature& call) {
     *inferred = count / rest;
   }
   if (!Expect(NumElements(shape) == count)) {
-    Fail(count, " elements do not fill the shape ", ToString(call.attrs[0].shape()));
+    Fail(count, " elements do not fill the shape ", call.attrs[0].shape());
   }
   return {Type(input.dtype(), std::move(shape))};
 }
@@ -40,7 +40,7 @@ Types ExpandRule(const Signature& call) {
   const Type& input = call.inputs[0];
   Shape shape = call.attrs[0].shape();
   const int64_t added = std::ssize(shape) - input.rank();
-  if (added < 0) Fail("the shape ", ToString(shape), " has too few dimensions");
+  if (added < 0) Fail("the shape ", shape, " has too few dimensions");
   for (int64_t dim = 0; dim < input.rank(); ++dim) {
     SymInt& size = shape[added + dim];
     if (size.Is(-1)) size = input.size(dim);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 
@@ -10,8 +11,7 @@ namespace {
 
 size_t SpatialRank(const Shape& input) {
   if (input.size() < 3 || input.size() > 5) {
-    Fail("the input must be [batch, channels] and 1 to 3 spatial dimensions, not ",
-         ToString(input));
+    Fail("the input must be [batch, channels] and 1 to 3 spatial dimensions, not ", input);
   }
   return input.size() - 2;
 }
@@ -19,8 +19,9 @@ size_t SpatialRank(const Shape& input) {
 Dims PerDimension(const Attr& attr, size_t count, int64_t least, const char* what) {
   Dims values = attr.dims();
   if (values.size() != count || std::ranges::min(values) < least) {
-    Fail(what, " needs ", count, " values of at least ", least, ", not ", ToString(attr.shape()));
+    Fail(what, " needs ", count, " values of at least ", least, ", not ", attr.shape());
   }
+  limits::kWindow.Check(std::ranges::max(values));
   return values;
 }
 
@@ -37,6 +38,7 @@ Shape ConvolvedShape(const Shape& input, const Shape& weight, const Attrs& attrs
   const Dims padding = PerDimension(attrs[1], rank, 0, "padding");
   const Dims dilation = PerDimension(attrs[2], rank, 1, "dilation");
   const int64_t groups = attrs[3].integer();
+  limits::kWindow.Check(groups);
   if (groups < 1 || !Expect(weight[0] % groups == 0)) {
     Fail(weight[0], " output channels do not divide into ", groups, " groups");
   }

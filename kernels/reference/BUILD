@@ -10,6 +10,7 @@ isotrace_library(
         ":internals",
         ":random",
         "//ir:error",
+        "//ir:internals",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
     ],

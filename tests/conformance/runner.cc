@@ -31,7 +31,7 @@ std::vector<Tensor> Compute(const Program& program, const std::vector<Tensor>& i
 }
 
 void Run(const std::string& folder, bool compiled) {
-  Pt2State state;
+  ModelState state;
   const Program program = ValueOrThrow(LoadPt2(folder + "/model.pt2", &state));
   const Safetensors given = ValueOrThrow(LoadSafetensors(folder + "/inputs.safetensors"));
   std::vector<Tensor> inputs;

@@ -19,7 +19,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-Program Load(const Module& module, Pt2State* state = nullptr) {
+Program Load(const Module& module, ModelState* state = nullptr) {
   return Verified(LoadPt2(module.Save(), state));
 }
 
@@ -198,7 +198,7 @@ TEST(Pt2, ChangedBuffersAndInputsAreState) {
   m.Call("aten.add_.Tensor", {{"self", total}, {"other", x}}, "a", F32({1}));
   m.Call("aten.zero_.default", {{"self", x}}, "b", F32({1}));
   m.Return({m.Call("aten.mul.Tensor", {{"self", total}, {"other", step}}, "y", F32({1}))});
-  Pt2State state;
+  ModelState state;
   const Program program = Load(m, &state);
   EXPECT_THAT(state.changed_inputs, ElementsAre("x"));
   ASSERT_EQ(state.buffers.size(), 1);

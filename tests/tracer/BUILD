@@ -5,6 +5,7 @@ load("//tools:defs.bzl", "isotrace_test")
         name = name,
         deps = [
             "//ir",
+            "//ir:internals",
             "//tests/support:random_program",
             "//tests/support:tensors",
             "//tracer",

@@ -9,6 +9,7 @@ isotrace_test(
     deps = [
         "//ir:error",
         "//ir:graph",
+        "//ir:internals",
         "//kernels:reference",
         "//kernels/reference:random",
         "@com_google_absl//absl/strings",
