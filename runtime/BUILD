@@ -55,12 +55,14 @@ isotrace_library(
     srcs = [
         "bounded_cache.cc",
         "compiled_graph.cc",
+        "output_buffers.cc",
         "stages.cc",
         "workspace.cc",
     ],
     hdrs = [
         "bounded_cache.h",
         "compiled_graph.h",
+        "output_buffers.h",
         "stages.h",
         "workspace.h",
     ],

@@ -1,6 +1,7 @@
 #include "isotrace/runtime/compile.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -43,7 +44,11 @@ bool IsEnabled(const CompileOptions& options, std::string_view name) {
 Graph Optimize(Graph graph, const CompileOptions& options) {
   PassPipeline passes;
   const auto add = [&](const std::string& name, Pass pass) {
-    if (IsEnabled(options, name)) passes.Add(name, std::move(pass));
+    if (!IsEnabled(options, name)) return;
+    passes.Add(name, [pass = std::move(pass)](Graph& some) {
+      ThrowIfStopped();
+      return pass(some);
+    });
   };
   const auto at_top = [&](bool (*pass)(Graph&)) {
     return [&graph, pass](Graph& some) { return &some == &graph && pass(some); };
@@ -82,10 +87,24 @@ bool IsConstant(const Node* capture) {
 
 size_t CapturedBytes(const Graph& graph) {
   size_t bytes = 0;
-  for (const Node* capture : graph.captures()) {
-    bytes += capture->type().numel().value() * ByteSize(capture->type().dtype());
-  }
+  for (const Node* capture : graph.captures()) bytes += ByteCount(capture->type());
   return bytes;
+}
+
+// A result that is just a borrowed input or capture would dangle once the caller has moved on.
+void StopBorrowing(Tensor& result) {
+  if (result.handle() != nullptr || !result.IsBorrowed()) return;
+  Tensor copy = Tensor::Uninitialized(result.type());
+  std::memcpy(copy.mutable_data(), result.data(), ByteCount(result.type()));
+  result = std::move(copy);
+}
+
+template <typename Body>
+auto CatchWithin(const RunLimits& limits, const Body& body) {
+  return Catch([&] {
+    const LimitScope scope(limits);
+    return body();
+  });
 }
 
 }  // namespace
@@ -107,7 +126,19 @@ struct Executable::State {
     compiled.emplace(std::move(graph), context);
   }
 
-  void Run(runtime::RunArguments arguments) const {
+  void Run(const runtime::RunArguments& arguments) const {
+    Compute(arguments);
+    for (size_t i = 0; i < arguments.outputs.size(); ++i) {
+      Tensor& result = arguments.outputs[i];
+      if (arguments.buffers != nullptr) {
+        result = arguments.buffers->Fill(i, result);
+      } else {
+        StopBorrowing(result);
+      }
+    }
+  }
+
+  void Compute(runtime::RunArguments arguments) const {
     const absl::Span<const Tensor> inputs = arguments.inputs;
     if (!compiled || AnyModeActive() || !std::ranges::all_of(inputs, IsPlain)) {
       std::ranges::move(program.Call({inputs.begin(), inputs.end()}), arguments.outputs.begin());
@@ -135,22 +166,41 @@ struct Executable::State {
   std::optional<runtime::CompiledGraph> compiled;
 };
 
-absl::StatusOr<std::vector<Tensor>> Executable::Run(const std::vector<Tensor>& inputs) const {
-  return Catch([&] { return state_->Run(inputs, nullptr, nullptr); });
+absl::StatusOr<std::vector<Tensor>> Executable::Run(const std::vector<Tensor>& inputs,
+                                                    const RunLimits& limits) const {
+  return CatchWithin(limits, [&] { return state_->Run(inputs, nullptr, nullptr); });
 }
 
-absl::StatusOr<std::vector<Tensor>> Executable::Run(std::vector<Tensor>&& inputs) const {
-  return Catch([&] { return state_->Run(inputs, &inputs, nullptr); });
+absl::StatusOr<std::vector<Tensor>> Executable::Run(std::vector<Tensor>&& inputs,
+                                                    const RunLimits& limits) const {
+  return CatchWithin(limits, [&] { return state_->Run(inputs, &inputs, nullptr); });
 }
 
-absl::Status Executable::RunInto(absl::Span<const Tensor> inputs,
-                                 std::vector<Tensor>& outputs) const {
-  return Catch([&] {
+absl::Status Executable::RunInto(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs,
+                                 const RunLimits& limits) const {
+  return CatchWithin(limits, [&] {
     if (outputs.size() == state_->result_count()) {
       state_->Run({inputs, absl::MakeSpan(outputs)});
     } else {
       outputs = state_->Run(inputs, nullptr, nullptr);
     }
+  });
+}
+
+absl::StatusOr<std::vector<Tensor>> Executable::RunIntoBuffers(
+    absl::Span<const Tensor> inputs, absl::Span<const OutputBuffer> buffers,
+    const RunLimits& limits) const {
+  return CatchWithin(limits, [&] {
+    std::vector<Tensor> outputs(state_->result_count());
+    if (buffers.size() != outputs.size()) {
+      Fail("the program has ", outputs.size(), " results, but ", buffers.size(),
+           " buffers were given");
+    }
+    runtime::OutputBuffers memory;
+    for (const OutputBuffer& buffer : buffers) memory.Add(buffer.data, buffer.bytes);
+    memory.CheckApart(inputs);
+    state_->Run({.inputs = inputs, .outputs = absl::MakeSpan(outputs), .buffers = &memory});
+    return outputs;
   });
 }
 
@@ -164,6 +214,16 @@ absl::StatusOr<std::vector<StepProfile>> Executable::Profile(std::vector<Tensor>
 }
 
 const Program& Executable::program() const { return state_->program; }
+
+const Graph& Executable::graph() const {
+  return state_->compiled ? state_->compiled->graph() : program().graph();
+}
+
+std::vector<std::vector<const Node*>> Executable::fused_groups() const {
+  std::vector<std::vector<const Node*>> groups;
+  if (state_->compiled) state_->compiled->ListFusedGroups(groups);
+  return groups;
+}
 
 std::string Executable::ToString() const {
   return state_->compiled ? state_->compiled->ToString() : program().ToString();

@@ -8,6 +8,7 @@
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/run_control_flow.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -45,7 +46,12 @@ CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, const Context& 
   const auto give_slot = [&](const Node* node) {
     if (slots_[node->id()] == 0 && !constants_.contains(node)) slots_[node->id()] = slot_count_++;
   };
-  for (const Node* result : graph_->output()->inputs()) give_slot(result);
+  const Nodes& results = graph_->output()->inputs();
+  result_in_slot_.resize(slot_count_);
+  for (size_t i = 0; i < results.size(); ++i) {
+    give_slot(results[i]);
+    result_in_slot_.resize(slot_count_, i);
+  }
   for (Stage& stage : stages_) {
     stage.SetConstantsApart([&](const Node* input) { return constants_.contains(input); });
     for (const Node* input : stage.inputs) give_slot(input);
@@ -79,7 +85,10 @@ Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings) const
     lowering.Define(*input, plan.AddConstant(constants_.at(input).data(), input->type().dtype(),
                                              lowering.SizesOf(*input)));
   }
-  for (const Group& group : stage.groups) lowering.Lower(group);
+  for (const Group& group : stage.groups) {
+    ThrowIfStopped();
+    lowering.Lower(group);
+  }
   Arrays results;
   for (const Node* result : stage.results) results.push_back(lowering.ArrayOf(*result));
   return std::move(plan).Finish(results, context_.reuse_memory);
@@ -100,14 +109,18 @@ void CompiledGraph::RunPlan(const Stage& stage, const Plan& plan, Frame& frame) 
   std::vector<Tensor>& tensors = frame.workspace.tensors;
   const auto input = [&](size_t i) -> Tensor& { return tensors[slots_[stage.inputs[i]->id()]]; };
   std::vector<void*>& bases = frame.workspace.bases;
+  const internal::MemoryCharge arena(plan.arena_bytes);
   bases.assign(1, frame.workspace.Arena(plan.arena_bytes));
   for (size_t i = 0; i < stage.inputs.size(); ++i) bases.push_back(input(i).mutable_data());
   for (size_t i = 0; i < plan.results.size(); ++i) {
     const auto& [type, same_as, donor] = plan.results[i];
+    const uint32_t slot = slots_[stage.results[i]->id()];
     // It may hold what the caller supplied.
-    Tensor& result = tensors[slots_[stage.results[i]->id()]];
+    Tensor& result = tensors[slot];
     if (same_as) {
       result = input(*same_as).WithType(type);
+    } else if (frame.buffers != nullptr && slot < result_in_slot_.size()) {
+      result = frame.buffers->View(result_in_slot_[slot], type);
     } else if (donor && stage.last_use[*donor] && input(*donor).IsSoleOwner()) {
       result = input(*donor).type().Is(type) ? input(*donor) : input(*donor).WithType(type);
     } else if (!result.IsSoleOwner() || !result.type().Is(type)) {
@@ -171,12 +184,12 @@ void CompiledGraph::RunStages(std::shared_ptr<const Bound>& bound, Frame& frame)
 }
 
 void CompiledGraph::Run(const RunArguments& arguments) const {
-  const auto& [inputs, outputs, donor, profile] = arguments;
+  const auto& [inputs, outputs, donor, profile, buffers] = arguments;
   const int threads = context_.threads > 0 ? context_.threads : kernels::DefaultThreadCount();
   const kernels::ScopedThreadLimit limit(threads);
   CheckArgumentCount(*graph_, inputs.size());
   const WorkspacePool::Lease lease(context_.workspaces);
-  Frame frame{*lease, profile};
+  Frame frame{*lease, profile, buffers};
   // The types that passed their checks once pass them again, so only a new key is checked.
   CacheKey& key = frame.workspace.key;
   key.assign(1, threads);
@@ -189,6 +202,7 @@ void CompiledGraph::Run(const RunArguments& arguments) const {
     return std::make_shared<const Bound>(Bind(std::move(bindings), 0));
   });
 
+  ThrowIfStopped();  // The last point at which donated inputs are still whole.
   frame.workspace.tensors.resize(slot_count_);
   const Nodes& results = graph_->output()->inputs();
   // Inputs come first, since the caller may have passed one list as both.
@@ -208,6 +222,17 @@ std::vector<Tensor> CompiledGraph::Run(std::vector<Tensor>& inputs,
   std::vector<Tensor> outputs(graph_->output()->inputs().size());
   Run({inputs, absl::MakeSpan(outputs), &inputs, profile});
   return outputs;
+}
+
+void CompiledGraph::ListFusedGroups(std::vector<std::vector<const Node*>>& groups) const {
+  for (const Stage& stage : stages_) {
+    for (const Group& group : stage.groups) {
+      if (group.nodes.size() > 1) groups.push_back(group.nodes);
+    }
+    if (const auto bodies = subgraphs_.find(stage.call); bodies != subgraphs_.end()) {
+      for (const auto& body : bodies->second) body->ListFusedGroups(groups);
+    }
+  }
 }
 
 std::string CompiledGraph::ToString() const {

@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "isotrace/ir/bindings.h"
 #include "isotrace/runtime/bounded_cache.h"
+#include "isotrace/runtime/output_buffers.h"
 #include "isotrace/runtime/plan.h"
 #include "isotrace/runtime/stages.h"
 #include "isotrace/runtime/weight_cache.h"
@@ -40,6 +41,8 @@ struct RunArguments {
   // that nobody else holds.
   std::vector<Tensor>* donor = nullptr;
   std::vector<StepProfile>* profile = nullptr;
+  // Where kernels write the results. One that no kernel writes is not put there.
+  const OutputBuffers* buffers = nullptr;
 };
 
 // Thread-safe.
@@ -54,6 +57,9 @@ class CompiledGraph {
   // Donates the inputs.
   std::vector<Tensor> Run(std::vector<Tensor>& inputs, std::vector<StepProfile>* profile) const;
 
+  const Graph& graph() const { return *graph_; }
+  // Appends the groups of several calls, those of subgraphs too.
+  void ListFusedGroups(std::vector<std::vector<const Node*>>& groups) const;
   std::string ToString() const;
   size_t cached_plans() const { return bound_.size(); }
   // The largest of any plan so far.
@@ -71,6 +77,7 @@ class CompiledGraph {
   struct Frame {
     Workspace& workspace;
     std::vector<StepProfile>* profile;
+    const OutputBuffers* buffers;
   };
 
   void CompileSubgraphs(const Node& call);
@@ -89,6 +96,8 @@ class CompiledGraph {
   // Where a frame keeps each tensor that passes between stages, by node id.
   std::vector<uint32_t> slots_;
   size_t slot_count_ = 0;
+  // The first slots hold results. This is the position of each among the graph's.
+  std::vector<size_t> result_in_slot_;
   // Of each control-flow call, in the order of its attributes.
   absl::flat_hash_map<const Node*, std::vector<std::unique_ptr<CompiledGraph>>> subgraphs_;
   mutable BoundedCache<Bound> bound_;

@@ -8,6 +8,7 @@
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/mode_stack.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -91,6 +92,7 @@ class Folder {
     // A call that fails is left to fail when the program runs.
     const absl::StatusOr<Tensors> result =
         Catch([&] { return Dispatch({call.op(), std::move(inputs), call.attrs()}); });
+    ThrowIfStopped();
     if (!result.ok()) return;
     if (FactsOf(call).pending_uses > 0) FactsOf(call).value = (*result)[0];
     // A view is never replaced, so it goes on needing its source.

@@ -6,6 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -34,6 +35,7 @@ void Plan::Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile)
   };
   absl::InlinedVector<void*, 32> operands;
   for (const Step& step : steps) {
+    ThrowIfStopped();
     if (step.unless_finite &&
         std::isfinite(*reinterpret_cast<const float*>(resolve(*step.unless_finite)))) {
       continue;
