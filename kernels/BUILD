@@ -34,8 +34,7 @@ isotrace_library(
     name = "parallel",
     srcs = ["parallel.cc"],
     hdrs = ["parallel.h"],
-    copts = ["-fopenmp"],
-    linkopts = ["-fopenmp"],
+    linkopts = ["-l:libgomp.so.1"],
     visibility = ["//:internal"],
     deps = [
         "@com_google_absl//absl/algorithm:container",
@@ -92,8 +91,10 @@ isotrace_library(
     visibility = ["//:internal"],
     deps = [
         ":kernel",
+        "//ir:error",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
         "@onednn",
     ],
 )

@@ -1,6 +1,5 @@
 #include "isotrace/kernels/parallel.h"
 
-#include <omp.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -16,6 +15,28 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"
+
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
+// GNU's OpenMP library, whose threads oneDNN uses. With Clang, -fopenmp would bring in another.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+void GOMP_parallel(void (*function)(void*), void* data, unsigned threads, unsigned flags);
+int omp_get_dynamic();
+int omp_get_max_active_levels();
+int omp_get_max_threads();
+int omp_get_num_procs();
+int omp_get_num_threads();
+int omp_get_thread_limit();
+int omp_get_thread_num();
+int omp_in_parallel();
+int omp_pause_resource_all(int kind);
+void omp_set_dynamic(int dynamic);
+void omp_set_num_threads(int threads);
+}
+// NOLINTEND(readability-identifier-naming)
 
 namespace isotrace::kernels {
 namespace {
@@ -73,6 +94,40 @@ int AvailableCpus() {
   return available;
 }
 
+// The most threads that a region begun here would get. oneDNN never nests regions.
+int GrantedThreads() {
+  return omp_in_parallel() != 0 || omp_get_max_active_levels() == 0 ? 1 : omp_get_thread_limit();
+}
+
+// Shows ThreadSanitizer an order that the OpenMP library, which is not instrumented, keeps.
+struct Handover {
+#ifdef __SANITIZE_THREAD__
+  void Release() { __tsan_release(this); }
+  void Acquire() { __tsan_acquire(this); }
+#else
+  void Release() {}
+  void Acquire() {}
+#endif
+};
+
+// Runs `body`, which must not throw, on each of at most that many threads.
+template <typename Body>
+void RunRegion(int threads, const Body& body) {
+  struct Region {
+    const Body& body;
+    Handover start, end;
+  } region{body};
+  const auto run = [](void* data) {
+    auto& shared = *static_cast<Region*>(data);
+    shared.start.Acquire();
+    shared.body();
+    shared.end.Release();
+  };
+  region.start.Release();
+  GOMP_parallel(run, &region, threads, /*flags=*/0);
+  region.end.Acquire();
+}
+
 // The threads of one loop. Loops that callers run at the same time share the CPUs out. A lone one
 // has the whole team even if it needs less, because GNU OpenMP ends the threads that it leaves out.
 class Team {
@@ -95,8 +150,9 @@ class Team {
 // A child of fork has none of the pool's threads, and GNU OpenMP would wait for them for ever.
 // Releasing the pool first makes both processes start a new one when they next need it.
 void ReleasePoolBeforeFork() {
+  constexpr int kSoftPause = 1;
   [[maybe_unused]] static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+      pthread_atfork([] { omp_pause_resource_all(kSoftPause); }, nullptr, nullptr);
 }
 
 }  // namespace
@@ -120,15 +176,22 @@ std::optional<int> CgroupCpuQuota(const std::string& membership, const std::stri
   return least;
 }
 
-int DefaultThreadCount() { return std::min(AvailableCpus(), omp_get_max_threads()); }
+int DefaultThreadCount() {
+  return std::min({AvailableCpus(), omp_get_max_threads(), GrantedThreads()});
+}
 
-ScopedThreadLimit::ScopedThreadLimit(int threads) : previous_(omp_get_max_threads()) {
+ScopedThreadLimit::ScopedThreadLimit(int threads)
+    : threads_(std::min(threads, GrantedThreads())),
+      previous_(omp_get_max_threads()),
+      was_dynamic_(omp_get_dynamic() != 0) {
   ReleasePoolBeforeFork();
-  if (threads != previous_) omp_set_num_threads(threads);
+  if (threads_ != previous_) omp_set_num_threads(threads_);
+  if (was_dynamic_) omp_set_dynamic(0);
 }
 
 ScopedThreadLimit::~ScopedThreadLimit() {
   if (omp_get_max_threads() != previous_) omp_set_num_threads(previous_);
+  if (was_dynamic_) omp_set_dynamic(1);
 }
 
 int ThreadsFor(double cycles) {
@@ -138,7 +201,9 @@ int ThreadsFor(double cycles) {
 
 Interval PartOf(int64_t size, int64_t unit, int64_t part, int64_t parts) {
   const int64_t units = (size + unit - 1) / unit;
-  return {units * part / parts * unit, std::min(size, units * (part + 1) / parts * unit)};
+  // units * i / parts, whose product could overflow.
+  const auto start = [&](int64_t i) { return units / parts * i + units % parts * i / parts; };
+  return {start(part) * unit, std::min(size, start(part + 1) * unit)};
 }
 
 int64_t PrivateCacheBytes() {
@@ -180,18 +245,19 @@ void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int6
   std::mutex mutex;
   std::exception_ptr failure;
   int failed_share = shares;
-#pragma omp parallel num_threads(team.size())
-  for (int share = omp_get_thread_num(); share < shares; share += omp_get_num_threads()) {
-    try {
-      body(start(share), start(share + 1), share);
-    } catch (...) {
-      const std::scoped_lock lock(mutex);
-      if (share < failed_share) {
-        failed_share = share;
-        failure = std::current_exception();
+  RunRegion(team.size(), [&] {
+    for (int share = omp_get_thread_num(); share < shares; share += omp_get_num_threads()) {
+      try {
+        body(start(share), start(share + 1), share);
+      } catch (...) {
+        const std::scoped_lock lock(mutex);
+        if (share < failed_share) {
+          failed_share = share;
+          failure = std::current_exception();
+        }
       }
     }
-  }
+  });
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -14,10 +14,12 @@ namespace isotrace::kernels {
 // `membership` is a file like /proc/self/cgroup and `mount` a folder like /sys/fs/cgroup.
 std::optional<int> CgroupCpuQuota(const std::string& membership, const std::string& mount);
 
-// The least of OpenMP's own setting, the CPUs in the affinity mask and the cgroup quota.
+// The least of OpenMP's own settings, the CPUs in the affinity mask and the cgroup quota.
 int DefaultThreadCount();
 
-// Sets how many threads the calling thread's kernels use, oneDNN's included.
+// Sets how many threads the calling thread's kernels use, oneDNN's included. oneDNN divides
+// its work as it prepares a kernel, and counts on getting that many threads in each run. So the
+// limit is lowered to what OpenMP will grant, which inside a parallel region is 1.
 class ScopedThreadLimit {
  public:
   explicit ScopedThreadLimit(int threads);
@@ -25,8 +27,13 @@ class ScopedThreadLimit {
   ScopedThreadLimit& operator=(const ScopedThreadLimit&) = delete;
   ~ScopedThreadLimit();
 
+  // A kernel may run only under the number that it was prepared under.
+  int threads() const { return threads_; }
+
  private:
+  int threads_;
   int previous_;
+  bool was_dynamic_;
 };
 
 // How many threads, up to the limit, are worth starting for about that many cycles of work.
