@@ -17,7 +17,11 @@ Extents Select(const Extents& values, const Extents& order) {
 
 int64_t Product(const Extents& sizes) {
   if (std::ranges::find(sizes, 0) != sizes.end()) return 0;
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
+  int64_t product = 1;
+  for (const int64_t size : sizes) {
+    if (__builtin_mul_overflow(product, size, &product)) return INT64_MAX;
+  }
+  return product;
 }
 
 Layout Layout::Dense(const Extents& sizes) {
@@ -42,6 +46,13 @@ bool Layout::SameAs(const Layout& other) const {
     if (sizes[dim] != 1 && strides[dim] != other.strides[dim]) return numel() == 0;
   }
   return true;
+}
+
+bool Layout::Repeats() const {
+  for (size_t dim = 0; dim < rank(); ++dim) {
+    if (sizes[dim] > 1 && strides[dim] == 0) return true;
+  }
+  return false;
 }
 
 Extents Layout::Order() const {

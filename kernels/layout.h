@@ -11,6 +11,7 @@
 
 namespace isotrace::kernels {
 
+// It stops at INT64_MAX, which a window's volume or a count of operations can exceed.
 int64_t Product(const Extents& sizes);
 
 // Strides count elements and are never negative. A stride of 0 repeats an element.
@@ -32,6 +33,8 @@ struct Layout {
   // Row-major after some permutation.
   bool IsCompact() const { return SameAs(Dense(sizes, Order())); }
 
+  // Whether some element stands in several positions.
+  bool Repeats() const;
   // The dimensions from outermost to innermost. Those of size 1 or stride 0 keep their place.
   Extents Order() const;
 

@@ -18,6 +18,16 @@ namespace {
 // The results of merged products live until the last of them is used.
 constexpr size_t kMaxMerged = 4;
 
+// Whether it is a constant view, and none on the way to it has more elements than the capture.
+bool IsStoredConstant(const Node& node) {
+  if (!IsConstantView(node)) return false;
+  for (const Node* view = &node; view->is_call(); view = view->input(0)) {
+    if (view->Calls(prim::expand) && !view->type().numel().Is(view->input(0)->type().numel()))
+      return false;
+  }
+  return true;
+}
+
 Tensor ValueOf(const Node& constant) {
   if (!constant.is_call()) return CapturedValue(constant);
   return Dispatch({constant.op(), {ValueOf(*constant.input(0))}, constant.attrs()})[0];
@@ -30,7 +40,7 @@ std::optional<std::vector<double>> PerChannel(const Node& operand, const Node& p
     return std::vector<double>(channels, static_cast<float>(*number));
   }
   const Type& type = operand.type();
-  if (!IsConstantView(operand) || type.dtype() != DType::kFloat32) return std::nullopt;
+  if (!IsStoredConstant(operand) || type.dtype() != DType::kFloat32) return std::nullopt;
   for (int64_t dim = -type.rank(); dim < 0; ++dim) {
     if (dim != ChannelDim(product) && !type.size(dim).Is(1)) return std::nullopt;
   }
@@ -113,8 +123,8 @@ struct Affine {
 bool HasConstantWeights(const Node& node) {
   if (!IsProduct(node)) return false;
   const Node& weights = *node.input(1);
-  return (IsConstantView(weights) || IsWidenedWeights(weights)) && !weights.Calls(prim::expand) &&
-         !weights.type().numel().Is(0);
+  return IsStoredConstant(IsWidenedWeights(weights) ? *weights.input(0) : weights) &&
+         !weights.Calls(prim::expand) && !weights.type().numel().Is(0);
 }
 
 // Merging would cost these a fused residual, or a copy.

@@ -40,6 +40,12 @@ std::optional<Opcode> PrimitiveOpcode(const Op& op) {
   return found == table->end() ? std::nullopt : std::optional(found->second);
 }
 
+std::optional<double> NumberOf(const Node& node) {
+  const Type& type = node.type();
+  if (!type.is_number() || !type.number().is_constant()) return std::nullopt;
+  return type.number().ToDouble();
+}
+
 bool IsView(const Node& node) {
   return node.Calls(prim::reshape) || node.Calls(prim::permute) || node.Calls(prim::expand) ||
          node.Calls(prim::slice) || node.Calls(prim::detach);
@@ -51,14 +57,19 @@ Dims OrderOf(const Node& permute) {
   return order;
 }
 
-bool IsConstantView(const Node& node) {
+const Node& BehindFixedViews(const Node& node) {
   // Simplify merges views, so a longer chain is not worth walking from each of its users.
   constexpr int kMaxViews = 8;
   const Node* source = &node;
   for (int i = 0; i < kMaxViews && IsView(*source) && source->size_inputs().empty(); ++i) {
     source = source->input(0);
   }
-  return source->kind() == Node::Kind::kCapture && source->type().is_tensor();
+  return *source;
+}
+
+bool IsConstantView(const Node& node) {
+  const Node& source = BehindFixedViews(node);
+  return source.kind() == Node::Kind::kCapture && source.type().is_tensor();
 }
 
 bool IsWidenedConstant(const Node& node) {
@@ -92,9 +103,7 @@ Activation ActivationOf(const Node& node) {
   using enum Activation::Kind;
   if (!IsF32(node.type()) || node.inputs().empty() || !IsF32(node.input(0)->type())) return {};
   if (node.Calls(prim::maximum) || node.Calls(prim::minimum)) {
-    const Type& type = node.input(1)->type();
-    if (!type.is_number() || !type.number().is_constant()) return {};
-    const auto bound = static_cast<float>(type.number().ToDouble());
+    const auto bound = static_cast<float>(NumberOf(*node.input(1)).value_or(NAN));
     if (std::isnan(bound)) return {};
     return node.Calls(prim::maximum) ? Activation{kClamp, bound}
                                      : Activation{.kind = kClamp, .high = bound};

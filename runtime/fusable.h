@@ -14,12 +14,17 @@ namespace isotrace::runtime {
 
 constexpr bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBFloat16; }
 
+// The value of a number that is the same on every run.
+std::optional<double> NumberOf(const Node& node);
+
 // Whether the result is its first operand's elements under other strides.
 bool IsView(const Node& node);
 
 // A permute's dimensions, none of them negative.
 Dims OrderOf(const Node& permute);
-// A capture, or views of one that are the same at every size.
+// What lies behind the views that are the same at every size, or behind the first few of them.
+const Node& BehindFixedViews(const Node& node);
+// A capture, or such views of one.
 bool IsConstantView(const Node& node);
 // Such a one of 16-bit floats, converted to f32.
 bool IsWidenedConstant(const Node& node);

@@ -55,11 +55,7 @@ class FusedLowering {
 
   // Whether the array has an element of its own for each point of the loop.
   bool Fills(const Array& array) const {
-    if (array.sizes() != program_.sizes) return false;
-    for (size_t dim = 0; dim < array.layout.rank(); ++dim) {
-      if (array.sizes()[dim] > 1 && array.layout.strides[dim] == 0) return false;
-    }
-    return true;
+    return array.sizes() == program_.sizes && !array.layout.Repeats();
   }
 
   // Results follow the layout of an operand, so that channels-last images stay so.

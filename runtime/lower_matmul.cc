@@ -65,13 +65,15 @@ std::optional<Array> Packed(Lowering& lowering, const Node& weights, const Exten
     stored = part->type().dtype();
     const std::optional<Layout> matrix =
         SharedMatrix(lowering.ArrayOf(*part).layout.InBatchOf(out));
-    if (!matrix) return std::nullopt;
+    if (!matrix || matrix->Repeats()) return std::nullopt;
     blocks.push_back({data, matrix->strides[0], matrix->strides[1], matrix->sizes[1], stored});
     sizes = {matrix->sizes[0], sizes[1] + matrix->sizes[1]};
   }
   const std::optional<DType> dtype = PackedType(sizes, stored, cache->int8());
   if (!dtype) return std::nullopt;
-  return lowering.plan().AddConstant(cache->Matrix(sizes[0], blocks, *dtype), *dtype, sizes);
+  const void* packed = cache->Matrix(sizes[0], blocks, *dtype);
+  if (packed == nullptr) return std::nullopt;
+  return lowering.plan().AddConstant(packed, *dtype, sizes);
 }
 
 // The classes of shapes in which //benchmarks/kernels:matmul shows our kernel level or ahead:

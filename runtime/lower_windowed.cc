@@ -76,29 +76,34 @@ kernels::Window WindowOf(const Node& pool, const Extents& input, const Extents& 
 }
 
 double FlopsOf(const Convolution& convolution) {
-  const int64_t depth = convolution.taps() * convolution.inputs() / convolution.groups;
+  const int64_t depth = convolution.inputs() / convolution.groups * convolution.taps();
   return 2 * static_cast<double>(kernels::Product(convolution.window.output)) *
          static_cast<double>(depth);
 }
 
-Array LowerBackwardInput(Lowering& lowering, const Node& call) {
+std::optional<Array> LowerBackwardInput(Lowering& lowering, const Node& call) {
+  const Convolution convolution =
+      ConvolutionOf(call, lowering.SizesOf(call), lowering.SizesOf(*call.input(1)),
+                    lowering.SizesOf(*call.input(0)));
+  kernels::KernelPtr kernel = kernels::PrepareConvolutionBackwardInput(convolution);
+  if (kernel == nullptr) return std::nullopt;
   const Array gradient = Image(lowering, *call.input(0));
   const Array weights = lowering.plan().RowMajor(lowering.ArrayOf(*call.input(1)));
   Array out = NewImage(lowering, call);
-  const Convolution convolution =
-      ConvolutionOf(call, out.sizes(), weights.sizes(), gradient.sizes());
-  lowering.plan().Emit(kernels::PrepareConvolutionBackwardInput(convolution), {gradient, weights},
-                       {out}, FlopsOf(convolution));
+  lowering.plan().Emit(std::move(kernel), {gradient, weights}, {out}, FlopsOf(convolution));
   return out;
 }
 
-Array LowerBackwardWeight(Lowering& lowering, const Node& call) {
+std::optional<Array> LowerBackwardWeight(Lowering& lowering, const Node& call) {
+  const Extents sizes = lowering.SizesOf(call);
+  const Convolution convolution = ConvolutionOf(call, lowering.SizesOf(*call.input(1)), sizes,
+                                                lowering.SizesOf(*call.input(0)));
+  kernels::KernelPtr kernel = kernels::PrepareConvolutionBackwardWeight(convolution);
+  if (kernel == nullptr) return std::nullopt;
   const Array gradient = Image(lowering, *call.input(0));
   const Array input = Image(lowering, *call.input(1));
-  Array out = lowering.plan().AddTemporary(DType::kFloat32, Layout::Dense(lowering.SizesOf(call)));
-  const Convolution convolution = ConvolutionOf(call, input.sizes(), out.sizes(), gradient.sizes());
-  lowering.plan().Emit(kernels::PrepareConvolutionBackwardWeight(convolution), {gradient, input},
-                       {out}, FlopsOf(convolution));
+  Array out = lowering.plan().AddTemporary(DType::kFloat32, Layout::Dense(sizes));
+  lowering.plan().Emit(std::move(kernel), {gradient, input}, {out}, FlopsOf(convolution));
   return out;
 }
 
@@ -126,36 +131,53 @@ Array LowerPool(Lowering& lowering, const Node& call, Pooling pooling) {
   return out;
 }
 
-Array LowerUnpool(Lowering& lowering, const Node& call, Pooling pooling) {
+std::optional<Array> LowerUnpool(Lowering& lowering, const Node& call, Pooling pooling) {
+  const kernels::Window window =
+      WindowOf(call, lowering.SizesOf(call), lowering.SizesOf(*call.input(0)));
+  kernels::KernelPtr kernel = kernels::PrepareUnpooling(pooling, window);
+  const bool is_own = kernel != nullptr;
+  if (!is_own) kernel = kernels::PrepareOneDnnPooling(pooling, window);
+  if (kernel == nullptr) return std::nullopt;
   Arrays inputs;
   for (const Node* input : call.inputs()) inputs.push_back(Image(lowering, *input));
   Array out = NewImage(lowering, call);
-  const kernels::Window window = WindowOf(call, out.sizes(), inputs[0].sizes());
-  if (kernels::KernelPtr tiled = kernels::PrepareUnpooling(pooling, window)) {
-    lowering.plan().Emit(std::move(tiled), inputs, {out});
-    return out;
-  }
-  lowering.plan().Emit(kernels::PrepareOneDnnPooling(pooling, window), inputs, {out});
-  if (pooling == Pooling::kMaxBackward) RedoUnlessFinite(lowering, call, inputs[1], out);
+  lowering.plan().Emit(std::move(kernel), inputs, {out});
+  if (!is_own && pooling == Pooling::kMaxBackward) RedoUnlessFinite(lowering, call, inputs[1], out);
   return out;
 }
 
 // For constant weights. docs/performance.md compares these kernels with oneDNN's.
-void EmitOwnConvolution(Lowering& lowering, const Group& group, Convolution convolution,
-                        const float* data, const Array& out) {
+std::optional<Array> LowerOwnConvolution(Lowering& lowering, const Group& group,
+                                         Convolution convolution, const float* data) {
   const Node& call = *group.nodes[0];
   const bool is_depthwise = convolution.groups != 1;
+  if (data == nullptr || (is_depthwise && !kernels::SuitsDepthwise(convolution)))
+    return std::nullopt;
   WeightCache& cache = *lowering.weights();
+  const float* filter =
+      is_depthwise ? cache.DepthwiseFilter(convolution, data) : cache.Filter(convolution, data);
+  if (filter == nullptr) return std::nullopt;
+  Array out = NewImage(lowering, call);
   Arrays inputs = {
       InsideBorders(lowering, call.input(0), 0, convolution.window),
-      lowering.plan().AddConstant(
-          is_depthwise ? cache.DepthwiseFilter(convolution, data) : cache.Filter(convolution, data),
-          DType::kFloat32, lowering.SizesOf(*call.input(1)))};
+      lowering.plan().AddConstant(filter, DType::kFloat32, lowering.SizesOf(*call.input(1)))};
   AddEpilogueOperands(lowering, group, out, inputs);
   auto* prepare = is_depthwise                          ? kernels::PrepareDepthwise
                   : kernels::SuitsWinograd(convolution) ? kernels::PrepareWinograd
                                                         : kernels::PrepareDirectConvolution;
   lowering.plan().Emit(prepare(convolution, group.epilogue), inputs, {out}, FlopsOf(convolution));
+  return out;
+}
+
+// Applies the group's epilogue to `product` in a loop of its own.
+Array LowerEpilogue(Lowering& lowering, const Group& group, Array product) {
+  if (group.nodes.size() == 1) return product;
+  const Node* last = group.nodes.back();
+  lowering.Define(*group.nodes[0], std::move(product));
+  LowerFused(
+      lowering,
+      {.nodes = {group.nodes.begin() + 1, group.nodes.end()}, .results = {last}, .loop = last});
+  return lowering.ArrayOf(*last);
 }
 
 }  // namespace
@@ -173,30 +195,22 @@ bool IsBorder(const Node& node) {
 Array LowerConvolution(Lowering& lowering, const Group& group) {
   const Node& call = *group.nodes[0];
   const Array weights = lowering.ArrayOf(*call.input(1));
-  Array out = NewImage(lowering, call);
-  const Convolution convolution =
-      ConvolutionOf(call, lowering.SizesOf(*call.input(0)), weights.sizes(), out.sizes());
+  const Convolution convolution = ConvolutionOf(call, lowering.SizesOf(*call.input(0)),
+                                                weights.sizes(), lowering.SizesOf(call));
   const auto* data = static_cast<const float*>(
       weights.layout.IsRowMajor() ? lowering.ConstantWeights(*call.input(1)) : nullptr);
-  if (data != nullptr && (convolution.groups == 1 || kernels::SuitsDepthwise(convolution))) {
-    EmitOwnConvolution(lowering, group, convolution, data, out);
-    return out;
-  }
+  if (std::optional<Array> out = LowerOwnConvolution(lowering, group, convolution, data))
+    return *std::move(out);
   const bool fuses = group.epilogue.activation.suits_onednn();
+  kernels::KernelPtr kernel = kernels::PrepareConvolution(
+      convolution, fuses ? group.epilogue : Epilogue(),
+      data == nullptr ? nullptr : lowering.weights()->ForOneDnn(convolution, data));
+  if (kernel == nullptr) return LowerEpilogue(lowering, group, lowering.Reference(call));
+  Array out = NewImage(lowering, call);
   Arrays inputs = {Image(lowering, *call.input(0)), lowering.plan().RowMajor(weights)};
   if (fuses) AddEpilogueOperands(lowering, group, out, inputs);
-  lowering.plan().Emit(
-      kernels::PrepareConvolution(
-          convolution, fuses ? group.epilogue : Epilogue(),
-          data == nullptr ? nullptr : &lowering.weights()->ForOneDnn(convolution, data)),
-      inputs, {out}, FlopsOf(convolution));
-  if (fuses) return out;
-  const Node* last = group.nodes.back();
-  lowering.Define(call, out);
-  LowerFused(
-      lowering,
-      {.nodes = {group.nodes.begin() + 1, group.nodes.end()}, .results = {last}, .loop = last});
-  return lowering.ArrayOf(*last);
+  lowering.plan().Emit(std::move(kernel), inputs, {out}, FlopsOf(convolution));
+  return fuses ? out : LowerEpilogue(lowering, group, out);
 }
 
 std::optional<Array> LowerWindowed(Lowering& lowering, const Node& call) {

@@ -84,17 +84,10 @@ void LowerBesideEmpty(Lowering& lowering, const Node& call) {
 }  // namespace
 
 Extents Lowering::SizesOf(const Node& node) const {
+  const Type type = node.type().Substitute(bindings_);
+  ByteCount(type);
   Extents sizes;
-  // Leaves room for the widest element, and for the padding that kernels add.
-  int64_t room = INT64_MAX / 1024;
-  for (const SymInt& size : node.type().shape()) {
-    sizes.push_back((size.is_constant() ? size : size.Substitute(bindings_)).value());
-    room /= std::max<int64_t>(sizes.back(), 1);
-  }
-  if (room == 0 && std::ranges::find(sizes, 0) == sizes.end()) {
-    FailWith(absl::StatusCode::kResourceExhausted, node.name(), ": ",
-             node.type().Substitute(bindings_), " is too large");
-  }
+  for (const SymInt& size : type.shape()) sizes.push_back(size.value());
   return sizes;
 }
 
@@ -114,13 +107,12 @@ Array Lowering::ArrayOf(const Node& node) {
 }
 
 const void* Lowering::ConstantWeights(const Node& node) {
-  const void* data = plan_.ConstantData(ArrayOf(node));
-  if (weights_ == nullptr || data == nullptr) return nullptr;
+  const Array array = ArrayOf(node);
+  const absl::Span<const std::byte> constant = plan_.ConstantBehind(array);
   // A view that changes with the sizes would be packed again for each of them.
-  for (const Node* view = &node; IsView(*view); view = view->input(0)) {
-    if (!view->size_inputs().empty()) return nullptr;
-  }
-  return data;
+  if (weights_ == nullptr || constant.empty() || IsView(BehindFixedViews(node))) return nullptr;
+  weights_->AddSource(constant);
+  return constant.data() + array.offset * ByteSize(array.dtype);
 }
 
 Array Lowering::Reference(const Node& call) {

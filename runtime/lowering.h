@@ -39,7 +39,7 @@ class Lowering {
   Array ArrayOf(const Node& node);
   // Whether it is such a one in this stage, so that its operands are at hand instead.
   bool IsDeferred(const Node& node) const { return deferred_.contains(&node); }
-  // Throws if the value could not be addressed.
+  // Throws for a tensor beyond ByteCount's limit, on which the kernels' arithmetic relies.
   Extents SizesOf(const Node& node) const;
   Attrs AttrsOf(const Node& node) const { return Substitute(node.attrs(), bindings_); }
   Scalar NumberOf(const Node& node) const { return node.type().number().Substitute(bindings_); }

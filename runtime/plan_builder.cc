@@ -51,10 +51,10 @@ Array PlanBuilder::AddTemporary(DType dtype, const Layout& layout) {
   return Add({}, dtype, layout);
 }
 
-const void* PlanBuilder::ConstantData(const Array& array) const {
+absl::Span<const std::byte> PlanBuilder::ConstantBehind(const Array& array) const {
   const Storage& storage = storages_[array.storage];
-  if (storage.kind != Storage::Kind::kConstant) return nullptr;
-  return storage.constant + array.offset * ByteSize(array.dtype);
+  if (storage.kind != Storage::Kind::kConstant) return {};
+  return {storage.constant, storage.bytes};
 }
 
 PlanBuilder::Use PlanBuilder::Record(const Array& array) {

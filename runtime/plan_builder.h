@@ -39,8 +39,8 @@ class PlanBuilder {
   // `layout` is compact.
   Array AddTemporary(DType dtype, const kernels::Layout& layout);
 
-  // Null unless the array is a view of a constant that outlives the plan.
-  const void* ConstantData(const Array& array) const;
+  // The whole constant that the array is a view of, if that outlives the plan. Otherwise empty.
+  absl::Span<const std::byte> ConstantBehind(const Array& array) const;
 
   // The nodes that the next steps are for.
   void set_nodes(absl::Span<const Node* const> nodes) { nodes_ = nodes; }

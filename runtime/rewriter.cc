@@ -91,12 +91,6 @@ bool Rewriter::EqualShapes(const Shape& a, const Shape& b) const {
   return EqualTypes(Type(DType::kBool, a), Type(DType::kBool, b), graph_.sizes());
 }
 
-std::optional<double> NumberOf(const Node& node) {
-  const Type& type = node.type();
-  if (!type.is_number() || !type.number().is_constant()) return std::nullopt;
-  return type.number().ToDouble();
-}
-
 Dims Transposition(int64_t rank) {
   Dims order(rank);
   std::iota(order.begin(), order.end(), 0);

@@ -6,6 +6,7 @@
 
 #include "absl/types/span.h"
 #include "isotrace/ir/graph.h"
+#include "isotrace/runtime/fusable.h"
 
 namespace isotrace::runtime {
 
@@ -43,8 +44,6 @@ class Rewriter {
   std::optional<ShapeEnv> strict_;
 };
 
-// The value of a number that is the same on every run.
-std::optional<double> NumberOf(const Node& node);
 inline bool IsNumber(const Node& node, double value) { return NumberOf(node) == value; }
 inline bool HasOneUse(const Node& node) { return node.users().size() == 1; }
 // The order that exchanges the last two dimensions.

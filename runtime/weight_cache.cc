@@ -12,10 +12,23 @@ namespace isotrace::runtime {
 using kernels::Convolution;
 using kernels::PackedMatrix;
 
+void WeightCache::AddSource(absl::Span<const std::byte> constant) {
+  const std::scoped_lock lock(mutex_);
+  if (sources_.emplace(constant.data(), constant.size()).second) source_bytes_ += constant.size();
+}
+
+bool WeightCache::HasRoomFor(size_t bytes) const {
+  // Padding may double a matrix, and it may be used both ways round. Small ones are padded more.
+  constexpr size_t kMultiple = 4;
+  constexpr size_t kAllowance = size_t{16} << 20;
+  return packed_bytes_ + onednn_bytes_ + bytes <= kMultiple * source_bytes_ + kAllowance;
+}
+
 const float* WeightCache::Find(Key key, int64_t floats, absl::FunctionRef<void(float*)> fill) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = packed_.find(key); found != packed_.end()) return found->second;
   const size_t bytes = kernels::AlignUp(floats * sizeof(float));
+  if (!HasRoomFor(bytes)) return nullptr;
   if (slabs_.empty() || slabs_.back().size() - slab_used_ < bytes) {
     slabs_.emplace_back(std::max(bytes, slabs_.empty() ? expected_bytes_ : packed_bytes_ / 8));
     slab_used_ = 0;
@@ -70,12 +83,17 @@ const float* WeightCache::DepthwiseFilter(const Convolution& convolution, const 
   });
 }
 
-kernels::ConstantWeights& WeightCache::ForOneDnn(const Convolution& convolution,
+kernels::ConstantWeights* WeightCache::ForOneDnn(const Convolution& convolution,
                                                  const float* data) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<kernels::ConstantWeights>& weights = onednn_[KeyOf(kOneDnn, convolution, data)];
-  if (weights == nullptr) weights = kernels::MakeConstantWeights(data);
-  return *weights;
+  const size_t bytes = convolution.inputs() / convolution.groups * convolution.outputs() *
+                       convolution.taps() * sizeof(float);
+  if (weights == nullptr && HasRoomFor(bytes)) {
+    weights = kernels::MakeConstantWeights(data);
+    onednn_bytes_ += bytes;
+  }
+  return weights.get();
 }
 
 size_t WeightCache::packed_bytes() const {

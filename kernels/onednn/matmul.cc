@@ -1,5 +1,6 @@
 #include "isotrace/kernels/onednn/matmul.h"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -36,11 +37,16 @@ std::optional<memory::desc> DescribePacked(const Matmul& matmul) {
       matmul.panel_width == 64 ? memory::format_tag::BA16a64b : memory::format_tag::BA16a16b);
 }
 
-}  // namespace
+// Whether one matrix's elements lie close enough together, and there are few enough matrices.
+bool Fits(const Layout& layout) {
+  const size_t row_dim = layout.rank() - 2;
+  const int64_t rows = layout.sizes[row_dim];
+  const int64_t columns = layout.sizes.back();
+  return std::max({rows * layout.strides[row_dim], columns * layout.strides.back(),
+                   layout.numel() / (rows * columns)}) <= onednn::kMostElements;
+}
 
-KernelPtr PrepareOneDnnMatmul(const Matmul& matmul) {
-  if (matmul.out.rank() > DNNL_MAX_NDIMS || !matmul.epilogue.activation.suits_onednn())
-    return nullptr;
+KernelPtr Prepare(const Matmul& matmul) {
   const std::optional<memory::desc> a = DescribeOperand(matmul.a);
   const std::optional<memory::desc> b =
       matmul.panel_width == 0 ? DescribeOperand(matmul.b) : DescribePacked(matmul);
@@ -55,6 +61,16 @@ KernelPtr PrepareOneDnnMatmul(const Matmul& matmul) {
   auto sequence = std::make_unique<onednn::Sequence>();
   sequence->Add(primitive, post.ArgumentsWith({*a, 0}, {*b, 1}));
   return sequence;
+}
+
+}  // namespace
+
+KernelPtr PrepareOneDnnMatmul(const Matmul& matmul) {
+  if (matmul.out.rank() > DNNL_MAX_NDIMS || !matmul.epilogue.activation.suits_onednn() ||
+      !Fits(matmul.a) || !Fits(matmul.b) || !Fits(matmul.out)) {
+    return nullptr;
+  }
+  return onednn::UnlessRefused([&] { return Prepare(matmul); });
 }
 
 }  // namespace isotrace::kernels

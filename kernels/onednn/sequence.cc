@@ -2,10 +2,21 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
+#include "isotrace/ir/error.h"
 
 namespace isotrace::kernels::onednn {
 
 using dnnl::memory;
+
+namespace {
+
+[[noreturn]] void Rethrow(const dnnl::error& error) {
+  FailWith(error.status == dnnl_out_of_memory ? absl::StatusCode::kResourceExhausted
+                                              : absl::StatusCode::kInternal,
+           "oneDNN ", error.what());
+}
+
+}  // namespace
 
 const dnnl::engine& Engine() {
   static const absl::NoDestructor<dnnl::engine> engine(dnnl::engine::kind::cpu, 0);
@@ -64,7 +75,7 @@ void Sequence::Add(const dnnl::primitive_desc_base& primitive, Arguments args) {
   calls_.push_back({dnnl::primitive(primitive.get()), std::move(args)});
 }
 
-void Sequence::Run(void* const* operands, std::byte* scratch) const {
+void Sequence::Run(void* const* operands, std::byte* scratch) const try {
   // Neither a stream nor a memory object may be used by two threads at once.
   thread_local dnnl::stream stream(Engine());
   for (const Call& call : calls_) {
@@ -78,9 +89,18 @@ void Sequence::Run(void* const* operands, std::byte* scratch) const {
     }
     dnnl::error::wrap_c_api(dnnl_primitive_execute(call.primitive.get(), stream.get(),
                                                    static_cast<int>(args.size()), args.data()),
-                            "could not execute a oneDNN primitive");
+                            "could not execute a primitive");
     stream.wait();
   }
+} catch (const dnnl::error& error) {
+  Rethrow(error);
+}
+
+KernelPtr UnlessRefused(absl::FunctionRef<KernelPtr()> prepare) try {
+  return prepare();
+} catch (const dnnl::error& error) {
+  if (error.status == dnnl_out_of_memory) Rethrow(error);
+  return nullptr;
 }
 
 }  // namespace isotrace::kernels::onednn

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "isotrace/kernels/kernel.h"
 #include "isotrace/kernels/layout.h"
 #include "oneapi/dnnl/dnnl.hpp"
@@ -56,6 +57,13 @@ class Sequence final : public Kernel {
   std::string name_;
   size_t scratch_bytes_ = 0;
 };
+
+// Much of oneDNN's arithmetic on sizes is in 32 bits.
+inline constexpr int64_t kMostElements = INT32_MAX;
+
+// What `prepare` returns, or null if oneDNN refuses something that it asks for. Throws
+// kResourceExhausted if oneDNN runs out of memory.
+KernelPtr UnlessRefused(absl::FunctionRef<KernelPtr()> prepare);
 
 }  // namespace isotrace::kernels::onednn
 

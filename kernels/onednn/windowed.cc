@@ -1,8 +1,10 @@
 #include "isotrace/kernels/onednn/windowed.h"
 
+#include <algorithm>
 #include <mutex>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "isotrace/kernels/onednn/post_ops.h"
 #include "isotrace/kernels/onednn/sequence.h"
 
@@ -110,6 +112,34 @@ dnnl::pooling_forward::primitive_desc Forward(Pooling pooling, const Geometry& g
           g.padding, g.padding, onednn::Attributes()};
 }
 
+// oneDNN also takes time and memory in proportion to a window's parameters as it generates code.
+bool Fits(const Window& window) {
+  constexpr int64_t kMostReach = 1 << 16;
+  for (size_t i = 0; i < window.kernel.size(); ++i) {
+    const int64_t span = (window.kernel[i] - 1) * window.dilation[i];
+    if (std::max({span, window.dilation[i], window.stride[i], window.padding[i]}) > kMostReach)
+      return false;
+  }
+  const int64_t batch = window.input[0];
+  return std::max({batch, Product(window.input) / batch, Product(window.output) / batch,
+                   Product(window.kernel)}) <= onednn::kMostElements;
+}
+
+bool Fits(const Convolution& convolution) {
+  return Fits(convolution.window) && Product(WeightSizes(convolution)) <= onednn::kMostElements;
+}
+
+// The sequence that `fill` makes, or null if the problem is not for oneDNN.
+template <typename Problem>
+KernelPtr Prepare(const Problem& problem, absl::FunctionRef<void(Sequence&)> fill) {
+  if (!Fits(problem)) return nullptr;
+  return onednn::UnlessRefused([&]() -> KernelPtr {
+    auto sequence = std::make_unique<Sequence>();
+    fill(*sequence);
+    return sequence;
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data) {
@@ -118,69 +148,69 @@ std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data) {
 
 KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
                              ConstantWeights* constant) {
-  const Extents& output = convolution.window.output;
-  Extents channels(output.size(), 1);
-  channels[1] = output[1];
-  const onednn::PostOps post(epilogue, {output[1]}, channels, ChannelsLast(output));
-  const auto primitive =
-      Forward(convolution, prop_kind::forward_inference, post.bias(), post.attributes());
-  auto sequence = std::make_unique<Sequence>();
-  const memory::desc dense = DenseWeights(convolution);
-  const memory::desc format = primitive.weights_desc();
-  const Place weights = constant == nullptr
-                            ? sequence->Reordered({dense, 1}, format)
-                            : Place{.desc = format, .constant = constant->In(format, dense)};
-  sequence->Add(primitive, post.ArgumentsWith({primitive.src_desc(), 0}, weights));
-  return sequence;
+  return Prepare(convolution, [&](Sequence& sequence) {
+    const Extents& output = convolution.window.output;
+    Extents channels(output.size(), 1);
+    channels[1] = output[1];
+    const onednn::PostOps post(epilogue, {output[1]}, channels, ChannelsLast(output));
+    const auto primitive =
+        Forward(convolution, prop_kind::forward_inference, post.bias(), post.attributes());
+    const memory::desc dense = DenseWeights(convolution);
+    const memory::desc format = primitive.weights_desc();
+    const Place weights = constant == nullptr
+                              ? sequence.Reordered({dense, 1}, format)
+                              : Place{.desc = format, .constant = constant->In(format, dense)};
+    sequence.Add(primitive, post.ArgumentsWith({primitive.src_desc(), 0}, weights));
+  });
 }
 
 KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution) {
-  const auto primitive = BackwardOf<dnnl::convolution_backward_data::primitive_desc>(convolution);
-  auto sequence = std::make_unique<Sequence>();
-  const Place weights =
-      sequence->Reordered({DenseWeights(convolution), 1}, primitive.weights_desc());
-  sequence->Add(primitive, {{DNNL_ARG_DIFF_DST, {primitive.diff_dst_desc(), 0}},
-                            {DNNL_ARG_WEIGHTS, weights},
-                            {DNNL_ARG_DIFF_SRC, {primitive.diff_src_desc(), 2}}});
-  return sequence;
+  return Prepare(convolution, [&](Sequence& sequence) {
+    const auto primitive = BackwardOf<dnnl::convolution_backward_data::primitive_desc>(convolution);
+    const Place weights =
+        sequence.Reordered({DenseWeights(convolution), 1}, primitive.weights_desc());
+    sequence.Add(primitive, {{DNNL_ARG_DIFF_DST, {primitive.diff_dst_desc(), 0}},
+                             {DNNL_ARG_WEIGHTS, weights},
+                             {DNNL_ARG_DIFF_SRC, {primitive.diff_src_desc(), 2}}});
+  });
 }
 
 KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution) {
-  const auto primitive =
-      BackwardOf<dnnl::convolution_backward_weights::primitive_desc>(convolution);
-  auto sequence = std::make_unique<Sequence>();
-  const Place gradient = sequence->Temporary(primitive.diff_weights_desc());
-  sequence->Add(primitive, {{DNNL_ARG_DIFF_DST, {primitive.diff_dst_desc(), 0}},
-                            {DNNL_ARG_SRC, {primitive.src_desc(), 1}},
-                            {DNNL_ARG_DIFF_WEIGHTS, gradient}});
-  sequence->Reorder(gradient, {DenseWeights(convolution), 2});
-  return sequence;
+  return Prepare(convolution, [&](Sequence& sequence) {
+    const auto primitive =
+        BackwardOf<dnnl::convolution_backward_weights::primitive_desc>(convolution);
+    const Place gradient = sequence.Temporary(primitive.diff_weights_desc());
+    sequence.Add(primitive, {{DNNL_ARG_DIFF_DST, {primitive.diff_dst_desc(), 0}},
+                             {DNNL_ARG_SRC, {primitive.src_desc(), 1}},
+                             {DNNL_ARG_DIFF_WEIGHTS, gradient}});
+    sequence.Reorder(gradient, {DenseWeights(convolution), 2});
+  });
 }
 
 KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window) {
-  const Geometry g(window);
-  auto sequence = std::make_unique<Sequence>();
-  if (pooling < Pooling::kMaxBackward) {
-    sequence->Add(Forward(pooling, g, prop_kind::forward_inference),
-                  {{DNNL_ARG_SRC, {g.input, 0}}, {DNNL_ARG_DST, {g.output, 1}}});
-    return sequence;
-  }
-  const auto forward = Forward(pooling, g, prop_kind::forward_training);
-  onednn::Arguments args = {{DNNL_ARG_DIFF_DST, {g.output, 0}}};
-  if (pooling == Pooling::kMaxBackward) {
-    // Only a forward pass can record where the maxima are.
-    const Place positions = sequence->Temporary(forward.workspace_desc());
-    sequence->Add(forward, {{DNNL_ARG_SRC, {g.input, 1}},
-                            {DNNL_ARG_DST, sequence->Temporary(g.output)},
-                            {DNNL_ARG_WORKSPACE, positions}});
-    args.emplace_back(DNNL_ARG_WORKSPACE, positions);
-  }
-  args.push_back({DNNL_ARG_DIFF_SRC, {g.input, static_cast<int>(args.size())}});
-  sequence->Add(dnnl::pooling_backward::primitive_desc(
-                    Engine(), AlgorithmOf(pooling), g.input, g.output, g.stride, g.kernel, g.gaps,
-                    g.padding, g.padding, forward, onednn::Attributes()),
-                std::move(args));
-  return sequence;
+  return Prepare(window, [&](Sequence& sequence) {
+    const Geometry g(window);
+    if (pooling < Pooling::kMaxBackward) {
+      sequence.Add(Forward(pooling, g, prop_kind::forward_inference),
+                   {{DNNL_ARG_SRC, {g.input, 0}}, {DNNL_ARG_DST, {g.output, 1}}});
+      return;
+    }
+    const auto forward = Forward(pooling, g, prop_kind::forward_training);
+    onednn::Arguments args = {{DNNL_ARG_DIFF_DST, {g.output, 0}}};
+    if (pooling == Pooling::kMaxBackward) {
+      // Only a forward pass can record where the maxima are.
+      const Place positions = sequence.Temporary(forward.workspace_desc());
+      sequence.Add(forward, {{DNNL_ARG_SRC, {g.input, 1}},
+                             {DNNL_ARG_DST, sequence.Temporary(g.output)},
+                             {DNNL_ARG_WORKSPACE, positions}});
+      args.emplace_back(DNNL_ARG_WORKSPACE, positions);
+    }
+    args.push_back({DNNL_ARG_DIFF_SRC, {g.input, static_cast<int>(args.size())}});
+    sequence.Add(dnnl::pooling_backward::primitive_desc(
+                     Engine(), AlgorithmOf(pooling), g.input, g.output, g.stride, g.kernel, g.gaps,
+                     g.padding, g.padding, forward, onednn::Attributes()),
+                 std::move(args));
+  });
 }
 
 }  // namespace isotrace::kernels

@@ -1,4 +1,5 @@
-// Convolution and pooling in f32 on oneDNN, forward and backward.
+// Convolution and pooling in f32 on oneDNN, forward and backward. Each kernel is null if oneDNN
+// cannot take the sizes.
 #ifndef ISOTRACE_KERNELS_ONEDNN_WINDOWED_H_
 #define ISOTRACE_KERNELS_ONEDNN_WINDOWED_H_
 

@@ -286,7 +286,7 @@ KernelPtr PrepareDirectConvolution(const Convolution& convolution, const Epilogu
     return std::ranges::count(values, value) == std::ssize(values);
   };
   if (all(window.kernel, 1) && all(window.stride, 1) &&
-      convolution.pixels() * convolution.inputs() == Product(window.input)) {
+      convolution.pixels() == Product(window.input) / convolution.inputs()) {
     return PrepareGemm(matmul);
   }
   return std::make_unique<GemmKernel>(matmul, Patches(window));

@@ -66,7 +66,8 @@ void PoolLine(const PoolingImages& images, int64_t line) {
   const Interval z = Clipped(depth, line / height.output % depth.output);
   const Interval y = Clipped(height, line % height.output);
   const int64_t plane = line / height.output / depth.output * depth.input + z.begin;
-  const auto volume = static_cast<float>(depth.kernel * height.kernel * width.kernel);
+  const auto volume = static_cast<float>(static_cast<double>(depth.kernel * height.kernel) *
+                                         static_cast<double>(width.kernel));
   for (int64_t pixel = 0; pixel < width.output; ++pixel) {
     const Interval x = Clipped(width, pixel);
     const Box box{

@@ -49,7 +49,7 @@ class WinogradKernel final : public Kernel {
         squares_(SquaresOf(convolution)),
         point_(InputPoint(inputs_)),
         depth_(EvenBlock(inputs_, kMostDepth)),
-        threads_(ThreadsFor(static_cast<double>(squares_ * inputs_ * outputs_))) {
+        threads_(ThreadsFor(static_cast<double>(Product({squares_, inputs_, outputs_})))) {
     const int64_t fitting = PrivateCacheBytes() / (kWinogradPoints * (inputs_ + filter_.width) *
                                                    static_cast<int64_t>(sizeof(float)));
     const int64_t square_parts = std::clamp<int64_t>(squares_ / kFewestSquares, 1, threads_);
@@ -202,7 +202,8 @@ bool SuitsWinograd(const Convolution& convolution) {
   const PackedMatrix filter = PackedMatrix::Of(convolution);
   const int64_t tasks = std::max<int64_t>(SquaresOf(convolution) / kFewestSquares, 1) *
                         CeilDiv(convolution.outputs(), filter.width);
-  if (2 * tasks < ThreadsFor(static_cast<double>(convolution.pixels() * filter.floats()) / 32))
+  if (2 * tasks <
+      ThreadsFor(static_cast<double>(Product({convolution.pixels(), filter.floats()})) / 32))
     return false;
   // Transforming the weights costs as much as this many more squares.
   constexpr int64_t kFilterSquares = 10;
