@@ -1,21 +1,50 @@
 load("//tools:defs.bzl", "isotrace_library")
 
+# Saves and loads programs. It links no kernel.
+isotrace_library(
+    name = "saved_program",
+    srcs = ["saved_program.cc"],
+    hdrs = ["saved_program.h"],
+    implementation_deps = [
+        ":file",
+        ":safetensors_file",
+        ":saved_checksums",
+        ":saved_fields",
+        ":saved_interface",
+        ":stored_tensor",
+        ":text",
+        "//ir",
+        "//ir:error",
+        "//tracer:mode_stack",
+        "@com_google_absl//absl/strings",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":model_state",
+        "//tracer",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
 isotrace_library(
     name = "safetensors",
     srcs = ["safetensors.cc"],
     hdrs = ["safetensors.h"],
-    visibility = ["//visibility:public"],
-    deps = [
+    implementation_deps = [
         ":file",
         ":json",
+        ":safetensors_file",
         ":safetensors_header",
-        ":stored_tensor",
         ":text",
         "//ir:error",
+        "@com_google_absl//absl/strings",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
         "//tracer",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
-        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -23,17 +52,37 @@ isotrace_library(
     name = "npy",
     srcs = ["npy.cc"],
     hdrs = ["npy.h"],
-    visibility = ["//visibility:public"],
-    deps = [
+    implementation_deps = [
         ":file",
         ":foreign_file",
         ":stored_tensor",
         ":text",
         "//ir:error",
+        "//ir:internals",
+        "@com_google_absl//absl/strings",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
         "//tracer:mode_stack",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
-        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_library(
+    name = "dlpack",
+    srcs = ["dlpack.cc"],
+    hdrs = ["dlpack.h"],
+    implementation_deps = [
+        ":stored_tensor",
+        "//ir:error",
+        "//ir:internals",
+        "@dlpack",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//tracer:mode_stack",
+        "@com_google_absl//absl/status:statusor",
     ],
 )
 
@@ -76,6 +125,7 @@ isotrace_library(
         "//formats/aten:binding",
         "//ir",
         "//ir:error",
+        "//ir:internals",
         "//tracer",
         "//tracer:internals",
         "@com_google_absl//absl/cleanup",
@@ -88,36 +138,85 @@ isotrace_library(
 )
 
 isotrace_library(
+    name = "saved_checksums",
+    srcs = ["saved_checksums.cc"],
+    hdrs = ["saved_checksums.h"],
+    implementation_deps = [
+        ":saved_fields",
+        "//ir:error",
+        "//tracer:mode_stack",
+        "@com_google_absl//absl/crc:crc32c",
+        "@com_google_absl//absl/strings",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":file",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+isotrace_library(
+    name = "saved_fields",
+    srcs = ["saved_fields.cc"],
+    hdrs = ["saved_fields.h"],
+    implementation_deps = [
+        "//ir:internals",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_library(
+    name = "saved_interface",
+    srcs = ["saved_interface.cc"],
+    hdrs = ["saved_interface.h"],
+    implementation_deps = [
+        ":json",
+        ":saved_fields",
+        ":text",
+        "//ir:error",
+        "//ir:internals",
+        "@com_google_absl//absl/strings",
+    ],
+    deps = ["//tracer:tree"],
+)
+
+isotrace_library(
     name = "json",
     srcs = ["json.cc"],
     hdrs = ["json.h"],
-    deps = [
+    implementation_deps = [
         ":text",
         "//ir:error",
-        "@com_google_absl//absl/types:span",
+        "//ir:internals",
+        "//tracer:mode_stack",
+        "@com_google_absl//absl/strings",
         "@nlohmann_json//:json",
     ],
+    deps = ["@com_google_absl//absl/types:span"],
 )
 
 isotrace_library(
     name = "zip_file",
     srcs = ["zip_file.cc"],
     hdrs = ["zip_file.h"],
-    deps = [
-        ":file",
+    implementation_deps = [
         ":text",
         "//ir:error",
+        "//ir:internals",
+        "//tracer:mode_stack",
+        "@com_google_absl//absl/cleanup",
         "@libzip",
     ],
+    deps = [":file"],
 )
 
 isotrace_library(
     name = "stored_tensor",
     srcs = ["stored_tensor.cc"],
     hdrs = ["stored_tensor.h"],
+    implementation_deps = ["//ir:error"],
     deps = [
         ":file",
-        "//ir:error",
         "//tracer:mode_stack",
     ],
 )
@@ -126,18 +225,23 @@ isotrace_library(
     name = "text",
     srcs = ["text.cc"],
     hdrs = ["text.h"],
-    deps = ["@com_google_absl//absl/strings"],
+    implementation_deps = ["@com_google_absl//absl/strings"],
 )
 
 isotrace_library(
     name = "file",
     srcs = ["file.cc"],
     hdrs = ["file.h"],
-    deps = [
-        "//ir:error",
+    implementation_deps = [
+        "//ir:internals",
+        "//tracer:mode_stack",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
+    ],
+    deps = [
+        "//ir:error",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
     ],
 )
@@ -146,19 +250,41 @@ isotrace_library(
     name = "foreign_file",
     srcs = ["foreign_file.cc"],
     hdrs = ["foreign_file.h"],
-    deps = ["@com_google_absl//absl/strings"],
+    implementation_deps = [
+        ":saved_fields",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_library(
+    name = "safetensors_file",
+    srcs = ["safetensors_file.cc"],
+    hdrs = ["safetensors_file.h"],
+    implementation_deps = [
+        ":stored_tensor",
+        ":text",
+        "@com_google_absl//absl/strings",
+    ],
+    deps = [
+        ":file",
+        ":safetensors_header",
+        "//tracer:mode_stack",
+    ],
 )
 
 isotrace_library(
     name = "safetensors_header",
     srcs = ["safetensors_header.cc"],
     hdrs = ["safetensors_header.h"],
-    deps = [
+    implementation_deps = [
         ":foreign_file",
+        ":saved_fields",
         ":text",
-        "//ir:dtype",
         "//ir:error",
+        "//ir:internals",
+        "//ir:type",
         "@com_google_absl//absl/strings",
         "@nlohmann_json//:json",
     ],
+    deps = ["//ir:dtype"],
 )

@@ -1,11 +1,13 @@
-// Reading a file by mapping it, and writing one so that it is whole or not there.
+// Reading a file by mapping or copying it, and writing one so that it is whole or not there.
 #ifndef ISOTRACE_FORMATS_FILE_H_
 #define ISOTRACE_FORMATS_FILE_H_
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "isotrace/ir/error.h"
 
@@ -18,8 +20,17 @@ struct MappedFile {
   std::shared_ptr<const void> owner;
 };
 
-// Throws an Error that leaves it to the caller to name the path, as WriteAtomically does.
+// Long work on bytes goes in steps of this size, between which it can be stopped.
+inline constexpr size_t kChunkBytes = size_t{8} << 20;
+
+// Is told the share of the work that is done.
+using Progress = absl::FunctionRef<void(double fraction)>;
+inline void IgnoreProgress(double /*fraction*/) {}
+
+// These three throw an Error that leaves it to the caller to name the path.
 MappedFile MapFile(const std::string& path);
+// Reads the file into memory, after which nothing that happens to it matters.
+MappedFile CopyFile(const std::string& path, Progress progress);
 
 // Makes the concatenation of `pieces` the file's content. After a failure or a crash, the path
 // has either all of it or what it had before.

@@ -1,6 +1,9 @@
 #include "isotrace/formats/foreign_file.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
+#include "isotrace/formats/saved_fields.h"
 
 namespace isotrace::formats {
 namespace {
@@ -69,6 +72,7 @@ bool IsOnnx(std::string_view bytes) {
 
 std::optional<std::string_view> DescribeForeignFile(std::string_view bytes) {
   if (bytes.empty()) return "empty";
+  if (IsSavedProgram(bytes)) return "a saved isotrace program; read it with isotrace::Load";
   if (bytes.starts_with("PK\x03\x04")) return DescribeZip(bytes);
   for (const Signature& signature : kSignatures) {
     if (absl::StartsWithIgnoreCase(bytes, signature.mark)) return signature.description;

@@ -5,8 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
+#include "isotrace/tracer/run_limits.h"
 #include "nlohmann/json.hpp"
 
 namespace isotrace::formats {
@@ -46,13 +49,14 @@ class JsonBuilder final : public nlohmann::json_sax<nlohmann::json> {
   }
 
  private:
-  // Readers recurse, so depth is stack. A subgraph of a .pt2 archive costs 8 levels.
-  static constexpr size_t kMaxDepth = 256;
-
   struct Parent {
     std::string_view key;
     size_t first_child;
   };
+
+  void Check(const limits::Limit& limit, size_t count) const {
+    if (std::cmp_greater(count, limit.most)) limit.Refuse(Printable(name_));
+  }
 
   std::string_view Keep(std::string_view text) {
     auto* const copy = static_cast<char*>(arena_.allocate(text.size() + 1, 1));
@@ -61,6 +65,8 @@ class JsonBuilder final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   bool Add(decltype(Json::value_) value) {
+    Check(limits::kJsonValues, ++values_);
+    if (values_ % (1 << 16) == 0) ThrowIfStopped();
     Json& json = pending_.emplace_back();
     json.key_ = key_;
     json.value_ = value;
@@ -68,9 +74,8 @@ class JsonBuilder final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   bool Open() {
-    if (parents_.size() == kMaxDepth) {
-      Fail(Printable(name_), " nests deeper than ", kMaxDepth, " levels");
-    }
+    // Readers recurse, so depth is stack.
+    Check(limits::kJsonDepth, parents_.size() + 1);
     parents_.push_back({key_, pending_.size()});
     return true;
   }
@@ -91,9 +96,13 @@ class JsonBuilder final : public nlohmann::json_sax<nlohmann::json> {
   std::string_view name_, key_;
   std::vector<Json> pending_;  // The children so far of every open parent.
   std::vector<Parent> parents_;
+  size_t values_ = 0;
 };
 
 JsonDocument::JsonDocument(std::string_view text, std::string_view name) {
+  limits::kJsonBytes.Check(text.size());
+  // The parser would take it for the end of the text.
+  if (absl::StrContains(text, '\0')) Fail(Printable(name), " is not valid JSON: it has a NUL byte");
   JsonBuilder builder(arena_, name);
   nlohmann::json::sax_parse(text.data(), text.data() + text.size(), &builder);
   root_ = builder.root();
@@ -136,6 +145,14 @@ const Json& Json::at(size_t index) const {
 const Json& Json::choice() const {
   if (fields().size() != 1) Fail("malformed JSON: expected one field in ", Quoted(key_));
   return fields()[0];
+}
+
+std::string JsonString(std::string_view text) {
+  try {
+    return nlohmann::json(text).dump();
+  } catch (const nlohmann::json::type_error&) {
+    Fail("the text ", Quoted(text), " is not valid UTF-8");
+  }
 }
 
 }  // namespace isotrace::formats

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory_resource>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -53,7 +54,7 @@ class Json {
 // Holds a tree in one arena, which is several times quicker to build and to free than nlohmann's.
 class JsonDocument {
  public:
-  // `name` is for messages. Throws unless `text` is valid and of bounded depth.
+  // `name` is for messages. Throws unless `text` is valid and within the limits.
   JsonDocument(std::string_view text, std::string_view name);
 
   const Json& root() const { return root_; }
@@ -62,6 +63,9 @@ class JsonDocument {
   std::pmr::monotonic_buffer_resource arena_;
   Json root_;
 };
+
+// `text` as a JSON string. Throws unless it is valid UTF-8.
+std::string JsonString(std::string_view text);
 
 }  // namespace isotrace::formats
 

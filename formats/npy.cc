@@ -1,10 +1,12 @@
 #include "isotrace/formats/npy.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -15,6 +17,7 @@
 #include "isotrace/formats/stored_tensor.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 
 namespace isotrace {
 namespace {
@@ -23,7 +26,6 @@ using formats::Layout;
 using formats::Quoted;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kMaxRank = 64;
 
 constexpr std::pair<std::string_view, DType> kDTypes[] = {
     {"b1", DType::kBool},    {"u1", DType::kUInt8},   {"i1", DType::kInt8},
@@ -59,6 +61,7 @@ class HeaderParser {
       }
       if (!Accept(",") && !rest_.starts_with('}')) Expect("}");
     }
+    if (!absl::StripAsciiWhitespace(rest_).empty()) FailAt("its end");
     if (!missing.empty()) Fail("the header has no ", missing[0]);
     return header;
   }
@@ -93,7 +96,8 @@ class HeaderParser {
     const std::string_view description = String();
     header.big_endian = description.starts_with('>');
     const bool has_order = description.find_first_of("<>|=") == 0;
-    const std::string_view code = description.substr(has_order ? 1 : 0);
+    std::string_view code = description.substr(has_order ? 1 : 0);
+    if (code == "?") code = "b1";
     if (code.starts_with('O')) Fail("it holds pickled Python objects; save an array of numbers");
     const auto* known = std::ranges::find(kDTypes, code, [](auto& row) { return row.first; });
     if (known == std::end(kDTypes)) {
@@ -106,7 +110,7 @@ class HeaderParser {
     Dims sizes;
     Expect("(");
     while (!Accept(")")) {
-      if (sizes.size() == kMaxRank) Fail("the array has more than ", kMaxRank, " dimensions");
+      limits::kRank.Check(sizes.size() + 1);
       if (!absl::SimpleAtoi(Take(rest_.find_first_not_of("0123456789")), &sizes.emplace_back())) {
         FailAt("a size from 0 to 2^63 - 1");
       }
@@ -132,15 +136,22 @@ Header TakeHeader(std::string_view& bytes) {
     }
     return std::exchange(bytes, bytes.substr(count)).substr(0, count);
   };
-  const int version = static_cast<unsigned char>(take(kMagic.size() + 2)[kMagic.size()]);
-  if (version < 1 || version > 3) Fail("version ", version, " of the npy format is unsupported");
+  take(kMagic.size());
+  const int version = static_cast<uint8_t>(take(1)[0]), minor = static_cast<uint8_t>(take(1)[0]);
+  if (version < 1 || version > 3 || minor != 0) {
+    FailWith(absl::StatusCode::kUnimplemented, "version ", version, ".", minor,
+             " of the npy format is unsupported");
+  }
   const std::string_view digits = take(version == 1 ? 2 : 4);
   uint32_t length = 0;
   std::memcpy(&length, digits.data(), digits.size());
+  limits::kHeaderBytes.Check(length);
   return HeaderParser(take(length)).Parse();
 }
 
 Layout LayoutOf(const Header& header) {
+  // Within the limit on bytes, no stride overflows.
+  ByteCount(Type(header.dtype, Shape(header.sizes.begin(), header.sizes.end())));
   if (!header.fortran_order) return Layout::RowMajor(header.sizes);
   Layout layout = Layout::RowMajor({header.sizes.rbegin(), header.sizes.rend()});
   std::ranges::reverse(layout.sizes);
@@ -176,7 +187,6 @@ absl::Status SaveNpy(const std::string& path, const Tensor& tensor) {
     if (known == std::end(kDTypes)) {
       Fail("NumPy has no ", tensor.dtype(), "; convert the tensor, or save it as safetensors");
     }
-    if (tensor.shape().size() > kMaxRank) Fail("NumPy allows only ", kMaxRank, " dimensions");
     std::string text =
         absl::StrCat("{'descr': '", ByteSize(tensor.dtype()) == 1 ? "|" : "<", known->first,
                      "', 'fortran_order': False, 'shape': (", absl::StrJoin(tensor.shape(), ", "),

@@ -1,8 +1,6 @@
 #include "isotrace/formats/safetensors.h"
 
-#include <algorithm>
 #include <filesystem>
-#include <functional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -12,30 +10,23 @@
 #include "absl/strings/strip.h"
 #include "isotrace/formats/file.h"
 #include "isotrace/formats/json.h"
+#include "isotrace/formats/safetensors_file.h"
 #include "isotrace/formats/safetensors_header.h"
-#include "isotrace/formats/stored_tensor.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
 
 namespace isotrace {
 namespace {
 
+using formats::DescribeTensor;
 using formats::Quoted;
+using formats::ToEntry;
 using Entry = formats::SafetensorsIndex::Entry;
-
-std::string Describe(std::string_view name) { return absl::StrCat("tensor ", Quoted(name)); }
 
 Safetensors LoadFile(const std::string& path) {
   const formats::MappedFile file = formats::MapFile(path);
   formats::SafetensorsIndex index = formats::ParseSafetensors(file.bytes);
-  Safetensors content = {.metadata = std::move(index.metadata)};
-  for (const Entry& entry : index.entries) {
-    content.tensors[entry.name] =
-        formats::ReadTensor(Describe(entry.name), entry.dtype,
-                            formats::Layout::RowMajor({entry.sizes.begin(), entry.sizes.end()}),
-                            {entry.data, file.owner});
-  }
-  return content;
+  return {formats::ReadEntries(index, file), std::move(index.metadata)};
 }
 
 Safetensors LoadShard(const std::string& index_path, std::string_view name) {
@@ -60,32 +51,18 @@ Safetensors LoadShards(const std::string& path) {
     }
     const auto found = shard->second.tensors.find(std::string(entry.key()));
     if (found == shard->second.tensors.end()) {
-      Fail(Describe(entry.key()), " is not in its shard ", Quoted(entry.string()));
+      Fail(DescribeTensor(entry.key()), " is not in its shard ", Quoted(entry.string()));
     }
-    if (!content.tensors.insert(*found).second) Fail(Describe(entry.key()), " is listed twice");
+    if (!content.tensors.insert(*found).second)
+      Fail(DescribeTensor(entry.key()), " is listed twice");
   }
   return content;
 }
 
-Entry ToEntry(const std::string& name, const Tensor& tensor) {
-  Entry entry = {.name = name, .data = formats::BytesOf(Describe(name), tensor)};
-  entry.dtype = tensor.dtype();
-  for (const SymInt& size : tensor.shape()) entry.sizes.push_back(size.value());
-  return entry;
-}
-
 // The header of a file, for which this puts the entries in order.
 std::string Arrange(formats::SafetensorsIndex& index) {
-  // The format allows no padding. With the widest elements first, all are aligned without any.
-  std::ranges::stable_sort(index.entries, std::greater(),
-                           [](const Entry& entry) { return ByteSize(entry.dtype); });
+  formats::SortForAlignment(index);
   return formats::SafetensorsHeader(index);
-}
-
-void Write(const std::string& path, std::string_view header, const std::vector<Entry>& entries) {
-  std::vector<std::string_view> pieces = {header};
-  for (const Entry& entry : entries) pieces.push_back(entry.data);
-  formats::WriteAtomically(path, pieces);
 }
 
 }  // namespace
@@ -101,7 +78,7 @@ absl::Status SaveSafetensors(const std::string& path, const Safetensors& content
     for (const auto& [name, tensor] : content.tensors)
       index.entries.push_back(ToEntry(name, tensor));
     const std::string header = Arrange(index);
-    Write(path, header, index.entries);
+    formats::WriteEntries(path, header, index);
   });
 }
 
@@ -137,7 +114,8 @@ absl::Status SaveShardedSafetensors(const std::string& path, const Safetensors& 
       for (const Entry& entry : shard.entries) places[entry.name] = paths.back().filename();
     }
     const std::string index = formats::ShardIndexText(places, total);
-    for (size_t i = 0; i < shards.size(); ++i) Write(paths[i], headers[i], shards[i].entries);
+    for (size_t i = 0; i < shards.size(); ++i)
+      formats::WriteEntries(paths[i], headers[i], shards[i]);
     formats::WriteAtomically(path, {index});
   });
 }

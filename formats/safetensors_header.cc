@@ -11,8 +11,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/formats/foreign_file.h"
+#include "isotrace/formats/saved_fields.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
+#include "isotrace/ir/type.h"
 #include "nlohmann/json.hpp"
 
 namespace isotrace::formats {
@@ -23,11 +26,6 @@ static_assert(std::endian::native == std::endian::little, "the format is little-
 using Json = nlohmann::json;
 
 constexpr size_t kLengthBytes = sizeof(uint64_t);
-// The format's own limit.
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-// A valid header has 3 levels, and this leaves room for fields that a later version may add.
-constexpr size_t kMaxNesting = 16;
-constexpr size_t kMaxRank = 64;
 constexpr char kMetadataKey[] = "__metadata__";
 
 constexpr std::pair<std::string_view, DType> kDTypes[] = {
@@ -40,22 +38,6 @@ constexpr std::pair<std::string_view, DType> kDTypes[] = {
 template <typename... Parts>
 [[noreturn]] void FailCutOff(const Parts&... parts) {
   FailWith(absl::StatusCode::kDataLoss, "the file is cut off: ", parts...);
-}
-
-std::string_view HeaderText(std::string_view file) {
-  uint64_t length = 0;
-  if (!file.empty()) std::memcpy(&length, file.data(), std::min(file.size(), kLengthBytes));
-  const bool has_text = file.size() > kLengthBytes;
-  const bool plausible = length <= kMaxHeaderBytes && (!has_text || file[kLengthBytes] == '{');
-  if (plausible && has_text && length <= file.size() - kLengthBytes) {
-    return file.substr(kLengthBytes, length);
-  }
-  if (!plausible || !has_text) {
-    const std::optional<std::string_view> kind = DescribeForeignFile(file);
-    if (kind) Fail("not a safetensors file: it is ", *kind);
-    if (!plausible) Fail("not a safetensors file: it starts with ", Quoted(file.substr(0, 16)));
-  }
-  FailCutOff("it ends within its header, after ", file.size(), " bytes");
 }
 
 // Finds what Json::parse would let through: a key that hides an earlier one, and deep nesting.
@@ -84,7 +66,7 @@ class HeaderChecker final : public nlohmann::json_sax<Json> {
 
  private:
   bool Enter() {
-    if (keys_.size() == kMaxNesting) Fail("the header nests deeper than ", kMaxNesting, " levels");
+    limits::kJsonDepth.Check(keys_.size() + 1);
     keys_.emplace_back();
     return true;
   }
@@ -112,7 +94,6 @@ class EntryParser {
   SafetensorsIndex::Entry Parse(std::string_view data) const {
     const DType dtype = ParseDType();
     std::vector<int64_t> sizes = Counts("shape");
-    if (sizes.size() > kMaxRank) Refuse("has more than ", kMaxRank, " dimensions");
     const std::vector<int64_t> offsets = Counts("data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1]) {
       Refuse("needs data_offsets that are a start and an end");
@@ -161,15 +142,13 @@ class EntryParser {
     return list.get<std::vector<int64_t>>();
   }
 
-  // The strides of an empty tensor must fit too, so a size of 0 does not excuse the others.
   int64_t ByteCount(DType dtype, const std::vector<int64_t>& sizes) const {
-    auto bytes = static_cast<int64_t>(ByteSize(dtype));
-    for (const int64_t size : sizes) {
-      if (size != 0 && __builtin_mul_overflow(bytes, size, &bytes)) {
-        Refuse("has the shape [", absl::StrJoin(sizes, ", "), "], whose size overflows");
-      }
+    try {
+      limits::kRank.Check(sizes.size());
+      return static_cast<int64_t>(isotrace::ByteCount(Type(dtype, sizes)));
+    } catch (const Error& error) {
+      FailWith(error.status().code(), "tensor ", Quoted(name_), ": ", error.status().message());
     }
-    return std::ranges::count(sizes, 0) > 0 ? 0 : bytes;
   }
 
   const std::string& name_;
@@ -187,7 +166,7 @@ void SortAndCheckTiling(std::vector<SafetensorsIndex::Entry>& entries, std::stri
     end += entry.data.size();
   }
   if (const ptrdiff_t rest = data.data() + data.size() - end; rest != 0) {
-    Fail("there are ", rest, " stray bytes after the last tensor");
+    FailWith(absl::StatusCode::kDataLoss, "there are ", rest, " stray bytes after the last tensor");
   }
 }
 
@@ -201,9 +180,31 @@ std::string Dump(const Json& json, int indent) {
 
 }  // namespace
 
+std::string_view SafetensorsHeaderText(std::string_view file, std::string_view expected) {
+  uint64_t length = 0;
+  if (!file.empty()) std::memcpy(&length, file.data(), std::min(file.size(), kLengthBytes));
+  const bool has_text = file.size() > kLengthBytes;
+  const bool plausible =
+      std::in_range<uint32_t>(length) && (!has_text || file[kLengthBytes] == '{');
+  if (!plausible || !has_text) {
+    const std::optional<std::string_view> kind = DescribeForeignFile(file);
+    if (kind && !IsSavedProgram(file)) Fail("not ", expected, ": it is ", *kind);
+    if (!plausible) Fail("not ", expected, ": it starts with ", Quoted(file.substr(0, 16)));
+  }
+  if (has_text) limits::kHeaderBytes.Check(length);
+  if (!has_text || length > file.size() - kLengthBytes) {
+    FailCutOff("it ends within its header, after ", file.size(), " bytes");
+  }
+  return file.substr(kLengthBytes, length);
+}
+
 SafetensorsIndex ParseSafetensors(std::string_view file) {
-  const std::string_view text = HeaderText(file);
+  const std::string_view text = SafetensorsHeaderText(file, "a safetensors file");
   const std::string_view data = file.substr(kLengthBytes + text.size());
+  // The parser would take a NUL for the end of the text, and let anything follow it.
+  if (const size_t nul = text.find('\0'); nul != std::string_view::npos) {
+    Fail("the header is not valid JSON, at its byte ", nul + 1);
+  }
   HeaderChecker checker;
   Json::sax_parse(text, &checker);
 
@@ -227,9 +228,6 @@ std::string SafetensorsHeader(const SafetensorsIndex& index) {
   size_t offset = 0;
   for (const SafetensorsIndex::Entry& entry : index.entries) {
     if (entry.name == kMetadataKey) Fail("the name ", kMetadataKey, " is reserved");
-    if (entry.sizes.size() > kMaxRank) {
-      Fail("tensor ", Quoted(entry.name), " has more than ", kMaxRank, " dimensions");
-    }
     Json& fields = header[entry.name];
     fields["dtype"] =
         std::ranges::find(kDTypes, entry.dtype, [](auto& row) { return row.second; })->first;
@@ -241,7 +239,7 @@ std::string SafetensorsHeader(const SafetensorsIndex& index) {
   std::string text = Dump(header, -1);
   text.append(-(kLengthBytes + text.size()) % 64, ' ');
   const uint64_t length = text.size();
-  if (length > kMaxHeaderBytes) Fail("the header would exceed ", kMaxHeaderBytes, " bytes");
+  limits::kHeaderBytes.Check(length);
   return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text;
 }
 

@@ -25,6 +25,10 @@ struct SafetensorsIndex {
   std::map<std::string, std::string> metadata;
 };
 
+// The JSON of a whole file. Throws if it is cut off or too long, or if the file is something else
+// than `expected`, such as "a safetensors file".
+std::string_view SafetensorsHeaderText(std::string_view file, std::string_view expected);
+
 // Finds the tensors in a whole file. Throws unless they have the sizes of their shapes and tile
 // the bytes after the header exactly.
 SafetensorsIndex ParseSafetensors(std::string_view file);

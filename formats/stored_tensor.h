@@ -3,6 +3,7 @@
 #define ISOTRACE_FORMATS_STORED_TENSOR_H_
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "isotrace/formats/file.h"
@@ -27,12 +28,19 @@ struct Layout {
   int64_t offset = 0;
 };
 
-// Shares `storage` if the elements are in row-major order and aligned, and copies them otherwise.
-// Throws if they lie outside it. `what` names the tensor in messages.
+// Shares the memory if the elements are in row-major order and aligned, and copies them otherwise.
+// `first` is the element at the offset, and strides may be negative. `what` is for messages.
+Tensor ShareOrCopy(std::string_view what, const Type& type, const Layout& layout,
+                   std::shared_ptr<const void> first);
+
+// The same for elements in `storage`. Throws if they lie outside it.
 Tensor ReadTensor(std::string_view what, DType dtype, const Layout& layout,
                   const MappedFile& storage);
 
-// The data of a tensor that is to be saved. Throws if it has none, or is being traced.
+// Throws if the tensor has no data, or is being traced.
+void RequirePlainData(std::string_view what, const Tensor& tensor, std::string_view verb = "save");
+
+// The data of a tensor that is to be saved. Throws too if it could not be read back.
 std::string_view BytesOf(std::string_view what, const Tensor& tensor);
 
 }  // namespace isotrace::formats

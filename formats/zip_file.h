@@ -12,7 +12,8 @@
 
 namespace isotrace::formats {
 
-// Throws an Error, with the code kDataLoss for an archive that is cut off or damaged.
+// Throws an Error, with the code kDataLoss for an archive that is cut off or damaged. Entries
+// must be stored or deflated, and not encrypted.
 class ZipFile {
  public:
   explicit ZipFile(MappedFile file);
@@ -21,7 +22,7 @@ class ZipFile {
   std::vector<std::string_view> names() const;
   bool Has(const std::string& name) const;
 
-  // A copy of an entry, checked against its checksum.
+  // A copy of an entry of JSON or other text, checked against its checksum.
   std::string Read(const std::string& name) const;
   // An entry that is not compressed stays where it is, untouched and so unchecked. Another is read.
   MappedFile Map(const std::string& name) const;
