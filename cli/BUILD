@@ -1,4 +1,5 @@
 load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
+load("//tools:version.bzl", "VERSION")
 
 isotrace_binary(
     name = "isotrace",
@@ -17,16 +18,21 @@ isotrace_library(
     hdrs = glob(["*.h"]),
     # No time is spent here, and this compiles in half the time.
     copts = ["-O1"],
+    local_defines = ['ISOTRACE_VERSION=\\"%s\\"' % VERSION],
     visibility = ["//tests/cli:__pkg__"],
     deps = [
         "//formats:npy",
         "//formats:pt2",
         "//formats:safetensors",
+        "//formats:saved_program",
         "//ir",
         "//runtime",
         "//tracer",
+        "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
     ],
 )

@@ -44,17 +44,18 @@ std::vector<double> TimeRuns(const Executable& executable, const std::vector<Ten
 
 }  // namespace
 
-std::string Bench(const Options& options, std::ostream& notes) {
+std::string Bench(const Options& options, Progress& progress) {
   Stopwatch watch;
-  const Model model = Model::Load(options.model);
-  const std::vector<Tensor> inputs = model.ReadInputs(options, notes);
+  const Model model = Model::Load(options.model, progress);
+  const std::vector<Tensor> inputs = model.ReadInputs(options, progress);
   const double load = watch.Lap();
-  const Executable executable = ValueOrThrow(
-      Compile(model.program, {.threads = options.threads, .int8_weights = options.int8_weights}));
+  const Executable executable = model.Compile(options, progress);
   const double compile = watch.Lap();
+  progress.Stage("first run", options.model);
   ThrowIfError(executable.Run(inputs).status());
   const double first_run = watch.Lap(), first_result = load + compile + first_run;
 
+  progress.Stop();  // Its thread would disturb the timing.
   const std::vector<double> times = TimeRuns(executable, inputs, options.seconds);
   const size_t runs = times.size();
   const double median = (times[(runs - 1) / 2] + times[runs / 2]) / 2, p90 = times[runs * 9 / 10];

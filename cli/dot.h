@@ -3,13 +3,17 @@
 #define ISOTRACE_CLI_DOT_H_
 
 #include <string>
+#include <vector>
 
 #include "isotrace/ir/graph.h"
 
 namespace isotrace::cli {
 
-// Each subgraph of a control-flow op is a cluster.
-std::string ToDot(const Graph& graph);
+using NodeGroups = std::vector<std::vector<const Node*>>;
+
+// Each subgraph is a cluster, and so is each of `fused`. A node in several goes in the first.
+std::string ToDot(const Graph& graph, const std::vector<std::string>& output_names,
+                  const NodeGroups& fused);
 
 }  // namespace isotrace::cli
 

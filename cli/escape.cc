@@ -1,5 +1,6 @@
 #include "isotrace/cli/escape.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -27,7 +28,7 @@ size_t PrintableLength(std::string_view text) {
                         : length == 3 ? 0x800
                                       : 0x10000,
                         0x10ffff) &&
-                     !in(0xd800, 0xdfff);
+                     !in(0xd800, 0xdfff) && !in(0xfffe, 0xffff);
   const bool reorders = in(0x200b, 0x200f) || in(0x2028, 0x202e) || in(0x2066, 0x2069);
   return valid && !reorders ? length : 0;
 }
@@ -53,18 +54,29 @@ std::string Lines(std::string_view text) {
       [](std::string* result, std::string_view line) { *result += OneLine(line); });
 }
 
+std::string Shortened(std::string_view text, size_t columns) {
+  // No character takes more columns than it has bytes.
+  std::string line = OneLine(text);
+  if (line.size() <= columns) return line;
+  const std::string dots(std::min<size_t>(columns, 3), '.');
+  const size_t kept = columns - dots.size();
+  size_t head = kept / 2, tail = line.size() - (kept - head);
+  const auto splits = [&](size_t at) { return (line[at] & 0xc0) == 0x80; };
+  while (splits(head)) --head;
+  while (splits(tail)) ++tail;
+  return line.replace(head, tail - head, dots);
+}
+
 std::string JsonString(std::string_view text) {
   return absl::StrCat("\"", absl::StrReplaceAll(OneLine(text), {{"\\", "\\\\"}, {"\"", "\\\""}}),
                       "\"");
 }
 
-std::string DotString(std::string_view lines) {
-  // Graphviz expands entities even in a plain label.
-  return absl::StrCat(
-      "\"",
-      absl::StrReplaceAll(Lines(lines),
-                          {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}, {"\n", "\\n"}}),
-      "\"");
+std::string DotText(std::string_view text) {
+  // Graphviz expands \N and its kin even there.
+  return absl::StrReplaceAll(
+      OneLine(text),
+      {{"\\", "\\\\"}, {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
 }  // namespace isotrace::cli

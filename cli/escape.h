@@ -2,6 +2,7 @@
 #ifndef ISOTRACE_CLI_ESCAPE_H_
 #define ISOTRACE_CLI_ESCAPE_H_
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -12,9 +13,12 @@ namespace isotrace::cli {
 std::string Lines(std::string_view text);
 std::string OneLine(std::string_view text);
 
-// The same as string literals.
+// OneLine, with "..." for as much of its middle as would take it past that many columns.
+std::string Shortened(std::string_view text, size_t columns);
+
+// OneLine as a string literal, and as text in one of Graphviz's HTML-like labels.
 std::string JsonString(std::string_view text);
-std::string DotString(std::string_view lines);
+std::string DotText(std::string_view text);
 
 }  // namespace isotrace::cli
 

@@ -7,5 +7,6 @@
 int main(int argc, char** argv) {
   // Exceeding a limit on file size must be a failed write, whose partial file is then removed.
   std::signal(SIGXFSZ, SIG_IGN);
-  return isotrace::cli::Main({argv + (argc > 0 ? 1 : 0), argv + argc}, std::cout, std::cerr);
+  return isotrace::cli::Main({argv + (argc > 0 ? 1 : 0), argv + argc}, std::cout, std::cerr,
+                             isotrace::cli::Terminal::OfStandardError());
 }

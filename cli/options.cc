@@ -1,6 +1,7 @@
 #include "isotrace/cli/options.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 
 #include "absl/strings/numbers.h"
@@ -32,14 +33,21 @@ constexpr CommandSpec kCommands[] = {
      "Lists the inputs that a model expects, and prints its graph.",
      "The text format can be edited and given as a MODEL. Draw the dot format with Graphviz:\n"
      "isotrace show model.pt2 --format dot | dot -Tsvg > model.svg"},
+    {kConvert, "convert", "MODEL --output SAVED",
+     "Saves a model with its weights and state as one file, which is a MODEL again.",
+     "A graph in text form takes the values of its captures from --inputs and --input. To edit a\n"
+     "saved program, change what `isotrace show SAVED --format text` prints, and convert that\n"
+     "with `--inputs SAVED`."},
 };
 
 constexpr std::string_view kAboutModels =
-    "MODEL is a .pt2 archive from torch.export.save, or a graph in text form.\n"
-    "The exit status is 0, 1 for a bad file or input, or 2 for bad usage.\n";
+    "MODEL is a .pt2 archive from torch.export.save, a saved program or a graph in text form.\n"
+    "The exit status is 0, 1 for a bad file, a bad input or an exceeded limit, or 2 for bad "
+    "usage.\n";
 
 constexpr int kMaxThreads = 1024;
 constexpr double kMaxSeconds = 86400;
+constexpr size_t kMaxMebibytes = size_t{1} << 30;
 
 void AddArray(Options& options, std::string_view value) {
   const size_t split = value.find('=');
@@ -64,6 +72,24 @@ void SetSeconds(Options& options, std::string_view value) {
   Fail("--seconds takes a number from 0 to ", kMaxSeconds, ", such as 0.5, not '", value, "'");
 }
 
+void SetTimeout(Options& options, std::string_view value) {
+  if (absl::SimpleAtod(value, &options.timeout) && options.timeout > 0) return;
+  Fail("--timeout takes a number of seconds above 0, such as 30 or 0.5, not '", value, "'");
+}
+
+void SetMemory(Options& options, std::string_view value) {
+  if (!absl::SimpleAtoi(value, &options.memory_mib) || options.memory_mib < 1 ||
+      options.memory_mib > kMaxMebibytes) {
+    Fail("--memory-mib takes a whole number of MiB from 1 to ", kMaxMebibytes,
+         ", such as 2048 for 2 GiB, not '", value, "'");
+  }
+}
+
+void SetOutput(Options& options, std::string_view value) {
+  if (!options.output.empty()) Fail("--output is given twice");
+  options.output = value;
+}
+
 void SetFormat(Options& options, std::string_view value) {
   if (value != "table" && value != "text" && value != "dot") {
     Fail("--format takes table, text or dot, not '", value, "'");
@@ -77,7 +103,7 @@ struct Flag {
   bool Suits(Command command) const { return std::ranges::count(commands, command) > 0; }
 
   std::string_view name, value;  // A switch has no value.
-  Command commands[2];
+  Command commands[std::size(kCommands)];
   std::string_view help;
   void (*set)(Options&, std::string_view value);
 };
@@ -85,18 +111,20 @@ struct Flag {
 constexpr Flag kFlags[] = {
     {"--inputs",
      "FILE",
-     {kRun, kBench},
+     {kRun, kBench, kConvert},
      "a safetensors file, or the index of a sharded one; of several, the later win",
      [](Options& options, std::string_view value) { options.input_files.emplace_back(value); }},
-    {"--input", "NAME=FILE.npy", {kRun, kBench}, "one input, which wins over --inputs", AddArray},
+    {"--input",
+     "NAME=FILE.npy",
+     {kRun, kBench, kConvert},
+     "one tensor, which wins over --inputs",
+     AddArray},
     {"--output",
      "FILE",
      {kRun},
      "a safetensors file, or FILE.npy for a model with one result",
-     [](Options& options, std::string_view value) {
-       if (!options.output.empty()) Fail("--output is given twice");
-       options.output = value;
-     }},
+     SetOutput},
+    {"--output", "SAVED", {kConvert}, "the file to write", SetOutput},
     {"--threads",
      "N",
      {kRun, kBench},
@@ -127,8 +155,18 @@ constexpr Flag kFlags[] = {
     {"--compiled",
      "",
      {kShow},
-     "show the graph after the compiler's passes",
+     "show the graph after the compiler's passes, and which calls are fused",
      [](Options& options, std::string_view) { options.compiled = true; }},
+    {"--timeout",
+     "SECONDS",
+     {kRun, kBench, kShow, kConvert},
+     "give up after this long",
+     SetTimeout},
+    {"--memory-mib",
+     "N",
+     {kRun, kBench, kShow, kConvert},
+     "give up if tensors need more memory than this, apart from mapped files",
+     SetMemory},
 };
 
 const CommandSpec& SpecOf(Command command) {
@@ -161,10 +199,11 @@ void SetOperand(Options& options, std::string_view word) {
 // `next` is the following argument. Returns whether that was the flag's value.
 bool SetFlag(Options& options, std::string_view word, std::optional<std::string_view> next) {
   const std::string_view name = word.substr(0, word.find('='));
-  const Flag* flag = std::ranges::find(kFlags, name, &Flag::name);
-  if (flag == std::end(kFlags)) Fail("there is no option ", name);
+  if (std::ranges::count(kFlags, name, &Flag::name) == 0) Fail("there is no option ", name);
   if (options.command == kNone) Fail("the command must come before ", name);
-  if (!flag->Suits(options.command)) Fail(SpecOf(options.command).name, " has no option ", name);
+  const Flag* flag = std::ranges::find_if(
+      kFlags, [&](const Flag& each) { return each.name == name && each.Suits(options.command); });
+  if (flag == std::end(kFlags)) Fail(SpecOf(options.command).name, " has no option ", name);
 
   const bool attached = name.size() < word.size();
   if (flag->value.empty()) {
@@ -192,15 +231,23 @@ void Parse(Options& options, const std::vector<std::string_view>& arguments) {
       only_operands = true;
     } else if (word == "--help" || word == "-h") {
       options.help = true;
+    } else if (word == "--version") {
+      options.version = true;
     } else if (SetFlag(options, word,
                        i + 1 < arguments.size() ? std::optional(arguments[i + 1]) : std::nullopt)) {
       ++i;
     }
   }
-  if (options.help) return;
+  if (options.help || options.version) return;
   if (options.command == kNone) Fail("a command is missing");
   if (options.model.empty()) Fail("MODEL is missing");
-  if (options.command == kRun && options.output.empty()) Fail("--output is missing");
+  if ((options.command == kRun || options.command == kConvert) && options.output.empty()) {
+    Fail("--output is missing");
+  }
+  if (options.command == kBench && options.timeout > 0 && options.timeout <= options.seconds) {
+    Fail("--timeout covers the timed runs too, so it must exceed --seconds, which is ",
+         options.seconds);
+  }
 }
 
 }  // namespace
@@ -217,9 +264,11 @@ std::string Help(Command command) {
   std::string text = Synopsis(command) + "\n";
   if (command == kNone) {
     for (const CommandSpec& spec : kCommands) {
-      absl::StrAppendFormat(&text, "  %-6s %s\n", spec.name, spec.summary);
+      absl::StrAppendFormat(&text, "  %-8s %s\n", spec.name, spec.summary);
     }
-    return absl::StrCat(text, "\n", kAboutModels, "`isotrace COMMAND --help` lists the options.\n");
+    return absl::StrCat(text, "\n", kAboutModels,
+                        "`isotrace COMMAND --help` lists the options, and `isotrace --version` "
+                        "prints the version.\n");
   }
   absl::StrAppend(&text, SpecOf(command).summary, "\n\n");
   for (const Flag& flag : kFlags) {

@@ -2,6 +2,7 @@
 #ifndef ISOTRACE_CLI_OPTIONS_H_
 #define ISOTRACE_CLI_OPTIONS_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -12,17 +13,19 @@
 
 namespace isotrace::cli {
 
-enum class Command : uint8_t { kNone, kRun, kBench, kShow };
+enum class Command : uint8_t { kNone, kRun, kBench, kShow, kConvert };
 enum class Format : uint8_t { kTable, kText, kDot };
 
 struct Options {
   Command command = Command::kNone;
-  bool help = false;  // Then nothing else is needed.
+  bool help = false, version = false;  // With either, nothing else is needed.
   std::string model;
   std::vector<std::string> input_files;
   std::map<std::string, std::string> input_arrays;  // From a name to an npy file.
   std::string output;
   int threads = 0;
+  double timeout = 0;  // In seconds. For these two, 0 is no limit.
+  size_t memory_mib = 0;
   double seconds = 3;
   bool int8_weights = false;
   bool json = false;

@@ -1,6 +1,4 @@
 // isotrace run.
-#include <filesystem>
-
 #include "isotrace/cli/commands.h"
 #include "isotrace/cli/model.h"
 #include "isotrace/formats/npy.h"
@@ -10,23 +8,20 @@
 
 namespace isotrace::cli {
 
-std::string Run(const Options& options, std::ostream& notes) {
-  if (std::error_code ignored;
-      std::filesystem::equivalent(options.model, options.output, ignored)) {
-    Fail("--output would replace the model ", options.model);
-  }
-  const Model model = Model::Load(options.model);
+std::string Run(const Options& options, Progress& progress) {
+  const Model model = Model::Load(options.model, progress);
   const std::vector<std::string> names = model.OutputNames();
   const bool as_npy = options.output.ends_with(".npy");
   if (as_npy && names.size() != 1) {
     Fail("an npy file holds one tensor, but the model has ", names.size(),
          " results; use --output OUT.safetensors");
   }
-  const std::vector<Tensor> inputs = model.ReadInputs(options, notes);
-  const Executable executable = ValueOrThrow(
-      Compile(model.program, {.threads = options.threads, .int8_weights = options.int8_weights}));
+  const std::vector<Tensor> inputs = model.ReadInputs(options, progress);
+  const Executable executable = model.Compile(options, progress);
+  progress.Stage("first run", options.model);
   const std::vector<Tensor> results = ValueOrThrow(executable.Run(inputs));
 
+  progress.Stage("saving", options.output);
   Safetensors file;
   std::string summary;
   for (size_t i = 0; i < names.size(); ++i) {

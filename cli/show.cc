@@ -1,11 +1,10 @@
 // isotrace show.
 #include <algorithm>
+#include <optional>
 
 #include "isotrace/cli/commands.h"
 #include "isotrace/cli/dot.h"
 #include "isotrace/cli/model.h"
-#include "isotrace/ir/error.h"
-#include "isotrace/ir/parser.h"
 #include "isotrace/runtime/compile.h"
 
 namespace isotrace::cli {
@@ -40,24 +39,20 @@ std::string Interface(const Model& model) {
          Section("Outputs", outputs);
 }
 
-std::string Print(const Model& model, const Graph& graph, Format format) {
-  if (format == Format::kDot) return ToDot(graph);
-  return format == Format::kText ? graph.ToString() : Interface(model) + graph.ToTable();
-}
-
 }  // namespace
 
-std::string Show(const Options& options) {
-  const Model model = Model::Load(options.model);
-  if (!options.compiled) return Print(model, model.program.graph(), options.format);
-  std::string text = ValueOrThrow(Compile(model.program)).ToString();
-  if (options.format == Format::kText) return text;
-  // The graph ends at the first brace that is not indented, and its kernels follow.
-  constexpr std::string_view kEnd = "\n}\n";
-  const size_t end = text.find(kEnd) + kEnd.size();
-  const Graph graph = ValueOrThrow(ParseGraph(text.substr(0, end)));
-  if (options.format == Format::kDot) return ToDot(graph);
-  return absl::StrCat(Print(model, graph, options.format), "\nKernels:\n", text.substr(end));
+std::string Show(const Options& options, Progress& progress) {
+  const Model model = Model::Load(options.model, progress);
+  std::optional<Executable> compiled;
+  if (options.compiled) compiled = model.Compile(options, progress);
+  const Graph& graph = compiled ? compiled->graph() : model.program.graph();
+  if (options.format == Format::kDot) {
+    return ToDot(graph, model.OutputNames(), compiled ? compiled->fused_groups() : NodeGroups());
+  }
+  if (options.format == Format::kText) return compiled ? compiled->ToString() : graph.ToString();
+  const std::string table = Interface(model) + graph.ToTable();
+  if (!compiled) return table;
+  return absl::StrCat(table, "\nKernels:\n", compiled->ToString().substr(graph.ToString().size()));
 }
 
 }  // namespace isotrace::cli

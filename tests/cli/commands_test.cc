@@ -1,16 +1,12 @@
-#include "isotrace/cli/commands.h"
-
 #include <filesystem>
-#include <map>
-#include <sstream>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "isotrace/cli/escape.h"
 #include "isotrace/formats/npy.h"
-#include "isotrace/formats/safetensors.h"
+#include "isotrace/tests/cli/harness.h"
 #include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/support/tensors.h"
 
@@ -22,52 +18,6 @@ using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
 using ::testing::Not;
 using ::testing::StartsWith;
-using Words = std::vector<std::string>;
-using Named = std::map<std::string, Tensor>;
-
-// Standard output if `status` is 0, and otherwise standard error.
-std::string Isotrace(const Words& words, int status = 0) {
-  std::ostringstream out, errors;
-  EXPECT_EQ(cli::Main({words.begin(), words.end()}, out, errors), status) << errors.str();
-  if (status != 0) {
-    EXPECT_EQ(out.str(), "");
-  }
-  return status == 0 ? out.str() : errors.str();
-}
-
-std::string Lookup() {
-  return WriteFile("lookup.txt", R"(# Picks elements.
-graph {
-  symbol n in [1, 8]
-  input x: f32[n]
-  input at: i64[1]
-  y = index_select(x, 0, at)
-  z = mul(y, 2)
-  return (z, n)
-})");
-}
-
-std::string Inputs(const Named& tensors) {
-  const std::string path = TempPath("in.safetensors");
-  ThrowIfError(SaveSafetensors(path, {tensors}));
-  return path;
-}
-
-Named Valid() { return {{"x", Floats({3, 4})}, {"at", isotrace::Ints({1})}}; }
-std::string Out() { return TempPath("out.safetensors"); }
-Named Results() { return ValueOrThrow(LoadSafetensors(Out())).tensors; }
-
-// Adds its input to a buffer, and returns that. `module_path` is the content of a JSON string.
-std::string Accumulator(const std::string& module_path = "") {
-  Module m;
-  m.module_path = module_path;
-  const std::string meta = Meta(kF32, {1});
-  m.Return({m.Call("aten.add_.Tensor",
-                   {{"self", m.Weight("buffer", "b_sum", meta, "sum", Floats({10}))},
-                    {"other", m.Input("x", meta)}},
-                   "y", meta)});
-  return m.Save();
-}
 
 TEST(Run, SavesNumberedResults) {
   EXPECT_EQ(Isotrace({"run", Lookup(), "--inputs", Inputs(Valid()), "--output", Out()}),
@@ -116,13 +66,51 @@ TEST(Run, KeepsTheModelAndRefusesOtherFiles) {
   const std::string inputs = Inputs(Valid());
   EXPECT_THAT(Isotrace({"run", Lookup(), "--inputs", inputs, "--output", Lookup()}, 1),
               HasSubstr("would replace the model"));
+  EXPECT_THAT(Isotrace({"bench", Lookup(), "--inputs", inputs, "--chrome-trace", Lookup()}, 1),
+              HasSubstr("--chrome-trace would replace the model"));
   EXPECT_THAT(Isotrace({"run", inputs, "--output", Out()}, 1), HasSubstr("tensors but no graph"));
   EXPECT_THAT(Isotrace({"run", Lookup(), "--inputs", Accumulator(), "--output", Out()}, 1),
               HasSubstr("it is a .pt2 archive"));
   EXPECT_THAT(Isotrace({"run", Lookup(), "--inputs", inputs, "--output", TempPath("y.npy")}, 1),
               HasSubstr("has 2 results"));
   EXPECT_THAT(Isotrace({"show", WriteFile("bad.txt", "graph {\n y = frob()\n}")}, 1),
-              AllOf(HasSubstr("bad.txt: "), HasSubstr("frob")));
+              AllOf(HasSubstr("bad.txt: line 2, column 6"), HasSubstr("frob")));
+}
+
+TEST(Run, RefusesTextThatIsTooLongToRead) {
+  const std::string model = Lookup();
+  std::filesystem::resize_file(model, size_t{1} << 36);  // The rest is a hole.
+  EXPECT_THAT(Isotrace({"run", model, "--output", Out()}, 1), HasSubstr("the limit is 100000000"));
+  std::filesystem::remove(model);
+}
+
+TEST(Limits, ATimeoutStopsAnEndlessLoop) {
+  const std::string model = WriteFile("endless.txt", R"(graph {
+    input x: f32[1]
+    loop = while_loop(graph { input a: f32[1]  more = lt(a, 2)  return (more) },
+                      graph { input a: f32[1]  b = sin(a)  return (b) }, [x], carries=1)
+    y = getitem(loop, 0)
+    return (y)
+  })");
+  const std::string inputs = Inputs({{"x", Floats({1})}});
+  EXPECT_EQ(Isotrace({"run", model, "--inputs", inputs, "--output", Out(), "--timeout", "0.05"}, 1),
+            "isotrace: the work takes longer than --timeout 0.05 allows\n");
+  EXPECT_FALSE(std::filesystem::exists(Out()));
+  Isotrace({"run", Lookup(), "--inputs", Inputs(Valid()), "--output", Out(), "--timeout", "1e300"});
+}
+
+TEST(Limits, MemoryIsCountedInMebibytes) {
+  const std::string model = WriteFile("large.txt", R"(graph {
+    input x: f32[1]
+    y = expand(x, [786432])
+    z = sin(y)
+    return (z)
+  })");
+  Words words = {"run",      model, "--inputs",     Inputs({{"x", Floats({1})}}),
+                 "--output", Out(), "--memory-mib", "2"};
+  EXPECT_THAT(Isotrace(words, 1), HasSubstr("needs more than --memory-mib 2 allows"));
+  words.back() = "8";
+  EXPECT_EQ(Isotrace(words), "output_0: f32[786432]\n");
 }
 
 TEST(Bench, PrintsOneObject) {
@@ -161,12 +149,17 @@ TEST(Show, TextIsAModelWhoseCapturesAreInputs) {
 }
 
 TEST(Show, NamesFromAModelStayPlainText) {
-  const std::string model = Accumulator(R"(a\"] \\N &lt \u001b[2J\n)");
+  const std::string model = Accumulator(R"(a\"] <b> \\N &lt \u001b[2J\n)");
   EXPECT_THAT(Isotrace({"show", model, "--format", "dot"}),
-              HasSubstr(R"(\na\"] \\N &amp;lt \\x1b[2J\\x0a"];)"));
+              HasSubstr(R"(>a&quot;] &lt;b&gt; \\N &amp;lt \\x1b[2J\\x0a</font>)"));
   EXPECT_THAT(Isotrace({"show", model, "--format", "text"}), Not(HasSubstr("\x1b")));
   EXPECT_THAT(Isotrace({"show", "caf\u00e9\x1b\xc2\x9b\xff"}, 1),
               HasSubstr("caf\u00e9\\x1b\\xc2\\x9b\\xff"));
+  const std::string trace = TempPath("trace.json");
+  EXPECT_THAT(Isotrace({"bench", model, "--inputs", Inputs({{"x", Floats({1})}}), "--seconds", "0",
+                        "--json", "--profile", "--chrome-trace", trace}) +
+                  ReadFile(trace),
+              AllOf(HasSubstr("traceEvents"), Not(HasSubstr("\x1b")), Not(HasSubstr("a\"]"))));
   EXPECT_EQ(cli::JsonString("\"\\\n"), R"("\"\\\\x0a")");
 }
 
@@ -183,6 +176,15 @@ TEST(Usage, ErrorsHaveStatusTwo) {
       {{"bench", "m", "--threads", "0"}, "from 1 to"},
       {{"bench", "m", "--seconds", "nan"}, "not 'nan'"},
       {{"bench", "m", "--json=1"}, "takes no value"},
+      {{"convert", "m"}, "--output is missing"},
+      {{"show", "m", "--output", "o"}, "show has no option --output"},
+      {{"show", "m", "--timeout", "0"}, "above 0"},
+      {{"show", "m", "--timeout", "nan"}, "not 'nan'"},
+      {{"show", "m", "--timeout", "1,5"}, "not '1,5'"},
+      {{"bench", "m", "--timeout", "2"}, "must exceed --seconds, which is 3"},
+      {{"show", "m", "--memory-mib", "2G"}, "2048 for 2 GiB"},
+      {{"show", "m", "--memory-mib", "-1"}, "not '-1'"},
+      {{"show", "m", "--memory-mib", "17592186044416"}, "from 1 to"},
       {{"show", "m", "--format", "svg"}, "table, text or dot"},
       {{"show", "m", "\u2014compiled"}, "two hyphens"},
       {{"show", "m", "-x"}, "no option -x"},
@@ -196,6 +198,7 @@ TEST(Usage, HelpNeedsNothingElse) {
   EXPECT_THAT(Isotrace({"--help"}), AllOf(HasSubstr("isotrace run"), HasSubstr("isotrace show")));
   EXPECT_THAT(Isotrace({"bench", "-h"}), AllOf(HasSubstr("--profile"), Not(HasSubstr("--format"))));
   EXPECT_EQ(Isotrace({"help", "run"}), Isotrace({"run", "--help"}));
+  EXPECT_THAT(Isotrace({"--version"}), MatchesRegex("isotrace [0-9]+\\.[0-9]+\\.[0-9]+\n"));
 }
 
 }  // namespace

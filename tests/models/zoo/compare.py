@@ -13,29 +13,32 @@ class Mismatch(Exception):
 
 
 def worst_error(command: Path, archive: Path) -> float:
-    """The largest error in any output for any of the inputs, as a share of that output's scale."""
+    """The largest error in any output for any of the inputs, as a share of that output's scale.
+
+    The archive's conversion to a saved program must give the same bytes as the archive.
+    """
     errors = []
-    for inputs in sorted(archive.parent.glob("inputs_*.safetensors")):
-        expected = load_file(inputs.with_name(inputs.name.replace("inputs", "outputs")))
-        actual = _run(command, archive, inputs)
-        if actual.keys() != expected.keys():
-            raise Mismatch(f"the outputs are {sorted(actual)}, not {sorted(expected)}")
-        errors += [_error(name, actual[name], expected[name]) for name in expected]
+    with tempfile.TemporaryDirectory() as scratch:
+        saved, output, again = (Path(scratch) / name for name in ("saved", "output", "again"))
+        _call(command, "convert", archive, "--output", saved)
+        for inputs in sorted(archive.parent.glob("inputs_*.safetensors")):
+            _call(command, "run", archive, "--inputs", inputs, "--output", output)
+            _call(command, "run", saved, "--inputs", inputs, "--output", again)
+            if output.read_bytes() != again.read_bytes():
+                raise Mismatch(f"{inputs.stem}: the saved program's outputs are not the archive's")
+            actual = load_file(output)
+            expected = load_file(inputs.with_name(inputs.name.replace("inputs", "outputs")))
+            if actual.keys() != expected.keys():
+                raise Mismatch(f"the outputs are {sorted(actual)}, not {sorted(expected)}")
+            errors += [_error(name, actual[name], expected[name]) for name in expected]
     return max(errors)
 
 
-def _run(command: Path, archive: Path, inputs: Path) -> dict[str, torch.Tensor]:
-    with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch) / "outputs.safetensors"
-        done = subprocess.run(
-            [command, "run", archive, "--inputs", inputs, "--output", output],
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode != 0:
-            raise Mismatch(f"{inputs.stem}: exit status {done.returncode}: {done.stderr.strip()}")
-        return {name: value.clone() for name, value in load_file(output).items()}
+def _call(command: Path, *arguments: str | Path) -> None:
+    done = subprocess.run([command, *arguments], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        words = " ".join(Path(argument).name for argument in arguments)
+        raise Mismatch(f"{words}: exit status {done.returncode}: {done.stderr.strip()}")
 
 
 def _error(name: str, actual: torch.Tensor, expected: torch.Tensor) -> float:

@@ -1,0 +1,68 @@
+// isotrace convert.
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "isotrace/cli/commands.h"
+#include "isotrace/cli/inputs.h"
+#include "isotrace/cli/model.h"
+#include "isotrace/cli/model_file.h"
+#include "isotrace/formats/saved_program.h"
+#include "isotrace/ir/error.h"
+
+namespace isotrace::cli {
+namespace {
+
+void SetCaptures(Graph& graph, const std::vector<Tensor>& values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    Node* capture = graph.captures()[i];
+    if (capture->type().is_static() && !capture->type().Is(values[i].type())) {
+      Fail("capture ", capture->name(), " must be ", capture->type(), ", but is ",
+           values[i].type());
+    }
+    graph.SetPayload(capture, values[i]);
+  }
+}
+
+bool SameInterface(const Graph& a, const Graph& b) {
+  return std::ranges::equal(a.placeholders(), b.placeholders(), {}, &Node::name, &Node::name) &&
+         a.output()->inputs().size() == b.output()->inputs().size();
+}
+
+// Text has no state, and no structure of arguments and results. Those come from the saved program
+// that gives the captures, if they still apply.
+Model FromText(const Options& options, Progress& progress) {
+  progress.Stage("loading", options.model);
+  Graph graph = ReadGraphText(options.model);
+  const Inputs inputs = Inputs::Read(options, progress);
+  const std::optional<Model>& original = inputs.saved;
+  const NamedTensors buffers = original ? original->state.buffers : NamedTensors();
+  SetCaptures(graph, inputs.Match(graph.captures(), "capture", buffers, progress));
+  if (original) {
+    const Program& before = original->program;
+    if (SameInterface(graph, before.graph())) {
+      return {Program(std::move(graph), before.argument_structure(), before.result_structure()),
+              original->state};
+    }
+    progress.Note(
+        "the inputs or the count of results have changed, so both are now flat lists, with no "
+        "state");
+  }
+  return {ValueOrThrow(Program::FromGraph(std::move(graph)))};
+}
+
+}  // namespace
+
+std::string Convert(const Options& options, Progress& progress) {
+  const bool is_text = KindOfModel(options.model) == ModelKind::kText;
+  const Model model = is_text ? FromText(options, progress) : Model::Load(options.model, progress);
+  if (!is_text && !(options.input_files.empty() && options.input_arrays.empty())) {
+    Fail(options.model,
+         " has its own weights; convert takes --inputs and --input only for a graph in text form");
+  }
+  progress.Stage("saving", options.output);
+  ThrowIfError(Save(options.output, model.program, model.state));
+  return "";
+}
+
+}  // namespace isotrace::cli
