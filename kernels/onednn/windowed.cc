@@ -165,6 +165,10 @@ KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epi
 }
 
 KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution) {
+  // oneDNN asks for and clears about this many floats of scratch, however small the image is.
+  const int64_t stride = convolution.window.stride.back();
+  const int64_t scratch = Product({stride, stride, convolution.inputs()});
+  if (scratch > std::max(int64_t{1} << 22, Product(convolution.window.input))) return nullptr;
   return Prepare(convolution, [&](Sequence& sequence) {
     const auto primitive = BackwardOf<dnnl::convolution_backward_data::primitive_desc>(convolution);
     const Place weights =

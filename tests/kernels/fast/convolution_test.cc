@@ -166,5 +166,14 @@ TEST_F(ConvolutionTest, WinogradAgreesAndKeepsANanToItsOwnPixels) {
   });
 }
 
+TEST_F(ConvolutionTest, OneDnnIsNotGivenAStrideThatWouldTakeGigabytesOfScratch) {
+  const auto strided = [](int64_t stride) {
+    return PrepareConvolutionBackwardInput(
+        Sized({{1, 19, 5}, {}, {3}, {stride}, {1}, {1}}, 4, 1, 0));
+  };
+  EXPECT_NE(strided(32), nullptr);
+  EXPECT_EQ(strided(5000), nullptr);
+}
+
 }  // namespace
 }  // namespace isotrace::kernels
