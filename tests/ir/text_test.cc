@@ -100,10 +100,14 @@ TEST(Text, ErrorsGiveTheLineAndColumn) {
   EXPECT_ERROR(parse("input y: f32[2*k]"), "gives the size k");
   EXPECT_ERROR(parse("input y: f32[99999999999999999999]"), "overflows");
   EXPECT_ERROR(parse("y = sin(x) @ \"open"), "closing quote");
-  EXPECT_ERROR(parse("guard " + std::string(5000, '(')), "nested too deeply");
+  EXPECT_ERROR(parse("guard " + std::string(5000, '(')), "too many levels in a size expression");
   EXPECT_ERROR(parse("input größe: f32[2]"), "column 11", "outside ASCII");
   EXPECT_ERROR(ParseGraph(""), "line 1, column 1", "the end of the text");
   EXPECT_ERROR(ParseGraph(std::string("\xFF\xFEg\0", 4)), "UTF-16");
+}
+
+TEST(Text, KeepsTheSignOfANaN) {
+  EXPECT_EQ(Reprinted("graph { return (nan, -nan) }"), "graph {\n  return (nan, -nan)\n}\n");
 }
 
 TEST(Text, DamagedIsRefusedOrStillAGraph) {

@@ -22,6 +22,7 @@ isotrace_test_library(
 # Fake and symbolic traces, with no kernel linked.
 isotrace_test(
     name = "shape_only_test",
+    tags = ["threads"],
     deps = [
         ":nesting_suite",
         "//tests/support:tensors",
@@ -30,6 +31,7 @@ isotrace_test(
 
 isotrace_test(
     name = "real_test",
+    tags = ["threads"],
     deps = [
         ":nesting_suite",
         "//tests/support:tensors",
@@ -39,6 +41,7 @@ isotrace_test(
 
 isotrace_test(
     name = "gradients_test",
+    tags = ["threads"],
     deps = [
         "//tests/support:tensors",
         "//tracer:reference_backend",

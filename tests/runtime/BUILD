@@ -39,6 +39,7 @@ isotrace_library(
 
 isotrace_test(
     name = "compile_test",
+    tags = ["threads"],
     deps = [
         ":compare",
         "//runtime",
@@ -96,6 +97,8 @@ isotrace_test(
 
 isotrace_test(
     name = "warm_run_test",
+    # It replaces malloc.
+    tags = ["no_sanitizers"],
     deps = [
         ":compare",
         "//tracer",

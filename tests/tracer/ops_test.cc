@@ -33,8 +33,8 @@ TEST(Tensors, RefuseBadUse) {
   EXPECT_FAILS(Tensor().ToVector<float>(), "undefined");
   EXPECT_FAILS(sin(Tensor()), "'self' is an undefined tensor");
   EXPECT_FAILS(sin(Tensor::Fake(DType::kFloat32, {2})).ToVector<float>(), "no data");
-  EXPECT_FAILS(ones({int64_t{1} << 40, int64_t{1} << 40}), "overflows");
-  EXPECT_FAILS(ones({int64_t{1} << 59}), "cannot allocate");
+  EXPECT_FAILS(ones({int64_t{1} << 40, int64_t{1} << 40}), "too many bytes");
+  EXPECT_FAILS(ones({int64_t{1} << 59}), "too many bytes");
   EXPECT_FAILS(Matrix() + Floats({1, 2}), "add(f32[2, 3], f32[2]): sizes 3 and 2 do not broadcast");
 }
 

@@ -62,6 +62,19 @@ TEST(Trees, NamePlaceholdersAndComeBackWhole) {
                "is not the one that is expected");
 }
 
+TEST(Trees, GoByNameBetweenMapsAndStructs) {
+  using Named = std::map<std::string, Tensor>;
+  const Tensor two = Floats({2}), five = Floats({5});
+  // A map has the bias first, and the struct the weight.
+  const Program on_struct =
+      Traced({}, [](const Layer& in) { return in.weight - *in.bias; }, Layer{two, two});
+  EXPECT_TRUE(Near(on_struct.Invoke(Named{{"bias", two}, {"weight", five}}), Floats({3})));
+  EXPECT_FAILS(on_struct.Invoke(Named{{"bias", two}, {"other", five}}), "the program takes");
+  const Program gives_map = Traced({}, [&] { return Named{{"bias", two}, {"weight", five}}; });
+  EXPECT_TRUE(Near(gives_map.Invoke<Layer>().weight, five));
+  EXPECT_FAILS((gives_map.Invoke<std::map<int, Tensor>>()), "'bias' is no integer");
+}
+
 TEST(Trees, MapOverEqualStructures) {
   const Model model = {{{Floats({1}), Floats({2})}}, 3};
   const Model doubled =

@@ -11,6 +11,7 @@ isotrace_test_library(
         "primitive_cases.cc",
     ],
     hdrs = ["cases.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//ir:graph",
         "//tracer",

@@ -50,5 +50,6 @@ isotrace_test(
 
 isotrace_test(
     name = "parallel_test",
+    tags = ["threads"],
     deps = ["//kernels:parallel"],
 )

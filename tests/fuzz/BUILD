@@ -1,0 +1,74 @@
+load("//tools:defs.bzl", "isotrace_binary", "isotrace_test", "isotrace_test_library")
+
+isotrace_test_library(
+    name = "targets",
+    srcs = [
+        "exercise.cc",
+        "mutations.cc",
+        "seeds.cc",
+        "targets.cc",
+    ],
+    hdrs = [
+        "exercise.h",
+        "mutations.h",
+        "targets.h",
+    ],
+    deps = [
+        "//formats:npy",
+        "//formats:pt2",
+        "//formats:pt2_internals",
+        "//formats:safetensors",
+        "//formats:saved_checksums",
+        "//formats:saved_program",
+        "//formats:zip_file",
+        "//formats/aten:binding",
+        "//ir",
+        "//ir:internals",
+        "//runtime",
+        "//tests/formats:exported",
+        "//tests/support:random_program",
+        "//tests/transforms:cases",
+        "//tracer",
+        "//tracer:reference_backend",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+isotrace_test(
+    name = "replay_test",
+    size = "medium",
+    data = glob(
+        ["found/**"],
+        allow_empty = True,
+    ),
+    deps = [
+        ":targets",
+        "//tests/formats:exported",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+# These need --config=asan.
+[
+    isotrace_binary(
+        name = name,
+        testonly = True,
+        srcs = ["fuzzer.cc"],
+        linkopts = ["-fsanitize=fuzzer"],
+        local_defines = ["ISOTRACE_FUZZ_TARGET='\"{}\"'".format(name)],
+        tags = ["manual"],
+        deps = [
+            ":targets",
+            "@com_google_absl//absl/strings",
+        ],
+    )
+    for name in [
+        "graph_text",
+        "npy",
+        "pt2",
+        "safetensors",
+        "saved_program",
+        "size_expression",
+    ]
+]
