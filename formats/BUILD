@@ -207,6 +207,7 @@ isotrace_library(
         "@com_google_absl//absl/cleanup",
         "@libzip",
     ],
+    visibility = ["//tests/formats:__pkg__"],
     deps = [":file"],
 )
 

@@ -25,6 +25,7 @@ constexpr Signature kSignatures[] = {
      "with safetensors.torch.save_file"},
     {"\x93NUMPY", "a NumPy array"},
     {"\x89HDF", "an HDF5 file"},
+    {"graph {", "a graph in text form; read it with Program::Parse"},
     {"GGUF", "a GGUF file"},
     {"\x1f\x8b\x08", "compressed with gzip; unpack it first"},
     {"<!doctype html", kWebPage},
@@ -38,7 +39,7 @@ constexpr Signature kZipSignatures[] = {
     {"/data/aotinductor/",
      "an AOTInductor package, which holds machine code; save the exported program itself with "
      "torch.export.save"},
-    {"/archive_format", "a .pt2 archive, which holds a model"},
+    {"/archive_format", "a .pt2 archive, which holds a model; read it with LoadPt2"},
     {"serialized_exported_program.json",
      "an export from PyTorch 2.7 or older, whose weights are pickled; export the model again with "
      "PyTorch 2.10 or newer"},
