@@ -81,13 +81,15 @@ void ScatterCombine(const KernelCall& call) {
 
 void NonzeroStatic(const KernelCall& call) {
   const Buffer& input = call.inputs[0];
+  const int64_t count = call.outputs[0].numel();
   std::vector<int64_t> coordinates;
   Cursor cursor(input.sizes, DenseStrides(input.sizes));
   for (const double value : LoadAll<double>(input)) {
+    if (std::ssize(coordinates) == count) break;
     if (value != 0) std::ranges::copy(cursor.position(), std::back_inserter(coordinates));
     cursor.Next();
   }
-  coordinates.resize(call.outputs[0].numel(), -1);
+  coordinates.resize(count, -1);
   StoreAll(coordinates, call.outputs[0]);
 }
 

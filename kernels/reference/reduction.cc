@@ -56,6 +56,7 @@ void Extremum(const KernelCall& call) {
 
 template <bool kGreatest>
 void Position(const KernelCall& call) {
+  if (call.outputs[0].numel() == 0) return;
   const Axis axis(call.inputs[0].sizes, call.attrs[0].integer());
   WithWideType(call.inputs[0].dtype, [&]<typename Wide>(Wide) {
     const std::vector<Wide> values = LoadAll<Wide>(call.inputs[0]);

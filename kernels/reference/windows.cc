@@ -1,5 +1,6 @@
 // Convolution and pooling. Each op and its backward ops are one loop over the same links between
 // input and output positions, and differ only in which end they write.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -18,44 +19,50 @@ Extents Spatial(const Buffer& buffer) { return {buffer.sizes.begin() + 2, buffer
 // The elements of one channel.
 int64_t PlaneSize(const Buffer& buffer) { return Axis(buffer.sizes, 1).inner; }
 
-// Offsets within one channel.
+// Offsets within one channel of the input, the kernel and the output.
 struct Link {
-  int64_t in;
-  int64_t out;
+  int64_t in = 0;
+  int64_t tap = 0;
+  int64_t out = 0;
 };
 
-// For each position in the kernel, in row-major order, the links that miss the padding.
-std::vector<std::vector<Link>> Links(const Buffer& in, const Buffer& out, const Extents& kernel,
-                                     const Dims& stride, const Dims& padding,
-                                     const Dims& dilation) {
-  const Extents in_sizes = Spatial(in), out_sizes = Spatial(out);
-  std::vector<std::vector<Link>> taps(Buffer{.sizes = kernel}.numel());
-  Cursor tap(kernel, DenseStrides(kernel));
-  for (std::vector<Link>& links : taps) {
-    Cursor window(out_sizes, DenseStrides(out_sizes));
-    for (int64_t left = PlaneSize(out); left > 0; --left) {
-      int64_t offset = 0;
-      bool inside = true;
-      for (size_t dim = 0; dim < kernel.size() && inside; ++dim) {
-        const int64_t at = window.position()[dim] * stride[dim] - padding[dim] +
-                           tap.position()[dim] * dilation[dim];
-        inside = at >= 0 && at < in_sizes[dim];
-        offset = offset * in_sizes[dim] + at;
+// 0 for a numerator that is not positive.
+int64_t DivideUp(int64_t a, int64_t b) { return a > 0 ? (a - 1) / b + 1 : 0; }
+
+struct Windows {
+  // Visits the links that miss the padding. Those of one output, or of one input, come in the
+  // kernel's row-major order. No time goes into the padding, which may be far larger than the data.
+  template <typename Visit>
+  void ForEachLink(const Visit& visit, size_t dim = 0, Link outer = {}) const {
+    for (int64_t tap = 0; tap < kernel[dim];) {
+      const int64_t shift = tap * dilation[dim] - padding[dim];
+      const int64_t first = DivideUp(-shift, stride[dim]);
+      const int64_t end = std::min(DivideUp(in[dim] - shift, stride[dim]), out[dim]);
+      if (end == 0) return;
+      // Only a pooling's kernel can be large enough to wrap, and that has no use for the offset.
+      const int64_t tap_offset = Add(Multiply(outer.tap, kernel[dim]), tap);
+      for (int64_t window = first; window < end; ++window) {
+        const Link link = {outer.in * in[dim] + window * stride[dim] + shift, tap_offset,
+                           outer.out * out[dim] + window};
+        dim + 1 == kernel.size() ? visit(link) : ForEachLink(visit, dim + 1, link);
       }
-      const Link link = {offset, window.Next()};
-      if (inside) links.push_back(link);
+      // On to the next tap, or to the first with which the last window reaches the input.
+      tap = std::max(tap + 1, DivideUp(padding[dim] - (end - 1) * stride[dim], dilation[dim]));
     }
-    tap.Next();
   }
-  return taps;
-}
+
+  Extents in, kernel, out;
+  Dims stride, padding, dilation;
+};
 
 // Calls `term(in, weight, out)` with the offsets of each product in the convolution's sums.
 template <typename Term>
 void ForEachTerm(const Buffer& in, const Buffer& weight, const Buffer& out, const Attrs& attrs,
                  Term term) {
-  const auto taps =
-      Links(in, out, Spatial(weight), attrs[0].dims(), attrs[1].dims(), attrs[2].dims());
+  if (in.numel() == 0 || out.numel() == 0) return;
+  const Windows windows = {Spatial(in),     Spatial(weight), Spatial(out),
+                           attrs[0].dims(), attrs[1].dims(), attrs[2].dims()};
+  const int64_t taps = PlaneSize(weight);
   const int64_t in_plane = PlaneSize(in), out_plane = PlaneSize(out);
   const int64_t ins_per_group = weight.sizes[1];
   const int64_t outs_per_group = weight.sizes[0] / attrs[3].integer();
@@ -66,10 +73,9 @@ void ForEachTerm(const Buffer& in, const Buffer& weight, const Buffer& out, cons
       const int64_t first = out_channel / outs_per_group * ins_per_group;
       for (int64_t in_channel = first; in_channel < first + ins_per_group; ++in_channel) {
         const int64_t in_start = (image * in.sizes[1] + in_channel) * in_plane;
-        for (const std::vector<Link>& links : taps) {
-          for (const Link link : links) term(in_start + link.in, w, out_start + link.out);
-          ++w;
-        }
+        windows.ForEachLink(
+            [&](Link link) { term(in_start + link.in, w + link.tap, out_start + link.out); });
+        w += taps;
       }
     }
   }
@@ -115,14 +121,12 @@ void ConvolutionBackwardWeight(const KernelCall& call) {
 template <typename Member>
 void ForEachMember(const Buffer& in, const Buffer& out, const Attrs& attrs, Member member) {
   const Dims kernel = attrs[0].dims();
-  const auto taps =
-      Links(in, out, kernel, attrs[1].dims(), attrs[2].dims(), Dims(kernel.size(), 1));
+  const Windows windows = {Spatial(in),     kernel,          Spatial(out),
+                           attrs[1].dims(), attrs[2].dims(), Dims(kernel.size(), 1)};
   const int64_t in_plane = PlaneSize(in), out_plane = PlaneSize(out);
   for (int64_t plane = 0; plane < in.sizes[0] * in.sizes[1]; ++plane) {
-    for (const std::vector<Link>& links : taps) {
-      for (const Link link : links)
-        member(plane * in_plane + link.in, plane * out_plane + link.out);
-    }
+    windows.ForEachLink(
+        [&](Link link) { member(plane * in_plane + link.in, plane * out_plane + link.out); });
   }
 }
 
