@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/gradients.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
@@ -31,6 +32,7 @@ Result ConvolutionBackward(const Call& c) {
 Result Trilinear(const Call& c) {
   c.Ignore({"unroll_dim"});
   const int64_t rank = c.tensor("i1").dim() + std::ssize(c.dims("expand1"));
+  limits::kRank.Check(rank);
   const auto without = [&](std::string_view name) {
     const Dims absent = c.dims(name);
     std::string letters;

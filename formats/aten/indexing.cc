@@ -1,5 +1,8 @@
 // Ops that pick elements by the values of another tensor.
+#include <string>
+
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/ir/error.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
@@ -11,7 +14,9 @@ Result Scatter(const Call& c) {
       c.has("src") ? c.tensor("src") : expand(to(c.tensor("value"), x.dtype()), index.shape());
   const int64_t dim = c.integer("dim");
   if (!c.has("reduce")) return scatter(x, dim, index, source);
-  return scatter_reduce(x, dim, index, source, c.string("reduce") == "add" ? "sum" : "prod");
+  const std::string reduce = c.string("reduce");
+  if (reduce != "add" && reduce != "multiply") Fail("reduce must be 'add' or 'multiply'");
+  return scatter_reduce(x, dim, index, source, reduce == "add" ? "sum" : "prod");
 }
 
 Result IndexAdd(const Call& c) {

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
@@ -12,9 +13,10 @@ using Parts = std::vector<Tensor>;
 
 int64_t Along(const Call& c) { return c.integer("dim", 0); }
 
-// A position that may be a tensor of one integer.
-SymInt Position(const Tensor& position) {
-  return position.type().is_number() ? position.type().number().integer() : item(position);
+// It may be a tensor of one integer.
+SymInt Start(const Call& c) {
+  const Tensor start = c.tensor("start");
+  return start.type().is_number() ? c.size("start") : item(start);
 }
 
 Parts Split(const Call& c) { return split(c.tensor("self"), c.size("split_size"), Along(c)); }
@@ -43,7 +45,8 @@ Parts SplitAt(const Call& c, int64_t dim) {
   Shape cuts;
   if (c.has("sections")) {
     const int64_t sections = c.integer("sections");
-    if (sections < 1 || sections > 1 << 20) Fail("it cannot make ", sections, " sections");
+    if (sections < 1) Fail("it cannot make ", sections, " sections");
+    limits::kPieces.Check(sections);
     for (int64_t i = 1; i < sections; ++i) {
       cuts.push_back(x.size(dim) / sections * i + sym_min(x.size(dim) % sections, i));
     }
@@ -79,12 +82,12 @@ const Family kParts = {
      }},
     {"narrow narrow.Tensor",
      [](const Call& c) -> Result {
-       return narrow(c.tensor("self"), Along(c), Position(c.tensor("start")), c.size("length"));
+       return narrow(c.tensor("self"), Along(c), Start(c), c.size("length"));
      },
      kView,
      [](const Call& c, size_t /*result*/, const Tensor& changed) {
        const Tensor x = c.tensor("self");
-       const SymInt start = Position(c.tensor("start")) % sym_max(x.size(Along(c)), 1);
+       const SymInt start = Start(c) % sym_max(x.size(Along(c)), 1);
        return slice_scatter(x, changed, Along(c), start, start + c.size("length"));
      }},
     {"diagonal",

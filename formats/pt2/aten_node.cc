@@ -94,6 +94,10 @@ class AtenNode {
       sources = reader_.GetAll(slots);
       for (const Value& source : sources) {
         const Tensor& operand = argument.values.emplace_back(ToOperand(source));
+        if (argument.is_complex[argument.values.size() - 1] &&
+            (operand.dim() == 0 || !Expect(operand.size(-1) == 2))) {
+          Fail("an argument is recorded as complex, but is ", operand.type());
+        }
         has_number_as_tensor_ |=
             std::holds_alternative<Number>(source) && operand.type().is_tensor();
       }
@@ -157,6 +161,9 @@ class AtenNode {
   // as_strided sees through its argument to the storage. The binding gets that in its place: the
   // root, with its dimensions in the order of their strides.
   void AddressStorage() {
+    // Its result would be that storage, which has no recorded layout.
+    if (overload_.in_place && overload_.aliasing != Aliasing::kView)
+      Fail("it has no in-place form");
     self_ = &Base();
     Alias& root = self_->root();
     const Layout layout = sizes_.ExampleLayout(root.meta());

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -72,8 +73,6 @@ class Parser {
   }
 
  private:
-  static constexpr int kMaxDepth = 200;
-
   [[noreturn]] void Refuse() const {
     FailWith(absl::StatusCode::kUnimplemented, "the expression ", formats::Quoted(text_),
              ": export with these sizes static");
@@ -131,7 +130,7 @@ class Parser {
 
   // Takes the operators that bind more tightly than `precedence`.
   Number Binary(int precedence) {
-    if (++depth_ > kMaxDepth) Refuse();
+    limits::kExpressionDepth.Check(++depth_);
     Number left = Accept("not ") ? Apply("not", {Binary(kNotPrecedence)})
                   : Accept("-")  ? Apply("neg", {Binary(kUnaryPrecedence)})
                                  : Atom();

@@ -8,8 +8,10 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/node.h"
 #include "isotrace/tracer/origin.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -186,6 +188,8 @@ void GraphReader::RunNodes() {
 }
 
 void GraphReader::RunNode(const Json& node) {
+  ThrowIfStopped();
+  limits::kNodes.Check(++context_.nodes_read);
   const std::string_view target = node["target"].string(), module = ModulePath(node);
   const std::vector<Slot> outputs = SlotsOfAll(node["outputs"]);
   const auto op = [target] { return Printable(absl::StripPrefix(target, "torch.ops.")); };

@@ -2,6 +2,7 @@
 #ifndef ISOTRACE_FORMATS_PT2_GRAPH_READER_H_
 #define ISOTRACE_FORMATS_PT2_GRAPH_READER_H_
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <string>
@@ -33,6 +34,7 @@ struct Context {
   Sizes& sizes;
   Problems problems;
   std::deque<Alias> aliases;
+  int64_t nodes_read = 0;  // A branch may be read twice, at each level of nesting.
   bool autocast = false;
   bool in_branch = false;
 };

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "isotrace/formats/text.h"
+#include "isotrace/ir/error.h"
 
 namespace isotrace::pt2 {
 
@@ -13,6 +14,10 @@ void Problems::AddUnsupported(std::string text, std::string_view place) {
 }
 
 void Problems::AddFault(absl::Status fault) {
+  if (absl::IsResourceExhausted(fault) || absl::IsDeadlineExceeded(fault) ||
+      absl::IsCancelled(fault)) {
+    throw Error(std::move(fault));
+  }
   if (unsupported_.empty()) fault_.Update(std::move(fault));
 }
 

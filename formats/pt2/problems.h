@@ -16,6 +16,7 @@ class Problems {
   // `text` is "<op or feature>: <advice>". `place` is a module's path, a name or "".
   void AddUnsupported(std::string text, std::string_view place);
   // Anything else. Only one that comes first counts, since reading goes on with stand-in values.
+  // A limit, a deadline or a cancellation is thrown instead, and ends the load.
   void AddFault(absl::Status fault);
 
   // Of the code kUnimplemented if anything is unsupported, and otherwise the fault or OK.

@@ -5,7 +5,6 @@
 #include "isotrace/formats/pt2/expression.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/names.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -46,7 +45,6 @@ Sizes::Sizes(const std::vector<const Json*>& input_sizes, const Json& range_cons
       continue;
     }
     EvaluateSize(*size, [&](std::string_view name) {
-      if (!IsIdentifier(name) || IsReservedWord(name)) Fail(Quoted(name), " cannot name a size");
       if (!symbols_.contains(name)) {
         symbols_[name] = AddSymbol(Symbol(std::string(name), RangeOf(name)), *size);
       }

@@ -101,12 +101,14 @@ TEST(Pt2File, NamesWhatIsWrong) {
   EXPECT_ERROR(LoadWith(R"({"as_int": 3})", R"({"as_int": -3})"), "negative");
   EXPECT_ERROR(LoadWith(R"("nodes": [])", R"("nodes": 1)"), "expected a list in \"nodes\"");
   EXPECT_ERROR(LoadWith(R"("nodes": [])", R"("nodes": [)"), "models/model.json is not valid JSON");
-  EXPECT_ERROR(LoadWith(R"("nodes": [])", R"("nodes": )" + std::string(100000, '[')), "nests");
+  EXPECT_ERROR(LoadWith(R"("nodes": [])", R"("nodes": )" + std::string(100000, '[')),
+               "levels of JSON");
   EXPECT_TRUE(absl::IsNotFound(LoadPt2(TempPath("absent.pt2")).status()));
 
   Module deep = Varied();
   deep.guards = '"' + std::string(100000, '(') + '"';
-  EXPECT_ERROR(LoadPt2(deep.Save()), "a guard with the expression");
+  EXPECT_ERROR(LoadPt2(deep.Save()), "too many levels in a size expression");
+  EXPECT_TRUE(absl::IsResourceExhausted(LoadPt2(deep.Save()).status()));
 }
 
 TEST(Pt2File, RecognisesOtherFiles) {

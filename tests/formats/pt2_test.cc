@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <stop_token>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/support/tensors.h"
+#include "isotrace/tracer/run_limits.h"
 #include "isotrace/tracer/transforms.h"
 
 namespace isotrace::exported {
@@ -334,6 +336,69 @@ TEST(Pt2, ARecordedSizeThatOnlyTheExampleConfirmsIsGuarded) {
   m.Return({AddTo(m, "aten.add.Tensor", m.Input("x", F32({Batch()})), 1, "y",
                   F32({{"Min(Integer(5), Symbol('s0'))", 4}}))});
   EXPECT_FAILS(Load(m).Invoke(Sample({6})), "guard");
+}
+
+TEST(Pt2, ALimitEndsTheLoadEvenAfterSomethingUnsupported) {
+  Module m;
+  const std::string x =
+      m.Call("mine.twice.default", {{"x", m.Input("x", F32({2}))}}, "a", F32({2}));
+  m.Return({m.Call("aten.tensor_split.sections", {{"self", x}, {"sections", Int(1 << 30)}}, "y",
+                   F32({2}))});
+  const absl::StatusOr<Program> program = LoadPt2(m.Save());
+  EXPECT_TRUE(absl::IsResourceExhausted(program.status()));
+  EXPECT_ERROR(program, "aten.tensor_split.sections", "too many pieces");
+}
+
+TEST(Pt2, ADeadlineOrACancellationEndsTheLoad) {
+  // This one never reaches an op.
+  Module m;
+  m.Return({m.Call("mine.twice.default", {{"x", m.Input("x", F32({2}))}}, "a", F32({2}))});
+  const auto code = [](const Module& module, const RunLimits& limits) {
+    const std::string path = module.Save();
+    const LimitScope scope(limits);
+    return LoadPt2(path).status().code();
+  };
+  std::stop_source source;
+  source.request_stop();
+  for (const Module& module : {m, Branch("aten.mul.Tensor")}) {
+    EXPECT_EQ(code(module, {.deadline = absl::InfinitePast()}),
+              absl::StatusCode::kDeadlineExceeded);
+    EXPECT_EQ(code(module, {.stop = source.get_token()}), absl::StatusCode::kCancelled);
+  }
+}
+
+TEST(Pt2, RefusesCallsThatPyTorchWouldNot) {
+  const auto load = [](std::string_view op, Module::Arguments arguments) {
+    Module m;
+    m.Input("index", Meta(kI64, {2, 2}));
+    arguments.emplace(arguments.begin(), "self", m.Input("x", Meta(kF32, {2, 2}, {1, 2})));
+    m.Return({m.Call(op, arguments, "y", F32({2, 2}))});
+    return LoadPt2(m.Save());
+  };
+  EXPECT_ERROR(
+      load("aten.narrow.default", {{"start", Literal("float", "1.5")}, {"length", Int(2)}}),
+      "must be an integer");
+  EXPECT_ERROR(load("aten.scatter.reduce", {{"dim", Int(0)},
+                                            {"index", Ref("index")},
+                                            {"src", Ref("x")},
+                                            {"reduce", Literal("string", R"("max")")}}),
+               "'add' or 'multiply'");
+  EXPECT_ERROR(load("aten.as_strided_scatter_.default",
+                    {{"src", Ref("x")}, {"size", Ints({2, 2})}, {"stride", Ints({2, 1})}}),
+               "no in-place form");
+}
+
+TEST(Pt2, ASubgraphCannotCallARealNumberComplex) {
+  constexpr int kComplex64 = 10;
+  Module m, body;
+  const std::string meta = Meta(kComplex64, {});
+  body.Return(
+      {body.Call("aten.fft_fftshift.default", {{"self", body.Input("a", meta)}}, "b", meta)});
+  m.Return(
+      {m.Call("higher_order.wrap_with_set_grad_enabled",
+              {{"", Literal("bool", "true")}, {"", body.AsSubgraph()}, {"", m.Input("x", F32({}))}},
+              "y", meta)});
+  EXPECT_ERROR(LoadPt2(m.Save()), "recorded as complex, but is f32[]");
 }
 
 TEST(Pt2, NoOverloadIsBoundTwice) {
