@@ -13,12 +13,14 @@ load("//tools:defs.bzl", "isotrace_test")
         ],
     )
     for name in [
+        "bad_arguments_test",
         "cases_test",
         "control_flow_test",
         "extending_test",
         "graph_tools_test",
         "modes_test",
         "ops_test",
+        "printing_test",
         "replay_property_test",
         "trace_test",
     ]

@@ -66,7 +66,9 @@ class Tally final : public DispatchMode {
     Tally inner;
     const Isolation isolation(Isolation::Keep::kNothing, &inner);
     // A body whose guards fail at these sizes cannot run, and so costs nothing.
-    Catch([&] { Interpreter(body).Run(arguments); }).IgnoreError();
+    const absl::Status status = Catch([&] { Interpreter(body).Run(arguments); });
+    if (!absl::IsFailedPrecondition(status) && !absl::IsInvalidArgument(status))
+      ThrowIfError(status);
     flops += inner.flops * runs;
     first_passes += inner.flops;
   }

@@ -1,6 +1,7 @@
 // einsum and tensordot, as a chain of matmuls.
 #include <algorithm>
 #include <initializer_list>
+#include <map>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -113,11 +114,16 @@ Term Contract(Term a, Term b, const Labels& needed) {
 }
 
 Tensor Evaluate(const std::vector<Term>& terms, const Labels& output) {
+  std::map<int64_t, size_t> last_use;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    for (const int64_t label : terms[i].labels) last_use[label] = i;
+  }
   Term total = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) {
     Labels needed = output;
-    for (size_t later = i + 1; later < terms.size(); ++later)
-      needed = Join({needed, terms[later].labels});
+    for (const auto& [label, last] : last_use) {
+      if (last > i) needed.push_back(label);
+    }
     total = Contract(total, terms[i], needed);
   }
   return InOrder(Keep(total, output), output);
@@ -143,12 +149,11 @@ Labels ReadSubscripts(std::string_view text, int64_t unnamed) {
 }
 
 // With no "->", the output has the unnamed dimensions, and then the letters that appear once.
-Labels ImplicitOutput(const Labels& all, int64_t unnamed) {
+Labels ImplicitOutput(const std::map<int64_t, int64_t>& uses, int64_t unnamed) {
   Labels output = DimRange(-unnamed, 0);
-  for (const int64_t label : all) {
-    if (label > 0 && std::ranges::count(all, label) == 1) output.push_back(label);
+  for (const auto& [label, count] : uses) {
+    if (label > 0 && count == 1) output.push_back(label);
   }
-  std::ranges::sort(output);
   return output;
 }
 
@@ -160,7 +165,7 @@ Tensor Einsum(const std::string& equation, const std::vector<Tensor>& operands) 
     Fail("'", equation, "' is for ", subscripts.size(), " operands, not ", operands.size());
   }
   std::vector<Term> terms;
-  Labels all;
+  std::map<int64_t, int64_t> uses;
   int64_t unnamed = 0;
   for (size_t i = 0; i < operands.size(); ++i) {
     const int64_t rank = operands[i].dim(),
@@ -169,13 +174,13 @@ Tensor Einsum(const std::string& equation, const std::vector<Tensor>& operands) 
     if (std::ssize(labels) != rank)
       Fail("the subscripts '", subscripts[i], "' do not fit rank ", rank);
     unnamed = std::max(unnamed, rest);
-    all = Join({all, labels});
+    for (const int64_t label : labels) ++uses[label];
     terms.push_back(WithoutRepeats({operands[i], labels}));
   }
   const Labels output =
-      sides.size() == 1 ? ImplicitOutput(all, unnamed) : ReadSubscripts(sides[1], unnamed);
+      sides.size() == 1 ? ImplicitOutput(uses, unnamed) : ReadSubscripts(sides[1], unnamed);
   for (const int64_t label : output) {
-    if (!Has(all, label) || std::ranges::count(output, label) > 1) {
+    if (!uses.contains(label) || std::ranges::count(output, label) > 1) {
       Fail("each subscript of the output of '", equation,
            "' must appear once there, and in an operand");
     }

@@ -51,19 +51,28 @@ Tensor Bernoulli(const Tensor& p) {
   return to(rand(p.shape(), PromoteTypes(p.dtype(), DType::kFloat32)) < p, p.dtype());
 }
 
-Tensor Multinomial(const Tensor& given, const SymInt& count, bool replacement) {
-  ExpectFloating(given.type());
-  if (given.dim() != 1 && given.dim() != 2) Fail("the weights need 1 or 2 dimensions");
-  const Tensor weights = to(detach(given), DType::kFloat64);
+Tensor Draws(const Tensor& weights, const SymInt& count, bool replacement) {
   if (!replacement) {
     // A race in which each position waits an exponential time, at a rate of its weight.
-    const Tensor waits = -log1p(-rand(weights.shape(), DType::kFloat64)) / weights;
+    const Tensor waits = -log1p(-rand(weights.shape(), DType::kFloat64)) / abs(weights);
     return topk(waits, count, -1, /*largest=*/false).second;
   }
   Shape shape = weights.shape();
   shape.back() = count;
   const Tensor totals = cumsum(weights, -1), total = narrow(totals, -1, -1, 1);
   return searchsorted(totals, (1 - rand(shape, DType::kFloat64)) * total);
+}
+
+// A row that is no distribution, or has too few weights above 0, gives an index of -1 to refuse.
+Tensor Multinomial(const Tensor& given, const SymInt& count, bool replacement) {
+  ExpectFloating(given.type());
+  if (given.dim() != 1 && given.dim() != 2) Fail("the weights need 1 or 2 dimensions");
+  const Tensor weights = to(detach(given), DType::kFloat64);
+  const Tensor draws = Draws(weights, count, replacement);
+  const Tensor valid = all(weights >= 0, -1, true) && isfinite(sum(weights, -1, true)) &&
+                       gather(weights, -1, draws) > 0;
+  const Tensor checked = flatten(where(valid, draws, -1));
+  return reshape(index_select(arange(weights.size(-1)), 0, checked), draws.shape());
 }
 
 ISOTRACE_EARLY const CompositeOp kRandperm("randperm(SymInt n)", Randperm, kDraws);

@@ -1,7 +1,9 @@
 #include "isotrace/tracer/ops/slicing.h"
 
+#include <algorithm>
 #include <numeric>
 
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
@@ -71,8 +73,7 @@ Tensors SplitWithSizes(const Tensor& x, const Shape& sizes, int64_t dim) {
 
 // More results than this are a mistake, which must not exhaust the memory.
 int64_t PartCount(const SymInt& count) {
-  constexpr int64_t kMost = 1 << 20;
-  if (count.value() > kMost) Fail(count, " parts are too many; the limit is ", kMost);
+  limits::kPieces.Check(count.value());
   return count.value();
 }
 
@@ -155,7 +156,7 @@ Tensor AsStridedScatter(const Tensor& x, const Tensor& source, const Shape& size
 
 Tensor Diff(Tensor x, int64_t n, int64_t dim) {
   if (n < 0) Fail("n must not be negative");
-  WrapDim(dim, x.dim());
+  limits::kPieces.Check(std::min(n, x.size(dim).range().max));
   for (; n > 0 && !x.size(dim).Is(0); --n) {
     const Tensor earlier = slice(x, dim, {}, -1),
                  later = ReshapeTo(slice(x, dim, 1), earlier.shape());

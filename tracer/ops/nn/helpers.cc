@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "isotrace/ir/limits.h"
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/ops.h"
 
@@ -38,7 +39,7 @@ Dims PerDimension(const Dims& values, int64_t rank, int64_t least, const char* w
          Shape(values.begin(), values.end()));
   }
   // Products of two such values cannot overflow.
-  if (std::ranges::max(each) > std::numeric_limits<int32_t>::max()) Fail(what, " is too large");
+  if (std::ranges::max(each) > limits::kWindow.most) limits::kWindow.Refuse(what);
   return each;
 }
 
