@@ -35,18 +35,59 @@ isotrace_test(
 isotrace_test(
     name = "tensor_files_test",
     srcs = [
+        "dlpack_test.cc",
         "npy_test.cc",
         "safetensors_test.cc",
         "shards_test.cc",
+        "zip_file_test.cc",
     ],
     deps = [
         ":exported",
+        "//formats:dlpack",
         "//formats:npy",
         "//formats:safetensors",
+        "//formats:zip_file",
         "//ir:error",
         "//tests/support:status",
         "//tests/support:tensors",
         "//tracer",
+        "@com_google_absl//absl/strings",
+        "@dlpack",
+    ],
+)
+
+isotrace_test_library(
+    name = "saved_programs",
+    hdrs = ["saved_programs.h"],
+    deps = [
+        ":exported",
+        "//formats:saved_program",
+        "//tests/support:tensors",
+    ],
+)
+
+isotrace_test(
+    name = "saved_program_test",
+    srcs = [
+        "interrupted_save_test.cc",
+        "saved_damage_test.cc",
+        "saved_program_test.cc",
+        "saved_version1_test.cc",
+    ],
+    data = glob(["version1/*"]),
+    linkopts = ["-Wl,--wrap=access,--wrap=fsync,--wrap=linkat,--wrap=rename,--wrap=write"],
+    deps = [
+        ":exported",
+        ":saved_programs",
+        "//formats:npy",
+        "//formats:pt2",
+        "//formats:safetensors",
+        "//formats:saved_checksums",
+        "//formats:saved_program",
+        "//tests/support:random_program",
+        "//tests/support:tensors",
+        "//tracer",
+        "//tracer:reference_backend",
         "@com_google_absl//absl/strings",
     ],
 )

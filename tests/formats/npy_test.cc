@@ -48,6 +48,7 @@ TEST(Npy, ReadsEachVersionAndOrder) {
 TEST(Npy, ReadsOtherWritersHeaders) {
   const std::string header = R"({"shape":(1L,),"fortran_order":False,"descr":"u1"})";
   EXPECT_EQ(ValueOrThrow(Load(File(header, "\7"))).item<int>(), 7);
+  EXPECT_TRUE(ValueOrThrow(Load(File(Header("'?'", "()"), "\1"))).item<bool>());
   EXPECT_EQ(ValueOrThrow(Load(File(Header("'|b1'", "()"), "\1"))).type().ToString(), "bool[]");
   EXPECT_EQ(ValueOrThrow(Load(File(Header("'>f8'", "(0, 2)"), ""))).type().ToString(), "f64[0, 2]");
 }
@@ -65,10 +66,13 @@ TEST(Npy, NamesWhatIsWrong) {
   EXPECT_ERROR(Load(File(Header("'<c8'", "(1,)"), "")), "\"<c8\" is unsupported");
   EXPECT_ERROR(Load(File(Header("[('a', '<f4')]", "(1,)"), "")), "structured");
   EXPECT_ERROR(Load(File(Header("'<f4'", "(-1,)"), "")), "a size from 0");
-  EXPECT_ERROR(Load(File(Header("'<f4'", "(4611686018427387904, 4)"), "")), "overflow");
+  EXPECT_ERROR(Load(File(Header("'<f4'", "(4611686018427387904, 4)"), "")), "too many bytes");
   EXPECT_ERROR(Load(File(Header("'|b1'", "(1,)"), "\2")), "other than 0 and 1");
   EXPECT_ERROR(Load(File("{'descr': '<f4'}", "")), "no fortran_order");
-  EXPECT_ERROR(Load(File("{}", "", 4)), "version 4");
+  EXPECT_ERROR(Load(File("{}", "", 4)), "version 4.0");
+  EXPECT_ERROR(Load("\x93NUMPY\1\1"), "version 1.1");
+  EXPECT_ERROR(Load("\x93NUMPY\2\0\xff\xff\xff\xff"s), "too many bytes in a header");
+  EXPECT_ERROR(Load(File(Header("'u1'", "(0,)") + "x", "")), "expected its end");
   EXPECT_ERROR(LoadNpy(exported::WriteZip({{"x.npy", "data"}})), ".npz");
 
   const std::string whole = File(Header("'<i2'", "(2,)"), "abcd");

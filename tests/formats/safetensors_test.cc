@@ -1,9 +1,7 @@
 #include "isotrace/formats/safetensors.h"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <csignal>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -188,8 +186,9 @@ TEST_F(SafetensorsTest, NamesTheFaultInAHeader) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "not valid JSON"},
       {R"({"x":)", "not valid JSON"},
+      {Header(x) + '\0' + "hidden", "not valid JSON"},
       {R"({"x":1e999})", "not valid JSON"},
-      {R"({"x":)" + std::string(100'000, '['), "nests deeper than"},
+      {R"({"x":)" + std::string(100'000, '['), "too many levels of JSON"},
       {R"({"x":3})", R"(tensor "x" has no dtype)"},
       {R"({"x":{"dtype":4}})", "needs a string as its dtype"},
       {R"({"x":{"dtype":"U8"}})", "has no shape"},
@@ -198,13 +197,13 @@ TEST_F(SafetensorsTest, NamesTheFaultInAHeader) {
       {Header(Entry("x", "F8_E4M3", "4", "0,4")), R"(unsupported dtype "F8_E4M3")"},
       {Header(Entry("x", "U8", "-4", "0,4")), "integers from 0 to 2^63 - 1 as its shape"},
       {Header(Entry("x", "U8", "4.0", "0,4")), "as its shape"},
-      {Header(Entry("x", "U8", ones, "0,4")), "more than 64 dimensions"},
+      {Header(Entry("x", "U8", ones, "0,4")), R"("x": too many dimensions)"},
       {Header(Entry("x", "U8", "4", "0,18446744073709551615")), "as its data_offsets"},
       {Header(Entry("x", "U8", "4", "4,0")), "a start and an end"},
       {Header(Entry("x", "U8", "4", "4")), "a start and an end"},
       {Header(Entry("x", "F32", "2", "0,4")), "is f32[2] and needs 8 bytes, but has 4"},
-      {Header(Entry("x", "F32", "4611686018427387905", "0,4")), "overflows"},
-      {Header(x, Entry("y", "U8", "0,4294967296,4294967296", "0,0")), "overflows"},
+      {Header(Entry("x", "F32", "4611686018427387905", "0,4")), "too many bytes in a tensor"},
+      {Header(x, Entry("y", "U8", "0,4294967296,4294967296", "0,0")), "too many bytes in a tensor"},
       {Header(x, Entry("y", "U8", "2", "2,4")), R"(tensor "y" overlaps another)"},
       {Header(Entry("x", "U8", "2", "2,4")), R"(a gap before tensor "x")"},
       {Header(Entry("x", "U8", "2", "0,2")), "2 stray bytes"},
@@ -251,20 +250,13 @@ TEST_F(SafetensorsTest, NamesWhatCannotBeSaved) {
   EXPECT_EQ(FileCount(), 0);
 }
 
-TEST_F(SafetensorsTest, AFailedWriteLeavesTheOldFileAlone) {
-  const std::string old = Saved(Sample());
-  // A limit on file size stands in for a full disk.
-  rlimit usual;
-  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
-  const rlimit small = {.rlim_cur = 1000, .rlim_max = usual.rlim_max};
-  std::signal(SIGXFSZ, SIG_IGN);
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
-  const std::string refusal = SaveRefusal({{{"x", Tensor::FromVector(std::vector<float>(1000))}}});
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
-
-  EXPECT_THAT(refusal, HasSubstr("cannot write the file"));
-  EXPECT_EQ(OnDisk(), old);
-  EXPECT_EQ(FileCount(), 1);
+TEST_F(SafetensorsTest, RefusesWhatIsPastALimit) {
+  EXPECT_THAT(Refusal(std::string("\xff\xff\xff\x7f\0\0\0\0{", 9)),
+              HasSubstr("too many bytes in a header"));
+  // A sparse file, which takes no room.
+  fs::resize_file(path_, (int64_t{1} << 40) + 1);
+  EXPECT_THAT(LoadSafetensors(path_).status().message(), HasSubstr("too many bytes in a file"));
+  fs::remove(path_);
 }
 
 TEST_F(SafetensorsTest, ReplacingAFileKeepsItPrivate) {
