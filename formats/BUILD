@@ -115,6 +115,7 @@ isotrace_library(
     hdrs = glob(["pt2/*.h"]),
     # Its time goes into the JSON parser and the tracer, and this compiles in half the time.
     copts = ["-O1"],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         ":foreign_file",
         ":json",
@@ -207,7 +208,7 @@ isotrace_library(
         "@com_google_absl//absl/cleanup",
         "@libzip",
     ],
-    visibility = ["//tests/formats:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [":file"],
 )
 

@@ -185,14 +185,14 @@ void CompiledGraph::RunStages(std::shared_ptr<const Bound>& bound, Frame& frame)
 
 void CompiledGraph::Run(const RunArguments& arguments) const {
   const auto& [inputs, outputs, donor, profile, buffers] = arguments;
-  const int threads = context_.threads > 0 ? context_.threads : kernels::DefaultThreadCount();
-  const kernels::ScopedThreadLimit limit(threads);
+  const kernels::ScopedThreadLimit limit(context_.threads > 0 ? context_.threads
+                                                              : kernels::DefaultThreadCount());
   CheckArgumentCount(*graph_, inputs.size());
   const WorkspacePool::Lease lease(context_.workspaces);
   Frame frame{*lease, profile, buffers};
   // The types that passed their checks once pass them again, so only a new key is checked.
   CacheKey& key = frame.workspace.key;
-  key.assign(1, threads);
+  key.assign(1, limit.threads());
   for (const Tensor& input : inputs) AppendToKey(input.type(), key);
   std::shared_ptr<const Bound> bound = bound_.Get(key, [&] {
     OperandTypes types;

@@ -1,5 +1,6 @@
 #include "isotrace/tests/formats/exported.h"
 
+#include <unistd.h>
 #include <zip.h>
 
 #include <filesystem>
@@ -25,8 +26,10 @@ std::string Named(std::string_view name) { return absl::Substitute(R"({"name": "
 }  // namespace
 
 std::string TempPath(std::string_view name) {
-  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
-  const auto folder = std::filesystem::path(testing::TempDir()) / test.name();
+  // A fuzzer runs no test.
+  const testing::TestInfo* test = testing::UnitTest::GetInstance()->current_test_info();
+  const auto folder = std::filesystem::path(testing::TempDir()) /
+                      (test != nullptr ? test->name() : std::to_string(getpid()));
   std::filesystem::create_directories(folder);
   return folder / name;
 }
