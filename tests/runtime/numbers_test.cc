@@ -297,5 +297,56 @@ TEST(NumbersTest, PoolingAgreesForwardAndBackwardWithNoReferenceCode) {
   }
 }
 
+TEST(NumbersTest, ProductsThatOneDnnRefusesStillAgree) {
+  const auto products = [](const List& in) -> List {
+    return {matmul(slice(in[0], 1, 0, 5, 2), in[1]), matmul(in[2], in[1])};
+  };
+  Shape deep(64, 1);
+  deep[0] = deep[62] = 2;
+  deep[63] = 520;
+  EXPECT_TRUE(BothPathsAgree(products, {Random({2, 5, 3, 520}), Random({520, 4}), Random(deep)}));
+}
+
+TEST(NumbersTest, TheLargestStridesPaddingsAndDilationsAgree) {
+  constexpr int64_t kMost = 1 << 30;
+  const Shape image = {1, 4, 5, 5}, filter = {6, 4, 2, 2};
+  const Tensor constant = Random(filter);
+  const auto all = [&](const List& in) -> List {
+    const Dims most = {kMost, kMost};
+    const auto apply = [&](const Op& op, const Tensor& a, const Tensor& b, const auto&... shape) {
+      return Apply(op, a, b, most, most, most, int64_t{1}, shape...);
+    };
+    const Tensor y = apply(prim::convolution, in[0], in[1]);
+    const Dims kernel = {3, 3}, padding = {1, 1};
+    const Tensor pooled = Apply(prim::max_pool, in[0], kernel, most, padding);
+    return {relu(apply(prim::convolution, in[0], in[1] * 2) + y),
+            apply(prim::convolution, in[0], constant),
+            apply(prim::convolution_backward_input, y, in[1], image),
+            apply(prim::convolution_backward_weight, y, in[0], filter),
+            Apply(prim::max_pool_backward, pooled, in[0], kernel, most, padding),
+            Apply(prim::avg_pool_backward, pooled, kernel, most, padding, image)};
+  };
+  EXPECT_TRUE(BothPathsAgree(all, {Random(image), Random(filter)}));
+}
+
+TEST(NumbersTest, AnAverageDividesByAVolumeBeyondAnyInteger) {
+  const auto average = [](const List& in) -> List {
+    return {Apply(prim::avg_pool, in[0], Dims(3, 1 << 30), Dims(3, 2), Dims(3, 1 << 29))};
+  };
+  const List inputs = {full({1, 1, 1, 1, 1}, 0x1p90)};
+  EXPECT_EQ(RunOrThrow(CompileList(average, inputs), inputs)[0].ToVector<float>(),
+            std::vector<float>{1});
+}
+
+TEST(NumbersTest, AViewBeyondTheLimitOnBytesIsRefused) {
+  const ListFunction total = [](const List& in) -> List {
+    const SymInt size = in[0].size(0);
+    return {sum(expand(in[0], {size, size, size, size}))};
+  };
+  const Executable executable =
+      ValueOrThrow(Compile(TraceList(total, {Random({3})}, {.mode = TraceMode::kSymbolic})));
+  EXPECT_THAT(executable.Run({Random({1000})}).status().message(), HasSubstr("too many bytes"));
+}
+
 }  // namespace
 }  // namespace isotrace

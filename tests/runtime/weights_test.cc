@@ -160,5 +160,38 @@ TEST(WeightsTest, Int8TakesAboutAByteAWeightAndErrsByHalfAStep) {
               HasSubstr("int8_weights needs pack_weights"));
 }
 
+TEST(WeightsTest, AnExpandedConstantIsNeverMadeWhole) {
+  const Tensor column = Random({8, 1});
+  const auto wide = [&](int64_t columns) -> ListFunction {
+    return [&, columns](const List& in) -> List {
+      const Tensor weight = permute(expand(reshape(column, {1, 8}), {columns, 8}), {1, 0});
+      return {matmul(in[0], weight) * 2 * 3};
+    };
+  };
+  const List inputs = {Random({1, 8})};
+  // Too large to be folded.
+  const ListFunction layer = wide(1 << 16);
+  const Executable executable = CompileList(layer, inputs);
+  EXPECT_TRUE(Agree(RunOrThrow(executable, inputs), OnReference(layer, inputs)));
+  EXPECT_EQ(executable.statistics().packed_weight_bytes, 0);
+  EXPECT_NO_THROW(CompileList(wide(int64_t{1} << 34), inputs));
+}
+
+TEST(WeightsTest, ManyViewsOfOneConstantArePackedOnlyUpToASmallMultipleOfIt) {
+  constexpr int64_t kSide = 1024, kViews = 16;
+  const Tensor table = Random({kSide + kViews, kSide}) / 32;
+  const auto layers = [&](const List& in) -> List {
+    List results;
+    for (int64_t i = 0; i < kViews; ++i)
+      results.push_back(matmul(in[0], slice(table, 0, i, i + kSide)));
+    return results;
+  };
+  const List inputs = {Random({1, kSide})};
+  const Executable executable = CompileList(layers, inputs);
+  EXPECT_TRUE(Agree(RunOrThrow(executable, inputs), OnReference(layers, inputs), 1e-5));
+  // Four times the table, and 16 MiB.
+  EXPECT_EQ(executable.statistics().packed_weight_bytes, 8 * kSide * kSide * sizeof(float));
+}
+
 }  // namespace
 }  // namespace isotrace

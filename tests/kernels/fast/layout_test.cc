@@ -46,5 +46,10 @@ TEST(LayoutTest, SimplifyMergesOnlyLoopsThatEveryArrayStepsThroughEvenly) {
   EXPECT_EQ(loop.strides, (std::vector<Extents>{{4, 1}, {0, 1}}));
 }
 
+TEST(LayoutTest, AProductStopsAtTheLargestInteger) {
+  EXPECT_EQ(Product({1 << 30, 1 << 30, 1 << 30}), INT64_MAX);
+  EXPECT_EQ(Product({1 << 30, 1 << 30, 1 << 30, 0}), 0);
+}
+
 }  // namespace
 }  // namespace isotrace::kernels

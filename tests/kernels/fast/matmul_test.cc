@@ -112,5 +112,16 @@ TEST(MatmulTest, OneDnnHasAFastImplementationOfEachEpilogue) {
   }
 }
 
+TEST(MatmulTest, OneDnnDeclinesWhatItCannotDescribe) {
+  const auto prepare = [](const Layout& a) {
+    return PrepareOneDnnMatmul(
+        {.a = a, .b = Layout::Dense({8, 8}).InBatchOf(a.sizes), .out = Layout::Dense(a.sizes)});
+  };
+  EXPECT_NE(prepare(Layout::Dense({2, 3, 8, 8})), nullptr);
+  // Every other one of five matrices, whose strides do not nest.
+  EXPECT_EQ(prepare({{2, 3, 8, 8}, {320, 128, 8, 1}}), nullptr);
+  EXPECT_EQ(prepare(Layout::Dense({int64_t{1} << 32, 8})), nullptr);
+}
+
 }  // namespace
 }  // namespace isotrace::kernels

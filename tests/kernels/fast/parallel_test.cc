@@ -134,5 +134,23 @@ TEST(ParallelTest, LoopsThatRunAtOnceShareTheCpus) {
   EXPECT_LE(std::ssize(distinct), cpus);
 }
 
+TEST(ParallelTest, TheLimitInsideAParallelRegionIsOneThread) {
+  const ScopedThreadLimit outer(2);
+  EXPECT_EQ(outer.threads(), 2);
+  ParallelFor(2, 2, [](int64_t, int64_t, int) {
+    EXPECT_EQ(DefaultThreadCount(), 1);
+    const ScopedThreadLimit inner(4);
+    EXPECT_EQ(inner.threads(), 1);
+    EXPECT_EQ(ThreadsFor(1e12), 1);
+  });
+}
+
+TEST(ParallelTest, PartsOfAHugeRangeDoNotOverflow) {
+  const int64_t size = int64_t{1} << 38, parts = int64_t{1} << 30;
+  const Interval last = PartOf(size, 1, parts - 1, parts);
+  EXPECT_EQ(last.begin, size - 256);
+  EXPECT_EQ(last.end, size);
+}
+
 }  // namespace
 }  // namespace isotrace::kernels
