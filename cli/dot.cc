@@ -17,10 +17,10 @@ namespace {
 // suits a white page and a dark one.
 constexpr std::string_view kPreamble = R"(digraph model {
   graph [rankdir=LR, bgcolor=transparent, nodesep=0.2, ranksep=0.3, pad=0.1, labeljust=l,
-         fontname="Helvetica", fontsize=10];
+         fontname="Arial,Helvetica,sans-serif", fontsize=10];
   node [shape=box, style="rounded,filled", color="#8b95a1", fillcolor="#ffffff", width=0, height=0,
-        margin="0.08,0.04", fontname="Helvetica", fontsize=12, fontcolor="#1f2937"];
-  edge [color="#808a96", arrowsize=0.6, fontname="Helvetica", fontsize=10, fontcolor="#808a96"];
+        margin="0.07,0.05", fontname="Arial,Helvetica,sans-serif", fontsize=12, fontcolor="#1f2937"];
+  edge [color="#808a96", arrowsize=0.6, fontname="Arial,Helvetica,sans-serif", fontsize=10, fontcolor="#808a96"];
 )";
 constexpr std::string_view kEndStyle = R"(, color="#5b8cc7", fillcolor="#dceafb")";
 constexpr std::string_view kCaptureStyle = R"(, style=filled, fillcolor="#e9ecef")";
@@ -59,6 +59,7 @@ class Drawing {
       const std::string id = absl::StrCat("out", i);
       AddLine(id, " [label=", DotLabel(output_names[i], {result.type().ToString()}), kEndStyle,
               "];");
+      AddLine("{rank=sink; ", id, "}");
       AddEdge("n", result, id);
     }
     return absl::StrCat(kPreamble, nodes_, edges_, "}\n");
@@ -111,7 +112,7 @@ class Drawing {
 
   void AddNode(const Node& node, const std::string& prefix) {
     const std::string id = Id(prefix, node);
-    AddLine(id, " [label=", DotLabel(node),
+    AddLine(id, " [label=", DotLabel(node, groups_.contains(&node)),
             node.is_call()                        ? ""
             : node.kind() == Node::Kind::kCapture ? kCaptureStyle
                                                   : kEndStyle,

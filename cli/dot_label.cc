@@ -61,10 +61,12 @@ std::string DotLabel(std::string_view title, const std::vector<std::string>& lin
   return label + "</table>>";
 }
 
-std::string DotLabel(const Node& node) {
+std::string DotLabel(const Node& node, bool fused) {
   if (!node.is_call()) return DotLabel(node.name(), {node.type().ToString()});
   std::vector<std::string> lines = Arguments(node);
-  lines.push_back(absl::StrJoin(node.types(), ", "));
+  if (!fused || node.inputs().empty() || !node.type().Is(node.input(0)->type())) {
+    lines.push_back(absl::StrJoin(node.types(), ", "));
+  }
   lines.emplace_back(node.scope());
   return DotLabel(Title(node), lines);
 }

@@ -13,8 +13,9 @@ namespace isotrace::cli {
 // A bold title over smaller lines. Empty lines are left out, and long ones are shortened.
 std::string DotLabel(std::string_view title, const std::vector<std::string>& lines);
 
-// For a call: its op, the arguments that no edge shows, its type and its scope.
-std::string DotLabel(const Node& node);
+// For a call: its op, the arguments that no edge shows, its type and its scope. Among fused
+// calls, only a type that differs from the first operand's is worth its room.
+std::string DotLabel(const Node& node, bool fused);
 
 }  // namespace isotrace::cli
 

@@ -73,10 +73,14 @@ std::string JsonString(std::string_view text) {
 }
 
 std::string DotText(std::string_view text) {
-  // Graphviz expands \N and its kin even there.
-  return absl::StrReplaceAll(
-      OneLine(text),
-      {{"\\", "\\\\"}, {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
+  // Graphviz fails on a text of nothing but closing brackets, and expands \N and its kin.
+  const char* const bracket = text.find_first_not_of(']') == std::string_view::npos ? "&#93;" : "]";
+  return absl::StrReplaceAll(OneLine(text), {{"\\", "\\\\"},
+                                             {"&", "&amp;"},
+                                             {"<", "&lt;"},
+                                             {">", "&gt;"},
+                                             {"\"", "&quot;"},
+                                             {"]", bracket}});
 }
 
 }  // namespace isotrace::cli

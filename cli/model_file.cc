@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/parser.h"
 
@@ -21,8 +22,10 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Whether its first line of substance opens a graph.
+// Whether its first line of substance opens a graph, or it is text that opens one later, in which
+// case the parser says what stands in the way.
 bool IsGraphText(std::string_view text) {
+  if (!absl::StrContains(text, '\0') && absl::StrContainsIgnoreCase(text, "graph {")) return true;
   // Blanks, comments and what lies outside ASCII, such as a byte order mark, are the parser's job.
   while (!text.empty() && (text[0] == '#' || text[0] <= ' ' || text[0] == '\x7f')) {
     text.remove_prefix(text[0] == '#' ? std::min(text.find_first_of("\r\n"), text.size()) : 1);

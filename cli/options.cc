@@ -112,7 +112,7 @@ constexpr Flag kFlags[] = {
     {"--inputs",
      "FILE",
      {kRun, kBench, kConvert},
-     "a safetensors file, or the index of a sharded one; of several, the later win",
+     "safetensors, a shard index or a saved program; of several, the later win",
      [](Options& options, std::string_view value) { options.input_files.emplace_back(value); }},
     {"--input",
      "NAME=FILE.npy",

@@ -75,6 +75,8 @@ TEST(Run, KeepsTheModelAndRefusesOtherFiles) {
               HasSubstr("has 2 results"));
   EXPECT_THAT(Isotrace({"show", WriteFile("bad.txt", "graph {\n y = frob()\n}")}, 1),
               AllOf(HasSubstr("bad.txt: line 2, column 6"), HasSubstr("frob")));
+  EXPECT_THAT(Isotrace({"show", WriteFile("pasted.txt", "\n```\ngraph {\n return ()\n}\n```")}, 1),
+              HasSubstr("pasted.txt: line 2, column 1"));
 }
 
 TEST(Run, RefusesTextThatIsTooLongToRead) {
@@ -134,7 +136,7 @@ TEST(Show, ListsWhatTheModelExpects) {
 TEST(Show, TextIsAModelWhoseCapturesAreInputs) {
   const std::string model = WriteFile("w.txt", R"(graph {
     capture w: f32[1]
-    unused = sin(w)
+    unused = cos(w)
     y = neg(w)
     return (y)
   })");
@@ -142,9 +144,9 @@ TEST(Show, TextIsAModelWhoseCapturesAreInputs) {
   Isotrace({"run", text, "--inputs", Inputs({{"w", Floats({2})}}), "--output", TempPath("y.npy")});
   EXPECT_TRUE(Near(ValueOrThrow(LoadNpy(TempPath("y.npy"))), Floats({-2})));
   for (const char* format : {"table", "text", "dot"}) {
-    EXPECT_THAT(Isotrace({"show", model, "--format", format}), HasSubstr("sin"));
+    EXPECT_THAT(Isotrace({"show", model, "--format", format}), HasSubstr("cos"));
     EXPECT_THAT(Isotrace({"show", model, "--format", format, "--compiled"}),
-                AllOf(HasSubstr("neg"), Not(HasSubstr("sin"))));
+                AllOf(HasSubstr("neg"), Not(HasSubstr("cos"))));
   }
 }
 
@@ -156,10 +158,12 @@ TEST(Show, NamesFromAModelStayPlainText) {
   EXPECT_THAT(Isotrace({"show", "caf\u00e9\x1b\xc2\x9b\xff"}, 1),
               HasSubstr("caf\u00e9\\x1b\\xc2\\x9b\\xff"));
   const std::string trace = TempPath("trace.json");
-  EXPECT_THAT(Isotrace({"bench", model, "--inputs", Inputs({{"x", Floats({1})}}), "--seconds", "0",
-                        "--json", "--profile", "--chrome-trace", trace}) +
-                  ReadFile(trace),
+  const std::string json =
+      Isotrace({"bench", model, "--inputs", Inputs({{"x", Floats({1})}}), "--seconds", "0",
+                "--json", "--profile", "--chrome-trace", trace});
+  EXPECT_THAT(json + ReadFile(trace),
               AllOf(HasSubstr("traceEvents"), Not(HasSubstr("\x1b")), Not(HasSubstr("a\"]"))));
+  EXPECT_EQ(cli::DotText("]]"), "&#93;&#93;");
   EXPECT_EQ(cli::JsonString("\"\\\n"), R"("\"\\\\x0a")");
 }
 

@@ -55,6 +55,11 @@ TEST(Dot, FusedCallsAreClustersInSubgraphsToo) {
   EXPECT_THAT(Dot({"--compiled"}), ContainsRegex("true_fn>[^}]*label=<fused>[^}]*sin[^}]*mul"));
 }
 
+TEST(Dot, FusedCallsRepeatNoType) {
+  EXPECT_THAT(Dot(), Not(HasSubstr("sin</b></td></tr></table>")));
+  EXPECT_THAT(Dot({"--compiled"}), HasSubstr("sin</b></td></tr></table>"));
+}
+
 TEST(Dot, ANodeGoesInOneCluster) {
   const Graph graph = ValueOrThrow(
       ParseGraph("graph { input x: f32[2]  a = neg(x)  b = sin(a)  c = cos(a)  return (b, c) }"));
