@@ -165,7 +165,7 @@ constexpr Flag kFlags[] = {
     {"--memory-mib",
      "N",
      {kRun, kBench, kShow, kConvert},
-     "give up if tensors need more memory than this, apart from mapped files",
+     "give up if tensors need more memory than this, apart from the weights",
      SetMemory},
 };
 
