@@ -65,14 +65,14 @@ void Bounds::Learn(const SymBool& condition) {
 
   Range range = RangeOf(x.base);
   if (condition.relation() == Relation::kNotEqual) {
-    fact.excluded.push_back(root);
+    fact.excluded.insert(root);
   } else {
     const bool equal = condition.relation() == Relation::kEqual;
     if (equal || x.scale > 0) range.min = std::max(range.min, root);
     if (equal || x.scale < 0) range.max = std::min(range.max, root);
   }
-  while (range.min < range.max && std::ranges::count(fact.excluded, range.min)) ++range.min;
-  while (range.min < range.max && std::ranges::count(fact.excluded, range.max)) --range.max;
+  while (range.min < range.max && fact.excluded.contains(range.min)) ++range.min;
+  while (range.min < range.max && fact.excluded.contains(range.max)) --range.max;
   fact.range = range;
 }
 
@@ -172,7 +172,7 @@ std::optional<bool> Bounds::Prove(const SymInt& x, Relation relation) const {
   const Scaled scaled(x);
   const Fact* fact = Find(scaled.base);
   if (fact != nullptr && scaled.offset % scaled.scale == 0 &&
-      std::ranges::count(fact->excluded, -scaled.offset / scaled.scale)) {
+      fact->excluded.contains(-scaled.offset / scaled.scale)) {
     return !wants_equal;
   }
   return std::nullopt;

@@ -3,8 +3,8 @@
 #define ISOTRACE_IR_BOUNDS_H_
 
 #include <optional>
+#include <set>
 #include <unordered_map>
-#include <vector>
 
 #include "isotrace/ir/polynomial.h"
 
@@ -30,7 +30,7 @@ class Bounds {
   struct Fact {
     SymInt base;  // No constant, coprime coefficients, and a positive leading one.
     Range range = Range::All();
-    std::vector<int64_t> excluded;
+    std::set<int64_t> excluded;
   };
 
   bool ProvesNonNegative(const SymInt& x, int depth) const;

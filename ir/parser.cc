@@ -18,7 +18,9 @@ namespace {
 // Parses one `graph { ... }`. A subgraph has a parser, and names, of its own.
 class Parser {
  public:
-  Parser(Lexer& lexer, int nesting) : lexer_(lexer), nesting_(nesting) {}
+  // `values` counts those of the whole text, with each result of a tuple as one.
+  Parser(Lexer& lexer, int nesting, size_t& values)
+      : lexer_(lexer), nesting_(nesting), values_(values) {}
 
   Graph Parse() && {
     const Token start = lexer_.Peek();
@@ -134,7 +136,7 @@ class Parser {
       case Param::Kind::kString:
         return ParseString();
       case Param::Kind::kGraph:
-        return std::make_shared<const Graph>(Parser(lexer_, nesting_ + 1).Parse());
+        return std::make_shared<const Graph>(Parser(lexer_, nesting_ + 1, values_).Parse());
       default: {
         const Scalar value = SizeParser(lexer_, by_node_).ParseScalar();
         const bool whole = param.kind == Param::Kind::kFloat && value.is_constant();
@@ -204,6 +206,7 @@ class Parser {
     Node* node = nullptr;
     lexer_.At(target, [&] {
       Types types = CheckTypes(*op, inputs, attrs, std::move(written));
+      limits::kNodes.Check(values_ += types.size());
       node = graph_.AddTypedCall(*op, std::move(inputs), std::move(attrs), std::move(types),
                                  name.text);
     });
@@ -280,6 +283,7 @@ class Parser {
 
   Lexer& lexer_;
   int nesting_;
+  size_t& values_;
   Graph graph_;
   absl::flat_hash_map<std::string_view, Node*> nodes_;
   absl::flat_hash_map<std::string, Symbol> symbols_;
@@ -297,7 +301,8 @@ absl::StatusOr<Graph> ParseGraph(std::string_view text) {
   return Catch([&] {
     limits::kHeaderBytes.Check(text.size());
     Lexer lexer(text);
-    Graph graph = Parser(lexer, 0).Parse();
+    size_t values = 0;
+    Graph graph = Parser(lexer, 0, values).Parse();
     lexer.Expect(Token::Kind::kEnd, "the end of the text");
     return graph;
   });

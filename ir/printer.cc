@@ -86,16 +86,22 @@ Arguments ArgumentsOf(const Node& node, std::string_view keyword_separator,
 using Row = std::array<std::string, 5>;
 
 std::string Tabulate(std::vector<Row> rows) {
+  // A wider cell runs over, or one long list would be paid for in every row.
+  constexpr size_t kWidestColumn = 120;
   Row rule;
   for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i)
-      rule[i].resize(std::max(rule[i].size(), row[i].size()), '-');
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (row[i].size() <= kWidestColumn)
+        rule[i].resize(std::max(rule[i].size(), row[i].size()), '-');
+    }
   }
   rows.insert(rows.begin() + 1, rule);
   std::string table;
   for (const Row& row : rows) {
     for (size_t i = 0; i + 1 < row.size(); ++i) {
-      absl::StrAppend(&table, row[i], std::string(rule[i].size() - row[i].size() + 2, ' '));
+      absl::StrAppend(
+          &table, row[i],
+          std::string(std::max(rule[i].size(), row[i].size()) - row[i].size() + 2, ' '));
     }
     absl::StrAppend(&table, row.back(), "\n");
   }

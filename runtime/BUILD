@@ -18,6 +18,7 @@ isotrace_library(
         ":compiled_graph",
         ":passes",
         "//ir:internals",
+        "//kernels:parallel",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_set",

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/passes.h"
+#include "isotrace/kernels/parallel.h"
 #include "isotrace/runtime/compiled_graph.h"
 #include "isotrace/runtime/passes.h"
 #include "isotrace/tracer/interpreter.h"
@@ -120,6 +121,8 @@ struct Executable::State {
     // A program that closes over values of a running trace or transform can only be replayed.
     if (!std::ranges::all_of(program.graph().captures(), IsConstant)) return;
     const Isolation isolation(Isolation::Keep::kNothing);
+    // Folding constants runs kernels.
+    const kernels::ScopedThreadLimit limit(context.ThreadCount());
     auto graph = std::make_shared<const Graph>(Optimize(program.graph().Clone(), options));
     context.weights.set_int8(options.int8_weights);
     context.weights.Expect(CapturedBytes(*graph));

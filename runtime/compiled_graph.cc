@@ -1,5 +1,6 @@
 #include "isotrace/runtime/compiled_graph.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "isotrace/ir/primitives.h"
@@ -22,6 +23,29 @@ void RaiseTo(std::atomic<size_t>& most, size_t value) {
   }
 }
 
+// Throws unless the call's shape rule gives its types, for these sizes.
+void CheckTypes(const Node& call, const Bindings& bindings) {
+  Types inputs;
+  for (const Node* input : call.inputs()) inputs.push_back(input->type().Substitute(bindings));
+  OperandTypes operands;
+  for (const Type& input : inputs) operands.push_back(input);
+  const auto fits = [&](const Type& inferred, const Type& stated) {
+    return inferred.Is(stated.Substitute(bindings));
+  };
+  if (!std::ranges::equal(call.op().Infer(operands, Substitute(call.attrs(), bindings)),
+                          call.types(), fits)) {
+    FailWith(absl::StatusCode::kFailedPrecondition, DescribeCall(call.op(), operands),
+             ": these sizes break a guard on a size that depends on data");
+  }
+}
+
+void CheckTypes(const Stage& stage, const Bindings& bindings) {
+  if (stage.call != nullptr) CheckTypes(*stage.call, bindings);
+  for (const Group& group : stage.groups) {
+    for (const Node* call : group.nodes) CheckTypes(*call, bindings);
+  }
+}
+
 // How many of a control-flow call's first operands may differ between runs of its subgraphs.
 size_t VaryingOperands(const Node& call) {
   if (call.Calls(prim::while_loop)) return call.attrs()[2].integer();
@@ -29,6 +53,8 @@ size_t VaryingOperands(const Node& call) {
 }
 
 }  // namespace
+
+int Context::ThreadCount() const { return threads > 0 ? threads : kernels::DefaultThreadCount(); }
 
 CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, const Context& context,
                              absl::flat_hash_map<const Node*, Tensor> constants)
@@ -98,6 +124,7 @@ CompiledGraph::Bound CompiledGraph::Bind(Bindings bindings, size_t first_stage) 
   Bound bound{std::move(bindings)};
   for (size_t i = first_stage; i < stages_.size() && !ReadsSize(stages_[i]); ++i) {
     const Stage& stage = stages_[i];
+    if (stage.awaits_guards) CheckTypes(stage, bound.bindings);
     bound.plans.push_back(stage.call == nullptr ? MakePlan(stage, bound.bindings) : Plan());
     RaiseTo(arena_bytes_, bound.plans.back().arena_bytes);
     RaiseTo(live_bytes_, bound.plans.back().live_bytes);
@@ -185,8 +212,7 @@ void CompiledGraph::RunStages(std::shared_ptr<const Bound>& bound, Frame& frame)
 
 void CompiledGraph::Run(const RunArguments& arguments) const {
   const auto& [inputs, outputs, donor, profile, buffers] = arguments;
-  const kernels::ScopedThreadLimit limit(context_.threads > 0 ? context_.threads
-                                                              : kernels::DefaultThreadCount());
+  const kernels::ScopedThreadLimit limit(context_.ThreadCount());
   CheckArgumentCount(*graph_, inputs.size());
   const WorkspacePool::Lease lease(context_.workspaces);
   Frame frame{*lease, profile, buffers};

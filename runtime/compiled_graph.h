@@ -24,6 +24,8 @@ namespace isotrace::runtime {
 
 // What a graph shares with its subgraphs.
 struct Context {
+  int ThreadCount() const;
+
   int threads = 0;
   size_t cached_plans = 1;
   Fusions fusions;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <mutex>
 
 #include "absl/container/flat_hash_set.h"
@@ -88,7 +89,7 @@ struct JitCache::State {
   JitOptions options;
   // Held while tracing and compiling, so that threads which miss together compile once. Calls that
   // hit never take it.
-  std::mutex tracing;
+  std::timed_mutex tracing;
   mutable std::mutex mutex;
   std::vector<EntryPtr> entries;  // The most recently used first.
   JitStatistics statistics;
@@ -154,7 +155,8 @@ TraceOptions JitCache::State::OptionsFor(const Request& request) const {
 }
 
 EntryPtr JitCache::State::Add(const Request& request, FlatFunction function) {
-  const std::scoped_lock one_at_a_time(tracing);
+  std::unique_lock one_at_a_time(tracing, std::defer_lock);
+  while (!one_at_a_time.try_lock_for(std::chrono::milliseconds(5))) ThrowIfStopped();
   if (EntryPtr entry = Find(request)) return entry;
   std::string reason = Reason(request);
   const TraceOptions trace = OptionsFor(request);

@@ -43,7 +43,7 @@ bool AppendActivation(Epilogue& epilogue, const Activation& next) {
 // Until then it can be put off to any later point, so joining open groups never makes a cycle.
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, Fusions fusions) : sizes_(graph.sizes()), fusions_(fusions) {}
+  Scheduler(const ShapeEnv& sizes, Fusions fusions) : sizes_(sizes), fusions_(fusions) {}
 
   void Add(const Node& node) {
     const size_t position = members_.size();
@@ -263,9 +263,9 @@ void Verify(absl::Span<const Node* const> calls, absl::Span<const Group> groups)
 
 }  // namespace
 
-std::vector<Group> Schedule(const Graph& graph, absl::Span<const Node* const> calls,
+std::vector<Group> Schedule(const ShapeEnv& sizes, absl::Span<const Node* const> calls,
                             Fusions fusions) {
-  Scheduler scheduler(graph, fusions);
+  Scheduler scheduler(sizes, fusions);
   for (const Node* call : calls) scheduler.Add(*call);
   std::vector<Group> groups = std::move(scheduler).Finish();
   Verify(calls, groups);

@@ -37,9 +37,10 @@ struct Fusions {
   bool epilogues = true;
 };
 
-// `calls` are pure calls of `graph` on tensors, in its order. Each group comes after those whose
-// results it uses, which is verified. Takes time nearly linear in the number of calls.
-std::vector<Group> Schedule(const Graph& graph, absl::Span<const Node* const> calls,
+// `calls` are pure calls on tensors, in their graph's order, and `sizes` holds for them. Each group
+// comes after those whose results it uses, which is verified. Takes time nearly linear in the
+// number of calls.
+std::vector<Group> Schedule(const ShapeEnv& sizes, absl::Span<const Node* const> calls,
                             Fusions fusions);
 
 // One line for each group that is no view, such as "fused: mul add -> add".

@@ -1,6 +1,8 @@
 #include "isotrace/runtime/stages.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <map>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -59,6 +61,21 @@ Pieces Cut(const Graph& graph) {
   return pieces;
 }
 
+// Each guard under the first stage that can count on it.
+std::multimap<size_t, SymBool> GuardsByStage(const Graph& graph,
+                                             const std::vector<size_t>& made_in) {
+  std::multimap<size_t, SymBool> guards;
+  for (const SymBool& guard : graph.guards()) {
+    size_t stage = 0;
+    for (const Symbol& symbol : guard.expression().symbols()) {
+      const Node& binder = *graph.Binder(symbol);
+      if (binder.is_call()) stage = std::max(stage, made_in[binder.id()] + 1);
+    }
+    guards.emplace(stage, guard);
+  }
+  return guards;
+}
+
 }  // namespace
 
 void Stage::SetConstantsApart(absl::FunctionRef<bool(const Node*)> is_constant) {
@@ -96,10 +113,18 @@ std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions) {
         stage.last_use.push_back(std::exchange(use, i) == kUnused);
       }
     }
+  }
+  const std::multimap<size_t, SymBool> guards = GuardsByStage(graph, made_in);
+  ShapeEnv checked;
+  auto guard = guards.begin();
+  for (size_t i = 0; i < end; ++i) {
+    Stage& stage = stages[i];
+    stage.awaits_guards = guards.upper_bound(i) != guards.end();
+    for (; stage.awaits_guards && guard->first <= i; ++guard) checked.Assume(guard->second);
     if (RunsOnTensors(*pieces[i][0])) {
       stage.call = pieces[i][0];
     } else {
-      stage.groups = Schedule(graph, pieces[i], fusions);
+      stage.groups = Schedule(stage.awaits_guards ? checked : graph.sizes(), pieces[i], fusions);
     }
   }
   return stages;

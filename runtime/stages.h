@@ -14,6 +14,9 @@ namespace isotrace::runtime {
 struct Stage {
   const Node* call = nullptr;
   std::vector<Group> groups;
+  // Some guard is checked only after a later `item`. The calls' types may rest on it, and so be
+  // wrong for the sizes of a run that is going to fail.
+  bool awaits_guards = false;
 
   // The tensors that it takes from earlier stages and from the graph's inputs, each once.
   std::vector<const Node*> inputs;

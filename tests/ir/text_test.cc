@@ -82,6 +82,14 @@ TEST(Text, HasATableWithItsSubgraphs) {
   }
 }
 
+TEST(Text, OneLongCellDoesNotWidenTheTable) {
+  std::string results;
+  for (int i = 0; i < 1000; ++i) results += "x, ";
+  const std::string table =
+      ValueOrThrow(ParseGraph("graph { input x: f32[] return (" + results + ") }")).ToTable();
+  EXPECT_LT(table.size(), results.size() + 300);
+}
+
 TEST(Text, ErrorsGiveTheLineAndColumn) {
   const auto parse = [](std::string_view line) {
     return ParseGraph(absl::StrCat("graph {\n  input x: f32[n, 3]\n  ", line, "\n  return (x)\n}"));

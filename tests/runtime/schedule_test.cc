@@ -21,7 +21,7 @@ std::string Groups(const std::string& calls, Fusions fusions = {}) {
   for (const Node& node : graph) {
     if (node.is_call() && node.type().is_tensor()) nodes.push_back(&node);
   }
-  return "\n" + ToString(Schedule(graph, nodes, fusions));
+  return "\n" + ToString(Schedule(graph.sizes(), nodes, fusions));
 }
 
 constexpr const char* kSoftmax = R"(

@@ -97,15 +97,16 @@ TEST(CallerMemory, NoKernelTouchesAByteOutsideIt) {
 }
 
 TEST(CallerMemory, KernelsWriteStraightIntoTheBuffers) {
-  std::vector<float> x(1000, 1), y(1001, 7);
-  const List inputs = {Tensor::Borrow(x.data(), {1000})};
+  std::vector<float> x(100'000, 1), y(100'001, 7);
+  const List inputs = {Tensor::Borrow(x.data(), {100'000})};
   EXPECT_EQ(inputs[0].data(), x.data());
   const Executable executable =
       CompileList([](const List& in) -> List { return {in[0] + 1}; }, inputs);
   const OutputBuffer buffer = {y.data(), y.size() * sizeof(float)};
-  EXPECT_TRUE(executable.RunIntoBuffers(inputs, {buffer}, {.memory_bytes = 0}).ok());
-  EXPECT_EQ(y[999], 2);
-  EXPECT_EQ(y[1000], 7);
+  // The budget has no room for a copy.
+  EXPECT_TRUE(executable.RunIntoBuffers(inputs, {buffer}, {.memory_bytes = buffer.bytes - 8}).ok());
+  EXPECT_EQ(y[99'999], 2);
+  EXPECT_EQ(y[100'000], 7);
 }
 
 TEST(CallerMemory, IsNeverDonatedOrKeptByAResult) {

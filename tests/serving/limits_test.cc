@@ -1,6 +1,7 @@
 // The stated limits, budgets, deadlines, cancellation and failed allocations.
 #include <sys/resource.h>
 
+#include <filesystem>
 #include <latch>
 #include <thread>
 
@@ -95,6 +96,24 @@ TEST(Limits, OnNodes) {
   EXPECT_EQ(graph.size(), 1 << 22);
 }
 
+TEST(Guards, ThatWaitForAnItemLetNoKernelOverrun) {
+  const auto run = [](std::string_view calls, int64_t length) {
+    const Program program = ValueOrThrow(
+        Program::Parse(absl::StrCat(R"(graph {
+      symbol u in [-inf, inf]
+      input x: f32[s]  input y: f32[t]  input i: i64[]
+      guard u == s  guard u == t)",
+                                    calls, " n = item(i) : number[u] return (a, b) }")));
+    return ValueOrThrow(Compile(program))
+        .Run({ones({1 << 20}), ones({length}), full({}, 1 << 20, DType::kInt64)});
+  };
+  for (const char* calls : {" a = add(x, y) b = neg(a)", " a = neg(x) b = neg(y)",
+                            " a = neg(x) b = slice_scatter(x, y, 0, none, none, 1)"}) {
+    EXPECT_FALSE(run(calls, 2).ok()) << calls;
+    EXPECT_TRUE(run(calls, 1 << 20).ok()) << calls;
+  }
+}
+
 // Its bodies have no kernel at all.
 Program Endless() {
   return ValueOrThrow(Program::Parse(R"(graph {
@@ -152,6 +171,21 @@ TEST(RunLimits, AnotherThreadCancelsOneRunAndNoOther) {
   EXPECT_TRUE(executable.Run({zeros({}, DType::kBool)}).ok());
 }
 
+TEST(RunLimits, AJitCallStopsWaitingForAnotherThreadsTrace) {
+  std::latch tracing(1), gave_up(1);
+  const auto jitted = Jit(ListFunction([&](const List& in) {
+    tracing.count_down();
+    gave_up.wait();
+    return in;
+  }));
+  const List inputs = {Random({2})};
+  const std::jthread first([&] { jitted(inputs); });
+  tracing.wait();
+  const LimitScope scope(Soon());
+  EXPECT_EQ(Catch([&] { jitted(inputs); }).code(), kDeadlineExceeded);
+  gave_up.count_down();
+}
+
 TEST(RunLimits, AStopComesBetweenKernels) {
   std::stop_source source;
   const CustomOp stop(
@@ -204,6 +238,21 @@ TEST(RunLimits, ABudgetGetsBackWhatIsFreedAndBindsInnerScopes) {
     floats(150);
   }
   EXPECT_EQ(floats(1000).size(0).value(), 1000);
+}
+
+TEST(Threads, OfOneHoldForFoldingConstantsToo) {
+  const Tensor table = Random({1 << 18});
+  const Program program =
+      TraceList([&](const List& in) -> List { return {in[0] + exp(table)}; }, {table});
+  // A new thread has no team yet.
+  std::jthread([&] {
+    const auto threads = [] {
+      return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+    };
+    const auto before = threads();
+    RunOrThrow(ValueOrThrow(Compile(program, {.threads = 1})), {table});
+    EXPECT_LE(threads(), before);
+  }).join();
 }
 
 TEST(AllocationDeathTest, AFailedAllocationIsAStatus) {
