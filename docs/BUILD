@@ -1,0 +1,8 @@
+filegroup(
+    name = "docs",
+    srcs = glob([
+        "*.md",
+        "images/*",
+    ]),
+    visibility = ["//:internal"],
+)

@@ -1,0 +1,57 @@
+load("//tools:defs.bzl", "isotrace_test", "isotrace_test_library")
+
+_EXAMPLES = [
+    "runtime_test.cc",
+    "tour_test.cc",
+    "tracer_test.cc",
+]
+
+isotrace_test_library(
+    name = "support",
+    hdrs = [
+        "example.h",
+        "read_text.h",
+    ],
+    deps = [
+        "@com_google_absl//absl/strings",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+isotrace_test(
+    name = "examples_test",
+    srcs = _EXAMPLES,
+    data = ["//docs"],
+    deps = [
+        ":support",
+        "//formats:dlpack",
+        "//formats:pt2",
+        "//formats:safetensors",
+        "//formats:saved_program",
+        "//formats/aten:binding",
+        "//ir",
+        "//runtime",
+        "//tests/formats:exported",
+        "//tests/runtime:compare",
+        "//tests/support:tensors",
+        "//tracer",
+        "//tracer:internals",
+        "//tracer:mode_stack",
+        "//tracer:transforms",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+isotrace_test(
+    name = "pages_test",
+    data = _EXAMPLES + [
+        "front_page.md",
+        "//docs",
+        "//tools/op_table",
+    ],
+    deps = [
+        ":support",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,189 @@
+// The code of the pages on running models, and on their files.
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "gtest/gtest.h"
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/dlpack.h"
+#include "isotrace/formats/pt2.h"
+#include "isotrace/formats/safetensors.h"
+#include "isotrace/formats/saved_program.h"
+#include "isotrace/runtime/compile.h"
+#include "isotrace/tests/docs/example.h"
+#include "isotrace/tests/formats/exported.h"
+#include "isotrace/tests/runtime/compare.h"
+#include "isotrace/tests/support/tensors.h"
+#include "isotrace/tracer/ops.h"
+
+namespace {
+
+using namespace isotrace;
+
+// Over vectors of any length.
+Program Doubling() {
+  return ValueOrThrow(Program::Parse("graph { input x: f32[n]  y = mul(x, 2)  return (y) }"));
+}
+
+TEST_F(Example, Compiling) {
+  const Tensor ids = Ints({5, 6}), mask = Ints({1, 0});
+  const Program program =
+      TraceList([](const List& in) { return List{in[0] * in[1]}; }, {ids, mask});
+  absl::StatusOr<Executable> model = Compile(program, {.threads = 4});
+  absl::StatusOr<std::vector<Tensor>> outputs = model->Run({ids, mask});
+  EXPECT_TRUE(Near(ValueOrThrow(outputs), {Ints({5, 0})}));
+}
+
+TEST_F(Example, Donating) {
+  const Executable step = ValueOrThrow(Compile(Doubling()));
+  List state = {Floats({1, 2})};
+  const void* memory = state[0].data();
+  state = *step.Run(std::move(state));
+  EXPECT_TRUE(Near(state, {Floats({2, 4})}));
+  EXPECT_EQ(state[0].data(), memory);
+}
+
+TEST_F(Example, ReusingResults) {
+  const Executable model = ValueOrThrow(Compile(Doubling()));
+  const std::vector<List> requests = {{Floats({1})}, {Floats({3})}};
+  std::vector<Tensor> outputs;
+  for (const auto& inputs : requests) ThrowIfError(model.RunInto(inputs, outputs));
+  EXPECT_TRUE(Near(outputs, {Floats({6})}));
+
+  std::vector<float> in = {1, 2, 3, 4}, out(4);
+  const OutputBuffer buffer = {out.data(), out.size() * sizeof(float)};
+  ThrowIfError(model.RunIntoBuffers({Tensor::Borrow(in.data(), {4})}, {buffer}).status());
+  EXPECT_EQ(out, (std::vector<float>{2, 4, 6, 8}));
+}
+
+TEST_F(Example, StateAcrossCalls) {
+  const SymInt capacity = 4;
+  const auto attend = [&](const List& in) -> List {
+    Tensor keys = in[0], values = in[1];
+    const Tensor &positions = in[2], &new_values = in[3];
+    const Tensor new_keys = zeros_like(new_values), query = ones_like(new_values);
+    // In the trace. positions is i64[n], and each cache is [1, key heads, capacity, head width].
+    keys = index_copy(keys, 2, positions, new_keys);
+    values = index_copy(values, 2, positions, new_values);
+    const Tensor visible = arange(capacity) <= unsqueeze(positions, 1);
+    const Tensor attended = scaled_dot_product_attention(query, keys, values, visible);
+    return {keys, values, attended};
+  };
+  const auto token = [](float value) { return Floats({value}, {1, 1, 1, 1}); };
+  List inputs = {zeros({1, 1, 4, 1}), Floats({2, 0, 0, 0}, {1, 1, 4, 1}), Ints({1}), token(4)},
+       outputs;
+  const Executable step = CompileList(attend, inputs);
+  // For each step. Nobody else may hold the caches, or they are copied.
+  outputs = *step.Run(std::move(inputs));
+  // Equal keys give the mean of the two values that are visible.
+  EXPECT_TRUE(Near(outputs[2], token(3)));
+}
+
+// An export that adds its input to `total`, and returns the sum: in place, or not.
+void Export(const std::string& path, const std::string& op) {
+  exported::Module module;
+  const std::string meta = exported::Meta(exported::kF32, {1});
+  const std::string x = module.Input("x", meta);
+  const std::string total = module.Weight("buffer", "b_total", meta, "total", Floats({100}));
+  module.Return({module.Call(op, {{"self", total}, {"other", x}}, "y", meta)});
+  std::filesystem::rename(module.Save(), path);
+}
+
+TEST_F(Example, LoadingAnExport) {
+  Export("model.pt2", "aten.add.Tensor");
+  const Tensor x = Floats({1});
+  absl::StatusOr<Program> program = LoadPt2("model.pt2");
+  absl::StatusOr<Executable> fast = Compile(*program);  // //runtime
+  absl::StatusOr<std::vector<Tensor>> results = fast->Run({x});
+  EXPECT_TRUE(Near(ValueOrThrow(results), {Floats({101})}));
+}
+
+TEST_F(Example, StateOfAnExport) {
+  Export("decoder.pt2", "aten.add_.Tensor");
+  const List tokens = {Floats({1}), Floats({2})};
+  ModelState state;
+  Program step = ValueOrThrow(LoadPt2("decoder.pt2", &state));
+
+  using Buffers = std::map<std::string, Tensor>;
+  Tensor logits;
+  for (const Tensor& token : tokens) {
+    std::tie(logits, state.buffers) =
+        step.Invoke<std::tuple<Tensor, Buffers>>(token, state.buffers);
+  }
+  EXPECT_TRUE(Near(logits, Floats({103})));
+}
+
+TEST_F(Example, AddingABinding) {
+  using aten::Call, aten::Result;
+  const std::vector<aten::Binding> family = {
+      {"leaky_relu",
+       [](const Call& c) -> Result {
+         return leaky_relu(c.tensor("self"), c.real("negative_slope", 0.01));
+       }},
+  };
+  const Call call(
+      {{.name = "self", .kind = aten::Argument::Kind::kValue, .values = {Floats({-100})}}}, {});
+  EXPECT_TRUE(Near(family[0].function(call).values, {Floats({-1})}));
+}
+
+TEST_F(Example, Safetensors) {
+  const Safetensors content = {.tensors = {{"weight", ones({4, 3})}, {"bias", zeros({4})}}};
+  ThrowIfError(SaveShardedSafetensors("model.safetensors.index.json", content, 1 << 30));
+  const Safetensors file = ValueOrThrow(LoadSafetensors("model.safetensors.index.json"));
+  const Tensor weight = file.tensors.at("weight");
+  EXPECT_TRUE(Near(weight, ones({4, 3})));
+}
+
+TEST_F(Example, BorrowedMemory) {
+  const std::vector<float> pixels = {1, 2, 3, 4, 5, 6};
+  const Tensor borrowed = Tensor::Borrow(pixels.data(), {2, 3});
+
+  const auto owner = std::make_shared<const std::vector<float>>(pixels);
+  const Tensor shared = Tensor::FromMemory(DType::kFloat32, {2, 3}, {owner, owner->data()});
+  EXPECT_EQ(borrowed.data(), pixels.data());
+  EXPECT_EQ(shared.data(), owner->data());
+}
+
+TEST_F(Example, DLPack) {
+  const Tensor x = ones({2, 3});
+  DLManagedTensorVersioned* const managed = ValueOrThrow(ToDLPack(x));
+  const Tensor same = ValueOrThrow(FromDLPack(managed));  // It will call the deleter.
+  EXPECT_EQ(same.data(), x.data());
+}
+
+TEST_F(Example, Saving) {
+  const Tensor weight = ones({4, 3});
+  const auto model = [&](const Tensor& x) { return relu(linear(x, weight)); };
+  const Program program = ValueOrThrow(Trace({.mode = TraceMode::kSymbolic}, model, ones({2, 3})));
+  ThrowIfError(Save("model.isotrace", program));
+
+  const Program loaded = ValueOrThrow(Load("model.isotrace"));
+  const Tensor y = loaded.Invoke(ones({5, 3}));
+  EXPECT_TRUE(Near(y, ones({5, 4}) * 3));
+}
+
+TEST_F(Example, Budgets) {
+  const Executable model = ValueOrThrow(Compile(Doubling()));
+  const List inputs = {Floats({1})};
+  std::stop_source cancel;  // Any thread may call cancel.request_stop().
+  absl::StatusOr<std::vector<Tensor>> results =
+      model.Run(inputs, {.memory_bytes = 64 << 20,
+                         .deadline = absl::Now() + absl::Seconds(30),
+                         .stop = cancel.get_token()});
+  EXPECT_TRUE(Near(ValueOrThrow(results), {Floats({2})}));
+
+  const std::string path = "doubling.isotrace";
+  ThrowIfError(Save(path, Doubling()));
+  const LimitScope scope({.memory_bytes = 1 << 30, .deadline = absl::Now() + absl::Minutes(1)});
+  absl::StatusOr<Program> program = Load(path, nullptr, {.map = false});
+  EXPECT_EQ(OpNames(ValueOrThrow(program)), "mul");
+}
+
+}  // namespace

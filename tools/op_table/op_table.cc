@@ -1,0 +1,80 @@
+// Prints docs/ops.md from the registry of ops.
+#include <iostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "isotrace/ir/op.h"
+#include "isotrace/tracer/define_op.h"
+
+namespace isotrace {
+namespace {
+
+constexpr std::string_view kIntroduction = R"(# Ops
+
+`tools/bazel run //tools/op_table > docs/ops.md` generates this page from the registry.
+
+These are the ops that modes see and graphs hold. A **primitive** has a shape rule, and a kernel
+unless it is structural. A **composite** is [defined by other ops](extending.md). Some
+[op functions](tracing.md#op-functions) only call others, and have no row.
+[Schemas](extending.md#schemas) give the arguments in the order of the text form.
+
+| Trait | Meaning |
+|---|---|
+| pointwise | Each element depends on the same element of the broadcast operands. The brackets say which dtype it computes in |
+| commutative | The operands may be swapped |
+| effect | Two calls may differ, so none is merged, folded, dropped or reordered |
+| binds a symbol | The result is [a size that depends on data](shapes.md#sizes-that-depend-on-data) |
+| structural | Whoever runs the graph carries it out |
+| always opens | Only function-level modes see it, and no graph holds it |
+
+| Schema | Kind | Traits |
+|---|---|---|
+)";
+
+std::string_view Describe(Promotion promotion) {
+  switch (promotion) {
+    case Promotion::kNone:
+      break;
+    case Promotion::kCommon:
+      return "pointwise (promoted)";
+    case Promotion::kNumeric:
+      return "pointwise (promoted, not bool)";
+    case Promotion::kFloating:
+      return "pointwise (floating)";
+    case Promotion::kCompare:
+      return "pointwise (promoted, gives bool)";
+    case Promotion::kLogical:
+      return "pointwise (bool)";
+    case Promotion::kSelect:
+      return "pointwise (promoted, after a condition)";
+    case Promotion::kCast:
+      return "pointwise (the given dtype)";
+  }
+  return "";
+}
+
+std::string TraitsOf(const Op& op) {
+  const OpTraits& traits = op.traits();
+  std::vector<std::string_view> names;
+  if (op.is_pointwise()) names.push_back(Describe(traits.pointwise));
+  if (traits.commutative) names.push_back("commutative");
+  if (traits.has_effect) names.push_back("effect");
+  if (traits.binds_symbol) names.push_back("binds a symbol");
+  if (traits.structural) names.push_back("structural");
+  if (op.is_composite() && AsComposite(op).always_opens()) names.push_back("always opens");
+  return absl::StrJoin(names, ", ");
+}
+
+}  // namespace
+}  // namespace isotrace
+
+int main() {
+  std::cout << isotrace::kIntroduction;
+  for (const isotrace::Op* op : isotrace::Op::All()) {
+    std::cout << "| `" << op->schema() << "` | " << (op->is_composite() ? "composite" : "primitive")
+              << " | " << isotrace::TraitsOf(*op) << " |\n";
+  }
+  return std::cout.flush() ? 0 : 1;
+}
