@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/kernels/parallel.h"
 #include "isotrace/runtime/lowering.h"
