@@ -1,4 +1,10 @@
-exports_files([".clang-tidy"])
+exports_files(
+    [
+        ".clang-tidy",
+        "README.md",
+    ],
+    visibility = [":internal"],
+)
 
 # Everything in this repository. Targets with this visibility are not part of the public surface.
 package_group(

@@ -46,7 +46,7 @@ isotrace_test(
 isotrace_test(
     name = "pages_test",
     data = _EXAMPLES + [
-        "front_page.md",
+        "//:README.md",
         "//docs",
         "//tools/op_table",
     ],

@@ -29,11 +29,6 @@ std::vector<fs::path> FilesIn(const fs::path& folder, std::string_view extension
   return paths;
 }
 
-// README.md reaches this test through a symbolic link.
-fs::path AsData(const fs::path& path) {
-  return path.lexically_normal() == "README.md" ? "tests/docs/front_page.md" : path;
-}
-
 std::vector<fs::path> AllPages() {
   std::vector<fs::path> pages = FilesIn("docs", ".md");
   pages.emplace_back("README.md");
@@ -106,7 +101,7 @@ bool Holds(const std::string& bare_source, const std::string& block) {
 
 bool Resolves(const fs::path& from, const std::string& link) {
   const auto [file, anchor] = std::pair<std::string, std::string>(absl::StrSplit(link, '#'));
-  const fs::path target = AsData(file.empty() ? from : from.parent_path() / file);
+  const fs::path target = file.empty() ? from : from.parent_path() / file;
   return fs::exists(target) && (anchor.empty() || Page(ReadText(target)).anchors.contains(anchor));
 }
 
@@ -123,7 +118,7 @@ TEST(Pages, EveryBlockOfCodeIsCompiled) {
   std::vector<std::string> sources;
   for (const fs::path& path : FilesIn("tests/docs", ".cc")) sources.push_back(Bare(ReadText(path)));
   for (const fs::path& path : AllPages()) {
-    for (const std::string& block : Page(ReadText(AsData(path))).blocks) {
+    for (const std::string& block : Page(ReadText(path)).blocks) {
       EXPECT_TRUE(std::ranges::any_of(sources, [&](const auto& s) { return Holds(s, block); }))
           << "No source in tests/docs has this block of " << path << ":\n"
           << block;
@@ -133,14 +128,14 @@ TEST(Pages, EveryBlockOfCodeIsCompiled) {
 
 TEST(Pages, EveryRelativeLinkResolves) {
   for (const fs::path& path : AllPages()) {
-    for (const std::string& link : Page(ReadText(AsData(path))).links) {
+    for (const std::string& link : Page(ReadText(path)).links) {
       EXPECT_TRUE(absl::StrContains(link, "://") || Resolves(path, link)) << path << ": " << link;
     }
   }
 }
 
 TEST(Pages, TheReadmeLinksToEveryPage) {
-  const std::vector<std::string> links = Page(ReadText(AsData("README.md"))).links;
+  const std::vector<std::string> links = Page(ReadText("README.md")).links;
   for (const fs::path& path : FilesIn("docs", ".md")) {
     EXPECT_GT(std::ranges::count(links, path.string()), 0) << path;
   }

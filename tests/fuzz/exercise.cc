@@ -1,9 +1,12 @@
 #include "isotrace/tests/fuzz/exercise.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 #include <vector>
 
 #include "isotrace/ir/bindings.h"
+#include "isotrace/ir/primitives.h"
 #include "isotrace/runtime/compile.h"
 #include "isotrace/tracer/generator.h"
 #include "isotrace/tracer/ops.h"
@@ -72,14 +75,73 @@ List InputsFor(const Graph& graph, int64_t size) {
   return inputs;
 }
 
-void Compare(const List& actual, const List& expected, bool exactly) {
-  for (size_t i = 0; i < expected.size(); ++i) {
-    bool same = actual[i].type().Is(expected[i].type());
-    const int64_t count = same && exactly && actual[i].has_data() ? actual[i].numel().value() : 0;
-    for (int64_t j = 0; same && j < count; ++j) {
-      same = actual[i].ElementAt(j).Is(expected[i].ElementAt(j));
+// How far a result may be from the reference kernels', as a share of its scale. Nothing if rounding
+// could have any effect, as it can after several steps or in 16 bits.
+std::optional<double> Tolerance(const Graph& graph, const Graph& optimized, int64_t size) {
+  const auto is_integral = [](const Type& type) { return !IsFloating(type.dtype()); };
+  if (AllTypes(graph, size, is_integral) && AllTypes(optimized, size, is_integral)) return 0;
+  const auto is_wide = [](const Type& type) {
+    return !IsFloating(type.dtype()) || ByteSize(type.dtype()) > 2;
+  };
+  const auto is_computed = [](const Node* node) {
+    return node->is_call() && node->type().is_tensor();
+  };
+  for (const Node* result : graph.output()->inputs()) {
+    const Node* call = result->Calls(prim::getitem) ? result->input(0) : result;
+    if (std::ranges::any_of(call->inputs(), is_computed) ||
+        (call->is_call() && call->op().traits().structural)) {
+      return std::nullopt;
     }
-    if (!same) throw Finding{absl::StrCat("result ", i, " is ", actual[i], ", not ", expected[i])};
+  }
+  return AllTypes(graph, size, is_wide) ? std::optional(1e-2) : std::nullopt;
+}
+
+bool Agree(const Tensor& actual, const Tensor& expected, std::optional<double> tolerance) {
+  if (!actual.type().Is(expected.type())) return false;
+  const int64_t count = tolerance && actual.has_data() ? actual.numel().value() : 0;
+  double scale = 1;
+  for (int64_t i = 0; i < count; ++i)
+    scale = std::max(scale, std::abs(expected.ElementAt(i).ToDouble()));
+  for (int64_t i = 0; i < count; ++i) {
+    const Scalar a = actual.ElementAt(i), b = expected.ElementAt(i);
+    // What is not finite passes: docs/runtime.md lets the order of operations decide that.
+    if (IsFloating(a.dtype()) ? std::isfinite(a.ToDouble()) &&
+                                    std::abs(a.ToDouble() - b.ToDouble()) > *tolerance * scale
+                              : !a.Is(b)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void RunBothWays(const Program& program, const absl::StatusOr<Executable>& executable,
+                 const List& inputs, int64_t size) {
+  const bool small = AllTypes(program.graph(), size, IsSmall);
+  manual_seed(1);
+  const absl::StatusOr<List> actual =
+      executable.ok() ? executable->Run(inputs, Limits(small ? kMemoryBytes : 0))
+                      : executable.status();
+  Accepted(actual.status());
+  if (!small || absl::IsResourceExhausted(actual.status()) ||
+      absl::IsDeadlineExceeded(actual.status()))
+    return;
+
+  manual_seed(1);
+  const BackendScope reference(ReferenceBackend());
+  const LimitScope scope(Limits(kMemoryBytes));
+  const absl::StatusOr<List> expected = Catch([&] { return program.Call(inputs); });
+  if (!Accepted(expected.status())) return;
+  const std::optional<double> tolerance =
+      Tolerance(program.graph(), executable.ok() ? executable->graph() : program.graph(), size);
+  if (!actual.ok()) {
+    if (tolerance)
+      throw Finding{absl::StrCat("only the compiled program fails: ", actual.status().message())};
+    return;
+  }
+  for (size_t i = 0; i < expected->size(); ++i) {
+    if (!Agree((*actual)[i], (*expected)[i], tolerance)) {
+      throw Finding{absl::StrCat("result ", i, " is ", (*actual)[i], ", not ", (*expected)[i])};
+    }
   }
 }
 
@@ -96,26 +158,13 @@ void Exercise(const Program& program) {
     const LimitScope scope(Limits(AllTypes(graph, 1, IsSmall) ? kMemoryBytes : 0));
     return Compile(program, {.threads = 1});
   }();
-  if (!Accepted(executable.status())) return;
+  Accepted(executable.status());
 
   int runs = 0;
   for (const int64_t size : {4, 0, 17, 1, 2}) {
     const absl::StatusOr<List> inputs = Catch([&] { return InputsFor(graph, size); });
     if (!inputs.ok()) continue;
-    const bool small = AllTypes(graph, size, IsSmall);
-    manual_seed(1);
-    const absl::StatusOr<List> actual = executable->Run(*inputs, Limits(small ? kMemoryBytes : 0));
-    if (Accepted(actual.status()) && small) {
-      manual_seed(1);
-      const BackendScope reference(ReferenceBackend());
-      const LimitScope scope(Limits(kMemoryBytes));
-      const absl::StatusOr<List> expected = Catch([&] { return program.Call(*inputs); });
-      const auto is_exact = [](const Type& type) { return !IsFloating(type.dtype()); };
-      if (Accepted(expected.status())) {
-        Compare(*actual, *expected,
-                AllTypes(executable->graph(), size, is_exact) && AllTypes(graph, size, is_exact));
-      }
-    }
+    RunBothWays(program, executable, *inputs, size);
     if (++runs == 2 || std::ranges::all_of(graph.placeholders(), &Type::is_static, &Node::type)) {
       break;
     }

@@ -16,8 +16,8 @@ struct Finding {
 // Whether `status` is OK. Throws a Finding for an error that no input should cause.
 bool Accepted(const absl::Status& status);
 
-// Runs `program` on small inputs, compiled and on the reference kernels. Throws a Finding if their
-// results differ in type, or in value where rounding cannot be the cause.
+// Runs `program` on small inputs, compiled and on the reference kernels. Throws a Finding if the
+// two differ in a way that rounding does not explain.
 void Exercise(const Program& program);
 
 }  // namespace isotrace::fuzz

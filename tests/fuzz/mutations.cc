@@ -8,11 +8,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/saved_checksums.h"
 #include "isotrace/formats/zip_file.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/op.h"
+#include "isotrace/ir/parser.h"
 #include "isotrace/tests/formats/exported.h"
 
 namespace isotrace::fuzz {
@@ -45,6 +47,7 @@ constexpr std::string_view kNumbers[] = {"0",
                                          "-9223372036854775808",
                                          "0.5",
                                          "1e300"};
+constexpr size_t kDTypeWords = 10;  // They come first.
 constexpr std::string_view kWords[] = {"f32", "f32",  "f64",  "f16",  "bf16",  "i64", "i32", "i8",
                                        "u8",  "bool", "none", "true", "false", "nan", "inf"};
 
@@ -92,6 +95,66 @@ std::string ReplacedBetween(const std::string& text, std::string_view before, ch
   return Replaced(text, rest.substr(0, rest.find(after)), by);
 }
 
+// An argument that fits the schema. `operands` is not empty.
+std::string AnyArgument(const Param& param, const std::vector<std::string>& operands,
+                        std::mt19937& random) {
+  constexpr std::string_view kStrings[] = {"\"none\"", "\"mean\"",     "\"sum\"",     "\"amax\"",
+                                           "\"tanh\"", "\"constant\"", "\"reflect\"", "\"floor\""};
+  const auto integer = [&] {
+    return random() % 16 == 0 ? std::string(Pick(kNumbers, random))
+                              : absl::StrCat(static_cast<int>(random() % 5) - 1);
+  };
+  const auto list = [&](const auto& item) {
+    std::string items;
+    for (size_t left = random() % 4; left > 0; --left)
+      absl::StrAppend(&items, item(), left > 1 ? ", " : "");
+    return absl::StrCat("[", items, "]");
+  };
+  const auto operand = [&] { return random() % 12 == 0 ? integer() : Pick(operands, random); };
+  if (param.optional && random() % 2 == 0) return "none";
+  switch (param.kind) {
+    case Param::Kind::kTensor:
+      return operand();
+    case Param::Kind::kTensorList:
+      return list(operand);
+    case Param::Kind::kIntList:
+    case Param::Kind::kSymIntList:
+      return list(integer);
+    case Param::Kind::kBool:
+      return random() % 2 == 0 ? "true" : "false";
+    case Param::Kind::kDType:
+      return std::string(kWords[random() % kDTypeWords]);
+    case Param::Kind::kString:
+      return std::string(Pick(kStrings, random));
+    default:
+      return integer();
+  }
+}
+
+// Makes the graph return a call of `op` on its values, if one can be found that the op accepts.
+std::string WithCall(const std::string& text, const Op& op, std::mt19937& random) {
+  const absl::StatusOr<Graph> graph = ParseGraph(text);
+  if (!graph.ok()) return text;
+  std::vector<std::string> operands;
+  for (const Node& node : *graph) {
+    if (node.type().is_tensor()) operands.push_back(node.name());
+  }
+  const std::string name = absl::StrCat("v", graph->size());
+  std::string changed = text;
+  for (int attempt = 0; attempt < 8 && !operands.empty(); ++attempt) {
+    std::vector<std::string> arguments;
+    for (const Param& param : op.params())
+      arguments.push_back(AnyArgument(param, operands, random));
+    changed = absl::StrCat(
+        text.substr(0, text.rfind("return")), name, op.returns_tuple() ? "_all" : "", " = ",
+        op.name(), "(", absl::StrJoin(arguments, ", "), ")\n  ",
+        op.returns_tuple() ? absl::StrCat(name, " = getitem(", name, "_all, 0)\n  ") : "",
+        "return (", name, ")\n}\n");
+    if (ParseGraph(changed).ok()) break;
+  }
+  return changed;
+}
+
 // For a header that follows its length, which is a `Length` at `offset`.
 template <typename Length>
 std::string MutateHeader(const std::string& file, size_t offset,
@@ -131,6 +194,9 @@ std::string MutateWords(std::string text, std::mt19937& random) {
 
 std::string MutateGraphText(std::string text, std::mt19937& random) {
   static const std::vector<const Op*> ops = Op::All();
+  // The header of a saved program is JSON around such a text.
+  if (random() % 3 == 0 && text.starts_with("graph"))
+    return WithCall(text, *Pick(ops, random), random);
   if (random() % 6 != 0) return MutateWords(std::move(text), random);
   return ReplacedBetween(text, " = ", '(', Pick(ops, random)->name(), random);
 }
