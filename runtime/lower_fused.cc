@@ -179,6 +179,9 @@ class FusedLowering {
 
 }  // namespace
 
-void LowerFused(Lowering& lowering, const Group& group) { FusedLowering(lowering, group).Run(); }
+void LowerFused(Lowering& lowering, const Group& group) {
+  // Without the pass that drops dead code, nothing may need the group.
+  if (!group.results.empty()) FusedLowering(lowering, group).Run();
+}
 
 }  // namespace isotrace::runtime

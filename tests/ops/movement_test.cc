@@ -15,7 +15,7 @@ TEST(Movement, PartsMayBeUnevenOrFewer) {
   EXPECT_EQ(Lengths(chunk(arange(4), 3)), Shape({2, 2}));
   EXPECT_EQ(Lengths(chunk(arange(0), 3)), Shape({0, 0, 0}));
   EXPECT_EQ(Lengths(split(arange(5), 2)), Shape({2, 2, 1}));
-  EXPECT_EQ(Lengths(split(arange(0), 2)), Shape({0}));
+  EXPECT_EQ(Lengths(split(arange(0), 2)), Shape{0});
   EXPECT_TRUE(Gives([](In in) { return unbind(in[0], -1); }, {Counting({2, 2})},
                     {Ints({0, 2}), Ints({1, 3})}));
   EXPECT_FAILS(split(arange(5), 0), "must be positive");
@@ -33,8 +33,8 @@ TEST(Movement, OnlyTheNumberOfPartsIsGuarded) {
 TEST(Movement, Rearranging) {
   EXPECT_EQ(movedim(zeros({2, 3, 4, 5}), {0, -1}, {2, 0}).shape(), Shape({5, 3, 2, 4}));
   EXPECT_EQ(squeeze(zeros({1, 2, 1, 1}), {0, 1, -1}).shape(), Shape({2, 1}));
-  EXPECT_EQ(squeeze(zeros({1, 2, 1})).shape(), Shape({2}));
-  EXPECT_EQ(squeeze(zeros({1}), {}).shape(), Shape({1}));
+  EXPECT_EQ(squeeze(zeros({1, 2, 1})).shape(), Shape{2});
+  EXPECT_EQ(squeeze(zeros({1}), {}).shape(), Shape{1});
   const auto all = [](In in) {
     const Tensor& x = in[0];
     return List{roll(x, {1}), roll(x, {-4, 1}, {1, 0}), repeat(select(x, 1, 0), {2, 2}),
@@ -54,7 +54,7 @@ TEST(Movement, Rearranging) {
 TEST(Movement, CatPassesOverAnEmptyVectorButNotItsDtype) {
   EXPECT_TRUE(Gives([](In in) { return List{cat({zeros({0}), in[0]}, -2)}; }, {Counting({1, 2})},
                     {Floats({0, 1}, {1, 2})}));
-  EXPECT_EQ(cat({zeros({0}), zeros({0})}, 3).shape(), Shape({0}));
+  EXPECT_EQ(cat({zeros({0}), zeros({0})}, 3).shape(), Shape{0});
 }
 
 TEST(Movement, RepeatInterleave) {

@@ -82,7 +82,7 @@ TEST(Ops, Reductions) {
 
 TEST(Ops, Movement) {
   EXPECT_EQ(unflatten(flatten(zeros({0, 2, 3}), 1), -1, {3, -1}).shape(), Shape({0, 3, 2}));
-  EXPECT_EQ(squeeze(squeeze(unsqueeze(view(Matrix(), {-1}), -1), 0), 1).shape(), Shape({6}));
+  EXPECT_EQ(squeeze(squeeze(unsqueeze(view(Matrix(), {-1}), -1), 0), 1).shape(), Shape{6});
   EXPECT_TRUE(Near(transpose(Matrix(), 0, -1), Floats({1, 4, 2, 5, 3, 6}, {3, 2})));
   EXPECT_TRUE(
       Near({select(Matrix(), 1, -1), narrow(arange(5), 0, -3, 2), slice(arange(5), 0, -9, 9, 3)},

@@ -101,7 +101,8 @@ Tensor Gelu(const Tensor& x, const std::string& approximate) {
   const Tensor step = approximate == "none"
                           ? erf(wide * (1 / sqrt2))
                           : tanh(wide * (wide * wide * 0.044715 + 1) * (sqrt2 * inv_sqrtpi));
-  return to(wide * 0.5 * (step + 1), x.dtype());
+  const Tensor gate = step + 1;
+  return to(wide * 0.5 * gate, x.dtype());
 }
 
 Tensor LogSigmoid(const Tensor& x) {
