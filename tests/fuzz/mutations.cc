@@ -16,6 +16,7 @@
 #include "isotrace/ir/op.h"
 #include "isotrace/ir/parser.h"
 #include "isotrace/tests/formats/exported.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::fuzz {
 namespace {
@@ -133,6 +134,7 @@ std::string AnyArgument(const Param& param, const std::vector<std::string>& oper
 
 // Makes the graph return a call of `op` on its values, if one can be found that the op accepts.
 std::string WithCall(const std::string& text, const Op& op, std::mt19937& random) {
+  const LimitScope scope({.deadline = absl::Now() + absl::Seconds(1)});
   const absl::StatusOr<Graph> graph = ParseGraph(text);
   if (!graph.ok()) return text;
   std::vector<std::string> operands;

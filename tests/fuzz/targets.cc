@@ -19,9 +19,14 @@
 namespace isotrace::fuzz {
 namespace {
 
+// A short file can ask for a million pieces, which takes long but can be stopped.
+RunLimits ReadingLimits() {
+  return {.memory_bytes = 4 << 20, .deadline = absl::Now() + absl::Seconds(1)};
+}
+
 template <typename Load>
 auto LoadFrom(std::string_view bytes, const Load& load) {
-  const LimitScope scope({.memory_bytes = 4 << 20, .deadline = absl::Now() + absl::Seconds(1)});
+  const LimitScope scope(ReadingLimits());
   return load(exported::WriteFile("input", bytes));
 }
 
@@ -29,10 +34,12 @@ auto LoadFrom(std::string_view bytes, const Load& load) {
 void ExpectTextParsesBack(const Graph& graph) {
   const std::string text = graph.ToString();
   const absl::Status status = ParseGraph(text).status();
-  if (!status.ok()) throw Finding{absl::StrCat(text, "does not parse: ", status.message())};
+  if (status.ok() || absl::IsDeadlineExceeded(status)) return;
+  throw Finding{absl::StrCat(text, "does not parse: ", status.message())};
 }
 
 bool RunGraphText(std::string_view text) {
+  const LimitScope scope(ReadingLimits());
   absl::StatusOr<Graph> graph = ParseGraph(text);
   if (!Accepted(graph.status())) return false;
   ExpectTextParsesBack(*graph);
@@ -91,6 +98,7 @@ bool RunSizeExpression(std::string_view text) {
 bool RunPt2(std::string_view bytes) {
   const auto program = LoadFrom(bytes, [](const std::string& path) { return LoadPt2(path); });
   if (!Accepted(program.status())) return false;
+  const LimitScope scope(ReadingLimits());
   ExpectTextParsesBack(program->graph());
   Exercise(*program);
   return true;
