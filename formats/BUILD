@@ -280,13 +280,13 @@ isotrace_library(
     hdrs = ["safetensors_header.h"],
     implementation_deps = [
         ":foreign_file",
+        ":json",
         ":saved_fields",
         ":text",
         "//ir:error",
         "//ir:internals",
         "//ir:type",
         "@com_google_absl//absl/strings",
-        "@nlohmann_json//:json",
     ],
     deps = ["//ir:dtype"],
 )

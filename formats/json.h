@@ -52,6 +52,7 @@ class Json {
 };
 
 // Holds a tree in one arena, which is several times quicker to build and to free than nlohmann's.
+// That one also allocates in its destructor, where a failure ends the process.
 class JsonDocument {
  public:
   // `name` is for messages. Throws unless `text` is valid and within the limits.

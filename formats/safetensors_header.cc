@@ -11,19 +11,17 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/formats/foreign_file.h"
+#include "isotrace/formats/json.h"
 #include "isotrace/formats/saved_fields.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/limits.h"
 #include "isotrace/ir/type.h"
-#include "nlohmann/json.hpp"
 
 namespace isotrace::formats {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
-
-using Json = nlohmann::json;
 
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 constexpr char kMetadataKey[] = "__metadata__";
@@ -40,56 +38,31 @@ template <typename... Parts>
   FailWith(absl::StatusCode::kDataLoss, "the file is cut off: ", parts...);
 }
 
-// Finds what Json::parse would let through: a key that hides an earlier one, and deep nesting.
-// The parser's callback could too, but it takes time quadratic in the number of tensors.
-class HeaderChecker final : public nlohmann::json_sax<Json> {
- public:
-  bool start_object(size_t) override { return Enter(); }
-  bool start_array(size_t) override { return Enter(); }
-  bool end_object() override { return Leave(); }
-  bool end_array() override { return Leave(); }
-  bool key(std::string& name) override {
-    if (!keys_.back().insert(name).second) Fail("the header has the key ", Quoted(name), " twice");
-    return true;
+// Readers differ on which of two equal keys counts.
+void CheckKeysDiffer(const Json& json) {
+  if (!json.is_object()) return;
+  std::set<std::string_view> keys;
+  for (const Json& field : json.fields()) {
+    if (!keys.insert(field.key()).second)
+      Fail("the header has the key ", Quoted(field.key()), " twice");
+    CheckKeysDiffer(field);
   }
-  bool parse_error(size_t position, const std::string&, const Json::exception&) override {
-    Fail("the header is not valid JSON, at its byte ", position);
-  }
+}
 
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(int64_t) override { return true; }
-  bool number_unsigned(uint64_t) override { return true; }
-  bool number_float(double, const std::string&) override { return true; }
-  bool string(std::string&) override { return true; }
-  bool binary(Json::binary_t&) override { return true; }
-
- private:
-  bool Enter() {
-    limits::kJsonDepth.Check(keys_.size() + 1);
-    keys_.emplace_back();
-    return true;
-  }
-  bool Leave() {
-    keys_.pop_back();
-    return true;
-  }
-
-  std::vector<std::set<std::string>> keys_;
-};
-
-std::map<std::string, std::string> ParseMetadata(const Json& fields) {
-  if (fields.is_null()) return {};
-  if (!fields.is_object() || !std::ranges::all_of(fields, &Json::is_string)) {
+std::map<std::string, std::string> ParseMetadata(const Json& json) {
+  if (json.is_null()) return {};
+  if (!json.is_object() || !std::ranges::all_of(json.fields(), &Json::is_string)) {
     Fail(kMetadataKey, " must map strings to strings");
   }
-  return fields.get<std::map<std::string, std::string>>();
+  std::map<std::string, std::string> metadata;
+  for (const Json& field : json.fields()) metadata.emplace(field.key(), field.string());
+  return metadata;
 }
 
 // Reads the header's entry for one tensor.
 class EntryParser {
  public:
-  EntryParser(const std::string& name, const Json& fields) : name_(name), fields_(fields) {}
+  explicit EntryParser(const Json& fields) : name_(fields.key()), fields_(fields) {}
 
   SafetensorsIndex::Entry Parse(std::string_view data) const {
     const DType dtype = ParseDType();
@@ -107,7 +80,7 @@ class EntryParser {
       FailCutOff("tensor ", Quoted(name_), " ends at byte ", offsets[1], " of the data, which has ",
                  data.size());
     }
-    return {name_, dtype, std::move(sizes), data.substr(offsets[0], bytes)};
+    return {std::string(name_), dtype, std::move(sizes), data.substr(offsets[0], bytes)};
   }
 
  private:
@@ -117,29 +90,31 @@ class EntryParser {
   }
 
   const Json& Field(const char* key) const {
-    const auto found = fields_.find(key);
-    if (found == fields_.end()) Refuse("has no ", key);
+    const Json* const found = fields_.is_object() ? fields_.Find(key) : nullptr;
+    if (found == nullptr) Refuse("has no ", key);
     return *found;
   }
 
   DType ParseDType() const {
-    const auto* const name = Field("dtype").get_ptr<const std::string*>();
-    if (name == nullptr) Refuse("needs a string as its dtype");
+    if (!Field("dtype").is_string()) Refuse("needs a string as its dtype");
+    const std::string_view name = Field("dtype").string();
     for (const auto& [known, dtype] : kDTypes) {
-      if (known == *name) return dtype;
+      if (known == name) return dtype;
     }
-    Refuse("has the unsupported dtype ", Quoted(*name));
+    Refuse("has the unsupported dtype ", Quoted(name));
   }
 
   std::vector<int64_t> Counts(const char* key) const {
     const auto is_count = [](const Json& value) {
-      return value.is_number_unsigned() && std::in_range<int64_t>(value.get<uint64_t>());
+      return value.is_integer() && value.integer() >= 0;
     };
     const Json& list = Field(key);
-    if (!list.is_array() || !std::ranges::all_of(list, is_count)) {
+    if (!list.is_list() || !std::ranges::all_of(list.list(), is_count)) {
       Refuse("needs a list of integers from 0 to 2^63 - 1 as its ", key);
     }
-    return list.get<std::vector<int64_t>>();
+    std::vector<int64_t> counts;
+    for (const Json& count : list.list()) counts.push_back(count.integer());
+    return counts;
   }
 
   int64_t ByteCount(DType dtype, const std::vector<int64_t>& sizes) const {
@@ -151,7 +126,7 @@ class EntryParser {
     }
   }
 
-  const std::string& name_;
+  std::string_view name_;
   const Json& fields_;
 };
 
@@ -170,12 +145,12 @@ void SortAndCheckTiling(std::vector<SafetensorsIndex::Entry>& entries, std::stri
   }
 }
 
-std::string Dump(const Json& json, int indent) {
-  try {
-    return json.dump(indent);
-  } catch (const Json::type_error&) {
-    Fail("names and metadata must be valid UTF-8");
-  }
+// The fields of an object whose values are all strings.
+std::string StringFields(const std::map<std::string, std::string>& fields, std::string_view colon,
+                         std::string_view comma) {
+  return absl::StrJoin(fields, comma, [&](std::string* text, const auto& field) {
+    absl::StrAppend(text, JsonString(field.first), colon, JsonString(field.second));
+  });
 }
 
 }  // namespace
@@ -201,21 +176,15 @@ std::string_view SafetensorsHeaderText(std::string_view file, std::string_view e
 SafetensorsIndex ParseSafetensors(std::string_view file) {
   const std::string_view text = SafetensorsHeaderText(file, "a safetensors file");
   const std::string_view data = file.substr(kLengthBytes + text.size());
-  // The parser would take a NUL for the end of the text, and let anything follow it.
-  if (const size_t nul = text.find('\0'); nul != std::string_view::npos) {
-    Fail("the header is not valid JSON, at its byte ", nul + 1);
-  }
-  HeaderChecker checker;
-  Json::sax_parse(text, &checker);
-
-  // It is an object, since the text starts with a brace.
-  const Json header = Json::parse(text);
+  const JsonDocument header(text, "the header");
+  CheckKeysDiffer(header.root());
   SafetensorsIndex index;
-  for (const auto& [name, fields] : header.get_ref<const Json::object_t&>()) {
-    if (name == kMetadataKey) {
-      index.metadata = ParseMetadata(fields);
+  // It is an object, since the text starts with a brace.
+  for (const Json& field : header.root().fields()) {
+    if (field.key() == kMetadataKey) {
+      index.metadata = ParseMetadata(field);
     } else {
-      index.entries.push_back(EntryParser(name, fields).Parse(data));
+      index.entries.push_back(EntryParser(field).Parse(data));
     }
   }
   SortAndCheckTiling(index.entries, data);
@@ -223,20 +192,24 @@ SafetensorsIndex ParseSafetensors(std::string_view file) {
 }
 
 std::string SafetensorsHeader(const SafetensorsIndex& index) {
-  Json header = Json::object();
-  if (!index.metadata.empty()) header[kMetadataKey] = index.metadata;
+  std::vector<std::string> fields;
+  if (!index.metadata.empty()) {
+    fields.push_back(
+        absl::StrCat(JsonString(kMetadataKey), ":{", StringFields(index.metadata, ":", ","), "}"));
+  }
   size_t offset = 0;
   for (const SafetensorsIndex::Entry& entry : index.entries) {
     if (entry.name == kMetadataKey) Fail("the name ", kMetadataKey, " is reserved");
-    Json& fields = header[entry.name];
-    fields["dtype"] =
-        std::ranges::find(kDTypes, entry.dtype, [](auto& row) { return row.second; })->first;
-    fields["shape"] = entry.sizes;
-    fields["data_offsets"] = std::vector{offset, offset + entry.data.size()};
+    const auto* dtype =
+        std::ranges::find(kDTypes, entry.dtype, [](auto& row) { return row.second; });
+    fields.push_back(absl::StrCat(JsonString(entry.name), R"(:{"dtype":")", dtype->first,
+                                  R"(","shape":[)", absl::StrJoin(entry.sizes, ","),
+                                  R"(],"data_offsets":[)", offset, ",", offset + entry.data.size(),
+                                  "]}"));
     offset += entry.data.size();
   }
 
-  std::string text = Dump(header, -1);
+  std::string text = absl::StrCat("{", absl::StrJoin(fields, ","), "}");
   text.append(-(kLengthBytes + text.size()) % 64, ' ');
   const uint64_t length = text.size();
   limits::kHeaderBytes.Check(length);
@@ -244,10 +217,9 @@ std::string SafetensorsHeader(const SafetensorsIndex& index) {
 }
 
 std::string ShardIndexText(const std::map<std::string, std::string>& shards, size_t total_bytes) {
-  Json index;
-  index["metadata"]["total_size"] = total_bytes;
-  index["weight_map"] = shards;
-  return Dump(index, 2) + "\n";
+  return absl::StrCat("{\n  \"metadata\": {\n    \"total_size\": ", total_bytes,
+                      "\n  },\n  \"weight_map\": {\n    ", StringFields(shards, ": ", ",\n    "),
+                      "\n  }\n}\n");
 }
 
 }  // namespace isotrace::formats

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "isotrace/ir/error.h"
+
 namespace isotrace::internal {
 namespace {
 
@@ -116,7 +118,11 @@ bool Bounds::ProvesNonNegative(const SymInt& x, int depth) const {
   // Atoms that are operations sort last.
   const std::span<const Term> terms = Algebra::Terms(x);
   const Term& last = terms.back();
-  return last.factors.size() == 1 && ProvesByOpening(x, last, depth - 1);
+  try {
+    return last.factors.size() == 1 && ProvesByOpening(x, last, depth - 1);
+  } catch (const Error&) {
+    return false;  // The attempt overflowed, which says nothing against `x` itself.
+  }
 }
 
 bool Bounds::ProvesByOpening(const SymInt& x, const Term& term, int depth) const {

@@ -6,6 +6,17 @@ isotrace_test_library(
 )
 
 isotrace_test(
+    name = "allocation_test",
+    # It replaces operator new.
+    tags = ["no_sanitizers"],
+    deps = [
+        "//formats:safetensors",
+        "//tests/runtime:compare",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
     name = "caller_memory_test",
     deps = [
         "//tests/runtime:compare",
