@@ -5,7 +5,7 @@
 #include "isotrace/cli/commands.h"
 
 int main(int argc, char** argv) {
-  // Exceeding a limit on file size must be a failed write, whose partial file is then removed.
+  // A trace or standard output that exceeds the limit on file size must be a failed write.
   std::signal(SIGXFSZ, SIG_IGN);
   return isotrace::cli::Main({argv + (argc > 0 ? 1 : 0), argv + argc}, std::cout, std::cerr,
                              isotrace::cli::Terminal::OfStandardError());

@@ -92,8 +92,9 @@ class Parser {
     const Token start = lexer_.Peek();
     const DType dtype = ParseDType();
     Shape shape = SizeParser(lexer_, by_symbol_).ParseShape();
-    lexer_.At(start, [&] { limits::kRank.Check(shape.size()); });
-    return {dtype, std::move(shape)};
+    Type type;
+    lexer_.At(start, [&] { type = Type(dtype, std::move(shape)); });
+    return type;
   }
 
   DType ParseDType() {

@@ -37,9 +37,8 @@ Tensors RunWhile(const OpCall& call, size_t carries, SubgraphRunner run) {
 Tensor Row(const Tensor& tensor, int64_t index) {
   Tensor row = Tensor::Uninitialized(
       {tensor.dtype(), Shape(tensor.shape().begin() + 1, tensor.shape().end())});
-  std::memcpy(row.mutable_data(),
-              static_cast<const char*>(tensor.data()) + index * ByteCount(row.type()),
-              ByteCount(row.type()));
+  const size_t bytes = ByteCount(row.type());
+  std::memcpy(row.mutable_data(), static_cast<const char*>(tensor.data()) + index * bytes, bytes);
   return row;
 }
 

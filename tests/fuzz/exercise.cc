@@ -25,11 +25,18 @@ RunLimits Limits(size_t memory_bytes) {
   return {.memory_bytes = memory_bytes, .deadline = absl::Now() + absl::Seconds(1)};
 }
 
-// Whether `holds` for the type of each value, with every symbol at `size` if its range allows.
-bool AllTypes(const Graph& graph, int64_t size, absl::FunctionRef<bool(const Type&)> holds) {
-  const auto example = [&](const Symbol& symbol) -> SymInt {
+// Puts every symbol at `size`, or as near as its range allows.
+struct SizeExample {
+  SymInt operator()(const Symbol& symbol) const {
     return std::clamp(size, symbol.range().min, symbol.range().max);
-  };
+  }
+
+  int64_t size;
+};
+
+// Whether `holds` for the type of each value, at that example.
+bool AllTypes(const Graph& graph, int64_t size, absl::FunctionRef<bool(const Type&)> holds) {
+  const SizeExample example{size};
   for (const Node& node : graph) {
     for (const Type& type : node.types()) {
       const absl::StatusOr<Type> sized = Catch([&] { return type.Substitute(example); });
@@ -61,9 +68,7 @@ Tensor ValueOf(const Type& type) {
 
 // Sizes start at `size`, and then follow the guards that fix them. Throws if those are not met.
 List InputsFor(const Graph& graph, int64_t size) {
-  const auto example = [&](const Symbol& symbol) -> SymInt {
-    return std::clamp(size, symbol.range().min, symbol.range().max);
-  };
+  const SizeExample example{size};
   List inputs;
   OperandTypes types;
   for (const Node* input : graph.placeholders()) {
