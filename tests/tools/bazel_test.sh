@@ -8,7 +8,7 @@ set_up() {
   mkdir "$scratch/bin" "$scratch/tools"
   cp tools/{bazel,conda_env.sh,toolchain.txt} "$scratch/tools"
   chmod u+w "$scratch/tools/toolchain.txt"
-  for name in bash cat chmod cut dirname flock mkdir rm sed sha256sum sleep tail touch uname; do
+  for name in bash cat chmod cut dirname flock mkdir mv rm sed sha256sum sleep tail touch uname; do
     ln -s "$(command -v $name)" "$scratch/bin"
   done
   for name in "$@"; do cp tests/tools/mock_installer.sh "$scratch/bin/$name"; done
@@ -32,6 +32,13 @@ test_keeps_spaces_in_paths_and_arguments() {
   output=$(bazel run //x -- 'a b' '')
   expect_in "$output" "[--output_user_root=$ISOTRACE_CACHE/toolchain-"
   expect_in "$output" '[run][//x][--][a b][]'
+}
+
+test_keeps_a_bounded_disk_cache_beside_the_toolchain() {
+  set_up micromamba
+  [[ $(bazel version) =~ \[--bazelrc=([^]]*)\] ]] || fail "passed no defaults"
+  expect_in "$(<"${BASH_REMATCH[1]}")" "--disk_cache=\"$ISOTRACE_CACHE/disk\""
+  expect_in "$(<"${BASH_REMATCH[1]}")" '--experimental_disk_cache_gc_max_size='
 }
 
 test_exits_with_the_status_of_bazel() {
