@@ -9,7 +9,7 @@
 namespace isotrace::prim {
 
 // Pointwise, with broadcasting and promotion. `detach` is the identity with no derivative.
-extern const Op neg, abs, sign, floor, ceil, detach, to, logical_not;
+extern const Op neg, abs, sign, signbit, floor, ceil, detach, to, logical_not;
 extern const Op exp, expm1, log, log1p, log2, log10, sqrt, rsqrt, sin, cos, tanh, sigmoid, erf;
 extern const Op add, sub, mul, div, floor_divide, remainder, pow, atan2, maximum, minimum;
 extern const Op eq, ne, lt, le, gt, ge, logical_and, logical_or, where;

@@ -21,6 +21,7 @@ enum class Opcode : uint8_t {
   kNeg,
   kAbs,
   kSign,
+  kSignBit,
   kRelu,
   kFloor,
   kCeil,

@@ -200,6 +200,8 @@ void ComputeUnary(Opcode opcode, const Loop& loop, const TileValue& a) {
       return ISOTRACE_UNARY(hn::Abs(x));
     case Opcode::kSign:
       return ISOTRACE_UNARY(hn::Sub(Truth(hn::Gt(x, Splat(0))), Truth(hn::Lt(x, Splat(0)))));
+    case Opcode::kSignBit:
+      return ISOTRACE_UNARY(Truth(hn::Lt(hn::CopySignToAbs(Splat(1), x), Splat(0))));
     case Opcode::kRelu:
       return ISOTRACE_UNARY(Relu(x));
     case Opcode::kFloor:

@@ -3,6 +3,7 @@
 #define ISOTRACE_TRACER_OPS_BUILDING_BLOCKS_H_
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -35,6 +36,9 @@ Tensor Widen(const Tensor& x, DType dtype);
 std::pair<Scalar, Scalar> Limits(DType dtype);
 // Whether `x` is a plain number with that value.
 bool IsNumber(const Tensor& x, double value);
+
+// `x`, but computing it fails with `message` unless all of `valid`, which broadcasts to it, holds.
+Tensor Checked(const Tensor& x, const Tensor& valid, std::string_view message);
 
 inline std::vector<Tensor> ToList(const Tensors& tensors) {
   return {tensors.begin(), tensors.end()};

@@ -35,7 +35,7 @@ Tensor reciprocal(const Operand& x);
 Tensor isnan(const Operand& x);
 Tensor isinf(const Operand& x);
 Tensor isfinite(const Operand& x);
-// True for -0.0 too. The sign of a NaN counts as positive, here and in `copysign`.
+// True for -0.0 and for a negative NaN too.
 Tensor signbit(const Operand& x);
 // By default an infinity becomes the nearest finite value.
 Tensor nan_to_num(const Operand& x, double nan = 0, std::optional<double> posinf = {},

@@ -20,6 +20,7 @@ Tensor mv(const Operand& a, const Operand& b);
 Tensor dot(const Operand& a, const Operand& b);
 
 // beta * x + alpha * (the product of mm, bmm or mv). With a beta of 0, NaN in `x` has no effect.
+// Nor has NaN in the product with an alpha of 0, wherever it has none in ATen.
 Tensor addmm(const Operand& x, const Operand& a, const Operand& b, const Scalar& beta = 1,
              const Scalar& alpha = 1);
 Tensor baddbmm(const Operand& x, const Operand& a, const Operand& b, const Scalar& beta = 1,
