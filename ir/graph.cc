@@ -10,6 +10,7 @@
 #include "isotrace/ir/limits.h"
 #include "isotrace/ir/names.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_rules.h"
 
 namespace isotrace {
 namespace {
@@ -32,6 +33,26 @@ void ForEachMention(const Nodes& inputs, const Attrs& attrs,
     if (input->is_literal()) input->type().ForEachSize(visit);
   }
   for (const Attr& attr : attrs) attr.ForEachSize(visit);
+}
+
+// What the guards show of a size, they may not show of an equal one that is written differently.
+// So a call that gets such an operand has its shape rule run again, and each gap in the proof of
+// its types becomes a guard that always passes.
+void ProveWithOperand(ShapeEnv& sizes, const Node& call, size_t index, const Node& operand) {
+  if (std::ranges::equal(call.input(index)->types(), operand.types(), &Type::Is)) return;
+  // Whether a size stretches is a choice, which the rule has to make as it did before.
+  for (int64_t dim = 0; dim < operand.type().rank() && !operand.is_tuple(); ++dim) {
+    if (sizes.Known(call.input(index)->type().size(dim) == 1) == true)
+      sizes.Assume(operand.type().size(dim) == 1);
+  }
+  const ShapeEnv::Scope scope(&sizes);
+  OperandTypes operands;
+  for (size_t i = 0; i < call.inputs().size(); ++i)
+    operands.push_back((i == index ? operand : *call.input(i)).type());
+  const Types types = operand.is_tuple() ? Types{operand.types().at(call.attrs()[0].integer())}
+                                         : call.op().Infer(operands, call.attrs());
+  for (size_t i = 0; i < types.size() && i < call.types().size(); ++i)
+    ExpectEqual(call.types()[i].shape(), types[i].shape(), "the shapes of a call and of its op");
 }
 
 }  // namespace
@@ -332,6 +353,8 @@ void Graph::SetInput(Node* user, size_t index, Node* input) {
   if (!Contains(user) || index >= user->inputs_.size())
     Fail("there is no operand ", index, " to set");
   CheckReplacement(*user->input(index), input);
+  if (user->is_call() && !user->op().traits().binds_symbol)
+    ProveWithOperand(sizes(), *user, index, *input);
   Node* old = std::exchange(user->inputs_[index], input);
   Disconnect(user, old);
   if (!input->is_literal()) input->users_.push_back(user);

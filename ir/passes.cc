@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/primitives.h"
 #include "isotrace/ir/verifier.h"
 
 namespace isotrace {
@@ -34,6 +35,20 @@ struct SameCall {
            SameAttrs(a->attrs(), b->attrs());
   }
 };
+
+// The graph that holds a subgraph does not know its guards, so a result that they make equal to the
+// one before has to be written as that one was.
+void KeepResultTypes(Graph& edited, const Graph& before) {
+  if (edited.output() == nullptr || before.output() == nullptr) return;
+  const Nodes& originals = before.output()->inputs();
+  Nodes results = edited.output()->inputs();
+  for (size_t i = 0; i < results.size() && i < originals.size(); ++i) {
+    const Type &type = results[i]->type(), &original = originals[i]->type();
+    if (!SameShape(type.shape(), original.shape()) && EqualTypes(type, original, edited.sizes()))
+      results[i] = edited.AddCall(prim::reshape, {results[i]}, {original.shape()});
+  }
+  edited.SetOutputs(std::move(results));
+}
 
 bool RunEverywhere(Graph& graph, const Pass& pass) {
   const bool inner =
@@ -89,6 +104,7 @@ bool RunOnSubgraphs(Graph& graph, absl::FunctionRef<bool(Graph&)> pass) {
       if (!node.attrs()[i].is_graph()) continue;
       Graph copy = node.attrs()[i].graph()->Clone();
       if (!pass(copy)) continue;
+      KeepResultTypes(copy, *node.attrs()[i].graph());
       graph.SetAttr(&node, i, std::make_shared<const Graph>(std::move(copy)));
       changed = true;
     }

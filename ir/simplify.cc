@@ -171,6 +171,8 @@ SymBool::SymBool(const SymInt& expression, Relation relation) {
   expression_ =
       common == 1 ? x : TermsOver(x, common) + FloorQuotient(Algebra::Constant(x), common);
   relation_ = relation;
+  // Dividing can bring a proof within reach, and the form must be one that stays when read again.
+  if (common > 1 || common < -1) *this = SymBool(expression_, relation);
 }
 
 SymBool SymBool::operator!() const {

@@ -2,9 +2,58 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/trace.h"
 
 namespace isotrace {
+namespace {
+
+// A subgraph runs below the modes. Those that observe or rewrite meet its ops here instead, once
+// each, just as they do when a control-flow function traces its body.
+Tensors DispatchShowingSubgraphs(const OpCall& call) {
+  const bool control_flow = call.op.traits().structural && internal::HasSubgraph(call);
+  if (!control_flow || !AnyObserverActive()) return Dispatch(call);
+  return Dispatch(internal::RetraceSubgraphs(call, {.keep = Isolation::Keep::kObservers}));
+}
+
+// A replay knows every guard from its start, and so may write a size in another way than the graph
+// does. Each value here gets its node's own type, because that is what the guards speak of, and
+// what the holder of a subgraph, which knows none of them, expects of its results.
+class TypedReplay final : public Interpreter {
+ public:
+  using Interpreter::Interpreter;
+  using Interpreter::RunWithCaptures;
+
+ private:
+  Tensors RunCall(const Node& node, const OpCall& call) override {
+    Tensors results = DispatchShowingSubgraphs(call);
+    if (node.op().traits().binds_symbol) {
+      for (const Symbol& symbol : node.type().number().integer().symbols())
+        items_.emplace(symbol, results[0].type().number().integer());
+    }
+    for (size_t i = 0; i < results.size() && i < node.types().size(); ++i)
+      results[i] = Restated(results[i], node.types()[i]);
+    return results;
+  }
+
+  Tensor Restated(const Tensor& value, const Type& stated) const {
+    if (SameShape(value.shape(), stated.shape())) return value;
+    const Type type = stated.Substitute([&](const Symbol& symbol) {
+      const auto found = items_.find(symbol);
+      return found == items_.end() ? SymInt(symbol) : found->second;
+    });
+    if (SameShape(value.shape(), type.shape())) return value;
+    ExpectEqual(type.shape(), value.shape(), "the shapes of a node and of its replay");
+    return Apply(prim::reshape, value, type.shape());
+  }
+
+  // The sizes that are read from data get new symbols.
+  absl::flat_hash_map<Symbol, SymInt> items_;
+};
+
+}  // namespace
 
 Graph internal::Retrace(const Graph& graph, RecorderOptions options) {
   // A branch whose check can never hold has nothing to run.
@@ -22,7 +71,7 @@ Graph internal::Retrace(const Graph& graph, RecorderOptions options) {
                          ? recorder.AddCapture(node->name(), node->type(), CapturedValue(*node))
                          : recorder.AddPlaceholder(node->name(), node->type(), {}));
   }
-  return recorder.Record([&] { return Replay(graph).RunWithCaptures(std::move(inputs)); });
+  return recorder.Record([&] { return TypedReplay(graph).RunWithCaptures(std::move(inputs)); });
 }
 
 bool internal::HasSubgraph(const OpCall& call) {
@@ -37,12 +86,8 @@ OpCall internal::RetraceSubgraphs(const OpCall& call, const RecorderOptions& opt
   return retraced;
 }
 
-// A subgraph runs below the modes. Those that observe or rewrite meet its ops here instead, once
-// each, just as they do when a control-flow function traces its body.
 Tensors internal::Replay::RunCall(const Node& /*node*/, const OpCall& call) {
-  const bool control_flow = call.op.traits().structural && HasSubgraph(call);
-  if (!control_flow || !AnyObserverActive()) return Dispatch(call);
-  return Dispatch(RetraceSubgraphs(call, {.keep = Isolation::Keep::kObservers}));
+  return DispatchShowingSubgraphs(call);
 }
 
 absl::StatusOr<Program> Decompose(const Program& program, const Decompositions& decompositions) {
