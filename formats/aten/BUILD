@@ -29,6 +29,7 @@ isotrace_library(
         "//ir:error",
         "//ir:internals",
         "//tracer",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
     ],
     # Families register themselves.

@@ -16,7 +16,7 @@ namespace isotrace::aten {
 // to one shows in the other. If that argument is a list, each result shares with its own element.
 enum class Aliasing : uint8_t {
   kNever,
-  kView,     // Always. The binding only moves elements, whatever their dtype.
+  kView,     // Always. The binding only moves or negates elements, whatever their dtype.
   kIfSame,   // If the binding returns that very tensor, as dropout's does outside training.
   kReshape,  // A view if the argument's strides allow one, and otherwise a copy.
   kConvert,  // The argument itself, unless the dtype or the strides differ or `copy` is set.

@@ -1,5 +1,7 @@
 #include "isotrace/formats/aten/call.h"
 
+#include <algorithm>
+
 #include "absl/base/no_destructor.h"
 #include "isotrace/ir/error.h"
 
@@ -29,7 +31,7 @@ std::string_view Describe(Kind kind) {
 const Scalar& NumberOf(const Tensor& value, std::string_view name) {
   if (!value.defined()) Fail("the argument ", name, " holds None where a number belongs");
   if (!value.type().is_number()) {
-    Refuse(absl::StrCat("`", name, "` computed from a tensor's data"), "make it a constant");
+    Refuse(absl::StrCat("a computed `", name, "`"), "make it a constant");
   }
   return value.type().number();
 }
@@ -78,7 +80,21 @@ bool Call::has(std::string_view name) const {
   });
 }
 
+bool Call::computed(std::initializer_list<std::string_view> names) const {
+  const auto varies = [](const Tensor& value) {
+    return value.type().is_number() ? !value.type().number().is_constant() : value.defined();
+  };
+  return std::ranges::any_of(arguments_, [&](const Argument& argument) {
+    return std::ranges::count(names, argument.name) > 0 &&
+           std::ranges::any_of(argument.values, varies);
+  });
+}
+
 Tensor Call::tensor(std::string_view name) const { return Get(name, Kind::kValue).values.at(0); }
+
+Tensor Call::tensor(std::string_view name, const Scalar& otherwise) const {
+  return has(name) ? tensor(name) : Tensor::Number(otherwise);
+}
 
 Tensor Call::optional_tensor(std::string_view name) const {
   return has(name) ? tensor(name) : Tensor();
@@ -159,6 +175,10 @@ std::vector<double> Call::reals(std::string_view name) const {
   if (!has(name)) return reals;
   for (const Scalar& number : Numbers(name)) reals.push_back(number.ToDouble());
   return reals;
+}
+
+bool Call::is_string(std::string_view name) const {
+  return has(name) && Find(name)->kind == Kind::kString;
 }
 
 std::string Call::string(std::string_view name) const {

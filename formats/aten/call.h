@@ -49,10 +49,14 @@ class Call {
 
   // Whether it is given, and is not None.
   bool has(std::string_view name) const;
+  // Whether any of these holds a number that the model computes in each run, from sizes or data.
+  // Only a Scalar or a SymInt of the schema can: the exporter fixes a float or an int.
+  bool computed(std::initializer_list<std::string_view> names) const;
 
   // A number counts as a tensor: see Tensor::Number. So this also reads a Scalar that is only used
-  // as an operand, and unlike `scalar` it then accepts a float that the model reads from data.
+  // as an operand, and unlike `scalar` it then accepts a computed float, which has rank 0.
   Tensor tensor(std::string_view name) const;
+  Tensor tensor(std::string_view name, const Scalar& otherwise) const;
   // Undefined if it is absent.
   Tensor optional_tensor(std::string_view name) const;
   // A None in the list is an undefined tensor.
@@ -86,9 +90,11 @@ class Call {
   // Empty if it is absent.
   std::vector<double> reals(std::string_view name) const;
 
+  bool is_string(std::string_view name) const;
   std::string string(std::string_view name) const;
   std::string string(std::string_view name, std::string_view otherwise) const;
 
+  // The reader writes to an `out` tensor itself, and leaves its dtype under that name.
   DType dtype(std::string_view name) const;
   DType dtype(std::string_view name, DType otherwise) const;
   std::optional<DType> optional_dtype(std::string_view name) const;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/computed_convolution.h"
 #include "isotrace/formats/aten/gradients.h"
 #include "isotrace/ir/limits.h"
 #include "isotrace/tracer/ops.h"
@@ -13,6 +14,8 @@ namespace {
 
 Result Convolution(const Call& c, bool transposed) {
   c.Ignore({"benchmark", "deterministic", "cudnn_enabled", "allow_tf32"});
+  if (c.computed({"stride", "padding", "dilation", "output_padding", "groups"}))
+    return ComputedConvolution(c, transposed);
   return convolution(c.tensor("input"), c.tensor("weight"), c.optional_tensor("bias"),
                      c.dims("stride", {1}), c.dims("padding", {0}), c.dims("dilation", {1}),
                      transposed, c.dims("output_padding", {0}), c.integer("groups", 1));
@@ -65,6 +68,7 @@ const Family kConvolution = {
      [](const Call& c) { return Convolution(c, c.boolean("transposed")); }},
     {"conv1d.padding conv2d.padding conv3d.padding _convolution_mode",
      [](const Call& c) -> Result {
+       if (c.computed({"stride", "dilation", "groups"})) return ComputedConvolution(c, false);
        return convolution_mode(c.tensor("input"), c.tensor("weight"), c.optional_tensor("bias"),
                                c.dims("stride", {1}), c.string("padding", "valid"),
                                c.dims("dilation", {1}), c.integer("groups", 1));

@@ -1,5 +1,6 @@
 // Ops that copy, convert or overwrite a whole tensor.
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
@@ -19,6 +20,18 @@ Result Convert(const Call& c) {
   return to(x, c.has("other") ? c.tensor("other").dtype() : c.dtype("dtype", x.dtype()));
 }
 
+// With `wrap`, the diagonal of a tall matrix starts again, after a row that it leaves out.
+Result FillDiagonal(const Call& c) {
+  const Tensor x = c.tensor("self"), value = ScalarLike(x, c, "fill_value");
+  if (x.dim() < 2) Fail("it needs at least 2 dimensions");
+  const bool wraps = c.boolean("wrap", false);
+  if (x.dim() == 2 && (!wraps || x.size(0) <= x.size(1)))
+    return diagonal_scatter(x, expand(value, diagonal(x).shape()));
+  SymInt step = 1;
+  for (int64_t dim = 1; dim < x.dim(); ++dim) step = step * x.size(dim) + 1;
+  return reshape(index_fill(flatten(x), 0, Steps(x.numel(), step), value), x.shape());
+}
+
 const Family kCopies = {
     {"clone _lazy_clone _to_copy", Convert},
     {"contiguous to.dtype to.dtype_layout to.device to.other type_as", Convert, Aliasing::kConvert},
@@ -30,14 +43,7 @@ const Family kCopies = {
        return Like(c, c.tensor("src"));
      }},
     {"fill.Scalar fill.Tensor", [](const Call& c) -> Result { return Like(c, c.tensor("value")); }},
-    {"fill_diagonal_",
-     [](const Call& c) -> Result {
-       const Tensor x = c.tensor("self");
-       if (x.dim() != 2 || c.boolean("wrap", false)) {
-         Refuse("`wrap`, or more than 2 dimensions", "call run_decompositions() before saving");
-       }
-       return diagonal_scatter(x, full(diagonal(x).shape(), c.scalar("fill_value"), x.dtype()));
-     }},
+    {"fill_diagonal_", FillDiagonal},
     {"zero", [](const Call& c) -> Result { return zeros_like(c.tensor("self")); }},
 };
 

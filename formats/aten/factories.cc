@@ -1,4 +1,6 @@
 // Ops that make tensors from sizes, with constant or random elements.
+#include <cmath>
+
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
 
@@ -14,7 +16,7 @@ DType ResultDType(const Call& c, DType otherwise = DType::kFloat32) {
       IsFloating(c.recorded().dtype())) {
     otherwise = c.recorded().dtype();
   }
-  return c.dtype("dtype", otherwise);
+  return c.dtype("dtype", c.dtype("out", otherwise));
 }
 
 // The value may have been read from data, and is then a tensor.
@@ -35,13 +37,14 @@ Result Empty(const Call& c) {
   return zeros(ShapeOf(c), ResultDType(c));
 }
 
-// A bound that is a float read from data. The length then comes from data too.
-Result ArangeOfData(const Call& c) {
-  const auto given = [&](std::string_view name, int64_t otherwise) {
-    return to(c.has(name) ? c.tensor(name) : Tensor::Number(otherwise), DType::kFloat64);
-  };
-  const Tensor start = given("start", 0), step = given("step", 1);
-  const SymInt count = item(to(ceil((given("end", 0) - start) / step), DType::kInt64), {});
+Tensor Real(const Call& c, std::string_view name, int64_t otherwise = 0) {
+  return to(c.tensor(name, otherwise), DType::kFloat64);
+}
+
+// The length takes arithmetic on floats, so each run reads it as it would from data.
+Result ComputedArange(const Call& c) {
+  const Tensor start = Real(c, "start"), step = Real(c, "step", 1);
+  const SymInt count = item(to(ceil((Real(c, "end") - start) / step), DType::kInt64), {});
   const DType dtype = ResultDType(c);
   const auto term = [&](const Tensor& x) { return IsFloating(dtype) ? x : to(x, DType::kInt64); };
   return to(term(start) + arange(count) * term(step), dtype);
@@ -49,7 +52,10 @@ Result ArangeOfData(const Call& c) {
 
 Result Arange(const Call& c) {
   for (const std::string_view name : {"start", "end", "step"}) {
-    if (c.optional_tensor(name).type().is_tensor()) return ArangeOfData(c);
+    const Type type = c.tensor(name, 0).type();
+    const bool whole = type.is_number() &&
+                       (!IsFloating(type.dtype()) || std::fmod(type.number().ToDouble(), 1) == 0);
+    if (!whole && c.computed({"start", "end", "step"})) return ComputedArange(c);
   }
   const Scalar start = c.scalar("start", 0), end = c.scalar("end"), step = c.scalar("step", 1);
   const bool real =
@@ -58,21 +64,44 @@ Result Arange(const Call& c) {
 }
 
 Result RandInt(const Call& c) {
-  return to(randint(c.integer("low", 0), c.integer("high"), ShapeOf(c)),
-            ResultDType(c, DType::kInt64));
+  const SymInt low = c.size("low", 0), high = c.size("high");
+  const DType dtype = ResultDType(c, DType::kInt64);
+  if (!c.computed({"low", "high"}))
+    return to(randint(low.value(), high.value(), ShapeOf(c)), dtype);
+  if (!Expect(low < high)) Fail("[", low, ", ", high, ") holds no integer");
+  return to(to(rand(ShapeOf(c), DType::kFloat64) * (high - low), DType::kInt64) + low, dtype);
+}
+
+// In f64. For a result of integers, ATen cuts off the fractions of the ends first.
+Tensor BetweenComputedEnds(const Call& c) {
+  const auto end = [&](std::string_view name) {
+    return IsFloating(ResultDType(c)) ? Real(c, name) : trunc(Real(c, name));
+  };
+  const SymInt steps = c.size("steps");
+  const Tensor first = end("start"), last = end("end"), index = arange(steps, DType::kFloat64);
+  return first + (last - first) * index / sym_max(steps - 1, 1);
+}
+
+Result Linspace(const Call& c) {
+  if (c.computed({"start", "end"})) return to(BetweenComputedEnds(c), ResultDType(c));
+  return linspace(c.scalar("start"), c.scalar("end"), c.size("steps"), ResultDType(c));
+}
+
+Result Logspace(const Call& c) {
+  const double base = c.real("base", 10);
+  if (c.computed({"start", "end"})) return to(pow(base, BetweenComputedEnds(c)), ResultDType(c));
+  return logspace(c.scalar("start"), c.scalar("end"), c.size("steps"), base, ResultDType(c));
 }
 
 Result Bernoulli(const Call& c) {
   const Tensor x = c.tensor("self");
-  return to(bernoulli(Filled(x.shape(), c.has("p") ? c.tensor("p") : Tensor::Number(0.5),
-                             DType::kFloat64)),
-            x.dtype());
+  return to(bernoulli(Filled(x.shape(), c.tensor("p", 0.5), DType::kFloat64)), x.dtype());
 }
 
 // The mean and the deviation are numbers or tensors.
 Result Normal(const Call& c) {
-  const Tensor mean = c.has("mean") ? c.tensor("mean") : Tensor::Number(0.0);
-  const Tensor deviation = c.has("std") ? c.tensor("std") : Tensor::Number(1.0);
+  const Tensor mean = c.tensor("mean", 0.0);
+  const Tensor deviation = c.tensor("std", 1.0);
   const Tensor like =
       c.has("self") || c.has("size") ? zeros(ShapeOf(c), ResultDType(c)) : mean + deviation;
   return randn(like.shape(), like.dtype()) * deviation + mean;
@@ -91,13 +120,10 @@ const Family kFactories = {
      [](const Call& c) -> Result { return ones(ShapeOf(c), ResultDType(c)); }},
     {"empty.memory_format empty_like new_empty empty_strided new_empty_strided empty_permuted",
      Empty},
-    {"scalar_tensor",
+    {"scalar_tensor prims::scalar_tensor",
      [](const Call& c) -> Result { return Filled({}, c.tensor("s"), ResultDType(c)); }},
-    {"arange arange.start arange.start_step", Arange},
-    {"linspace",
-     [](const Call& c) -> Result {
-       return linspace(c.scalar("start"), c.scalar("end"), c.size("steps"), ResultDType(c));
-     }},
+    {"arange arange.start arange.start_step arange.start_out", Arange},
+    {"linspace", Linspace},
     {"eye eye.m",
      [](const Call& c) -> Result {
        return eye(c.size("n"), c.size("m", c.size("n")), ResultDType(c));
@@ -133,11 +159,7 @@ const Family kFactories = {
      [](const Call& c) -> Result {
        return -log1p(-rand(ShapeOf(c), ResultDType(c))) / c.real("lambd", 1);
      }},
-    {"logspace",
-     [](const Call& c) -> Result {
-       return logspace(c.scalar("start"), c.scalar("end"), c.size("steps"), c.real("base", 10),
-                       ResultDType(c));
-     }},
+    {"logspace", Logspace},
     {"tril_indices",
      [](const Call& c) -> Result {
        return to(tril_indices(c.size("row"), c.size("col"), c.size("offset", 0)),

@@ -1,4 +1,7 @@
 // Loss functions and distances.
+#include <limits>
+#include <utility>
+
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/choice.h"
 #include "isotrace/tracer/ops.h"
@@ -10,9 +13,33 @@ std::string_view Reduction(const Call& c) {
   return Choice(c, "reduction", {"none", "mean", "sum"}, 1);
 }
 
+// The target and the class to ignore. If that is computed, both name it by a number of no class.
+std::pair<Tensor, int64_t> Labels(const Call& c) {
+  const Tensor target = c.tensor("target");
+  if (!c.computed({"ignore_index"})) return {target, c.integer("ignore_index", -100)};
+  constexpr int64_t kIgnored = std::numeric_limits<int32_t>::min();
+  const Tensor ignored = c.tensor("ignore_index");
+  if (IsFloating(target.dtype())) return {target, kIgnored};
+  const Tensor classes = to(target, DType::kInt64);
+  return {where(classes == ignored, kIgnored, classes), kIgnored};
+}
+
 Result NllLoss(const Call& c) {
-  return nll_loss(c.tensor("self"), c.tensor("target"), c.optional_tensor("weight"), Reduction(c),
-                  c.integer("ignore_index", -100));
+  const auto [target, ignored] = Labels(c);
+  return nll_loss(c.tensor("self"), target, c.optional_tensor("weight"), Reduction(c), ignored);
+}
+
+// A computed margin is taken off the score of the right class instead.
+Result MultiMarginLoss(const Call& c) {
+  Tensor x = c.tensor("self");
+  const Tensor target = c.tensor("target");
+  const bool computed = c.computed({"margin"});
+  if (computed) {
+    const Tensor is_right = reshape(one_hot(target, x.dim() == 0 ? 1 : x.size(-1)), x.shape());
+    x = where(is_right == 1, x - to(c.tensor("margin"), x.dtype()), x);
+  }
+  return multi_margin_loss(x, target, c.integer("p", 1), computed ? 0 : c.real("margin", 1),
+                           c.optional_tensor("weight"), Reduction(c));
 }
 
 Result Cdist(const Call& c) {
@@ -26,15 +53,11 @@ const Family kLosses = {
     {"nll_loss nll_loss2d nll_loss_nd nll_loss_forward nll_loss2d_forward", NllLoss},
     {"cross_entropy_loss",
      [](const Call& c) -> Result {
-       return cross_entropy_loss(c.tensor("self"), c.tensor("target"), c.optional_tensor("weight"),
-                                 Reduction(c), c.integer("ignore_index", -100),
-                                 c.real("label_smoothing", 0));
+       const auto [target, ignored] = Labels(c);
+       return cross_entropy_loss(c.tensor("self"), target, c.optional_tensor("weight"),
+                                 Reduction(c), ignored, c.real("label_smoothing", 0));
      }},
-    {"multi_margin_loss",
-     [](const Call& c) -> Result {
-       return multi_margin_loss(c.tensor("self"), c.tensor("target"), c.integer("p", 1),
-                                c.real("margin", 1), c.optional_tensor("weight"), Reduction(c));
-     }},
+    {"multi_margin_loss", MultiMarginLoss},
     {"mse_loss",
      [](const Call& c) -> Result {
        return mse_loss(c.tensor("self"), c.tensor("target"), Reduction(c));

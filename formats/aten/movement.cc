@@ -49,6 +49,14 @@ Result Diag(const Call& c) {
   return x.dim() == 1 ? diag_embed(x, offset) : diagonal(x, offset);
 }
 
+Result ConstantPad(const Call& c) {
+  const Tensor x = c.tensor("self"), value = c.tensor("value", 0);
+  const Shape amounts = c.shape("pad");
+  if (value.type().is_number()) return constant_pad_nd(x, amounts, value.type().number());
+  return where(constant_pad_nd(ones(x.shape(), DType::kBool), amounts), constant_pad_nd(x, amounts),
+               to(value, x.dtype()));
+}
+
 const Family kMovement = {
     {"cat concat concatenate",
      [](const Call& c) -> Result { return cat(c.tensors("tensors"), c.integer("dim", 0)); }},
@@ -77,17 +85,9 @@ const Family kMovement = {
        return meshgrid(c.tensors("tensors"), c.string("indexing", "ij"));
      },
      Aliasing::kView},
-    {"constant_pad_nd",
-     [](const Call& c) -> Result {
-       return constant_pad_nd(c.tensor("self"), c.shape("pad"), c.scalar("value", 0));
-     }},
+    {"constant_pad_nd", ConstantPad},
     {"resize resize_as", Resize},
     {"diff", Diff},
-    {"slice_scatter",
-     [](const Call& c) -> Result {
-       return slice_scatter(c.tensor("self"), c.tensor("src"), c.integer("dim", 0),
-                            c.optional_size("start"), c.optional_size("end"), c.integer("step", 1));
-     }},
     {"select_scatter",
      [](const Call& c) -> Result {
        return select_scatter(c.tensor("self"), c.tensor("src"), c.integer("dim"), c.size("index"));

@@ -27,15 +27,19 @@ Result WithStatistics(const Call& c, const Normalized& parts) {
   return result;
 }
 
-// Inference saves no statistics.
+// Inference saves no statistics on a CPU, and the running ones on a GPU.
 Normalized BatchNorm(const Call& c, bool training) {
   const Tensor x = c.tensor("input"), weight = c.optional_tensor("weight"),
                bias = c.optional_tensor("bias");
   c.Ignore({"momentum"});
   if (training) return native_batch_norm(x, weight, bias, Eps(c));
+  const Tensor mean = c.tensor("running_mean"), var = c.tensor("running_var");
+  const Tensor y = batch_norm(x, weight, bias, mean, var, Eps(c));
+  const Type& saved = c.recorded(1);
+  if (saved.is_tensor() && !saved.numel().Is(0))
+    return {y, mean, rsqrt(to(var, saved.dtype()) + Eps(c))};
   const Tensor none = zeros({0}, x.dtype());
-  return {batch_norm(x, weight, bias, c.tensor("running_mean"), c.tensor("running_var"), Eps(c)),
-          none, none};
+  return {y, none, none};
 }
 
 // The running statistics after the call. Either may be absent.

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/computed.h"
 #include "isotrace/ir/limits.h"
 #include "isotrace/tracer/ops.h"
 
@@ -17,6 +18,26 @@ int64_t Along(const Call& c) { return c.integer("dim", 0); }
 SymInt Start(const Call& c) {
   const Tensor start = c.tensor("start");
   return start.type().is_number() ? c.size("start") : item(start);
+}
+
+Tensor Span(const Call& c, int64_t step) {
+  return slice(c.tensor("self"), Along(c), c.optional_size("start"), c.optional_size("end"), step);
+}
+
+Result Slice(const Call& c) {
+  if (!c.computed({"step"})) return Span(c, c.integer("step", 1));
+  const Tensor span = Span(c, 1);
+  return index_select(span, Along(c), Steps(span.size(Along(c)), c.size("step")));
+}
+
+Tensor SliceScatter(const Call& c, const Tensor& source) {
+  const auto write = [&](const Tensor& part, int64_t step) {
+    return slice_scatter(c.tensor("self"), part, Along(c), c.optional_size("start"),
+                         c.optional_size("end"), step);
+  };
+  if (!c.computed({"step"})) return write(source, c.integer("step", 1));
+  const Tensor span = Span(c, 1), places = Steps(span.size(Along(c)), c.size("step"));
+  return write(index_copy(span, Along(c), places, to(source, span.dtype())), 1);
 }
 
 Parts Split(const Call& c) { return split(c.tensor("self"), c.size("split_size"), Along(c)); }
@@ -64,16 +85,11 @@ Parts SplitAt(const Call& c, int64_t dim) {
 }
 
 const Family kParts = {
-    {"slice.Tensor",
-     [](const Call& c) -> Result {
-       return slice(c.tensor("self"), Along(c), c.optional_size("start"), c.optional_size("end"),
-                    c.integer("step", 1));
-     },
-     kView,
+    {"slice.Tensor", Slice, kView,
      [](const Call& c, size_t /*result*/, const Tensor& changed) {
-       return slice_scatter(c.tensor("self"), changed, Along(c), c.optional_size("start"),
-                            c.optional_size("end"), c.integer("step", 1));
+       return SliceScatter(c, changed);
      }},
+    {"slice_scatter", [](const Call& c) -> Result { return SliceScatter(c, c.tensor("src")); }},
     {"select.int",
      [](const Call& c) -> Result { return select(c.tensor("self"), Along(c), c.size("index")); },
      kView,

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
@@ -20,20 +21,18 @@ Result Binary(const Call& c) {
   return kFunction(c.tensor("self"), c.tensor("other"));
 }
 
-// A Scalar that is 1 by default.
-Tensor Factor(const Call& c, std::string_view name) {
-  return c.has(name) ? c.tensor(name) : Tensor::Number(1);
+// A computed float is a tensor of rank 0, which promotion would round to 16 bits. ATen does not.
+template <Tensor (*kFunction)(const Operand&, const Operand&)>
+Result Scale(const Call& c) {
+  const Tensor x = c.tensor("self"), factor = c.tensor("other");
+  if (!IsFloating(x.dtype()) || x.dim() == 0 || !factor.type().Is(Type(DType::kFloat64, {})))
+    return kFunction(x, factor);
+  return to(kFunction(Wide(x), factor), x.dtype());
 }
 
 Result DivWithMode(const Call& c) {
-  if (!c.has("rounding_mode")) return Binary<div>(c);
+  if (!c.has("rounding_mode")) return Scale<div>(c);
   return div(c.tensor("self"), c.tensor("other"), c.string("rounding_mode"));
-}
-
-Result Atan2Out(const Call& c) {
-  const Tensor result = to(atan2(c.tensor("self"), c.tensor("other")), c.tensor("out").dtype());
-  c.Overwrite("out", result);
-  return result;
 }
 
 const Family kPointwise = {
@@ -91,9 +90,9 @@ const Family kPointwise = {
        return nan_to_num(c.tensor("self"), c.real("nan", 0), c.optional_real("posinf"),
                          c.optional_real("neginf"));
      }},
-    {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar", Binary<mul>},
+    {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar", Scale<mul>},
     {"div.Tensor div.Scalar divide.Tensor divide.Scalar true_divide.Tensor true_divide.Scalar",
-     Binary<div>},
+     Scale<div>},
     {"floor_divide floor_divide.Scalar floor_divide_.Tensor", Binary<floor_divide>},
     {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", Binary<remainder>},
     {"fmod.Tensor fmod.Scalar", Binary<fmod>},
@@ -131,15 +130,15 @@ const Family kPointwise = {
      Binary<bitwise_right_shift>},
     {"add.Tensor add.Scalar",
      [](const Call& c) -> Result {
-       return add(c.tensor("self"), c.tensor("other"), Factor(c, "alpha"));
+       return add(c.tensor("self"), c.tensor("other"), c.tensor("alpha", 1));
      }},
     {"sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar",
      [](const Call& c) -> Result {
-       return sub(c.tensor("self"), c.tensor("other"), Factor(c, "alpha"));
+       return sub(c.tensor("self"), c.tensor("other"), c.tensor("alpha", 1));
      }},
     {"rsub.Tensor rsub.Scalar",
      [](const Call& c) -> Result {
-       return sub(c.tensor("other"), c.tensor("self"), Factor(c, "alpha"));
+       return sub(c.tensor("other"), c.tensor("self"), c.tensor("alpha", 1));
      }},
     {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", DivWithMode},
     {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow_.Tensor",
@@ -148,7 +147,6 @@ const Family kPointwise = {
      [](const Call& c) -> Result {
        return pow(to(c.tensor("self"), DType::kFloat64), to(c.tensor("exponent"), DType::kFloat64));
      }},
-    {"atan2.out", Atan2Out},
     {"isclose",
      [](const Call& c) -> Result {
        return isclose(c.tensor("self"), c.tensor("other"), c.real("rtol", 1e-5),
@@ -157,12 +155,12 @@ const Family kPointwise = {
     {"addcmul",
      [](const Call& c) -> Result {
        return addcmul(c.tensor("self"), c.tensor("tensor1"), c.tensor("tensor2"),
-                      Factor(c, "value"));
+                      c.tensor("value", 1));
      }},
     {"addcdiv",
      [](const Call& c) -> Result {
        return addcdiv(c.tensor("self"), c.tensor("tensor1"), c.tensor("tensor2"),
-                      Factor(c, "value"));
+                      c.tensor("value", 1));
      }},
     {"lerp.Tensor lerp.Scalar",
      [](const Call& c) -> Result {

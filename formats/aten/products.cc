@@ -1,12 +1,23 @@
 // Products of vectors, matrices and tensors.
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
 namespace {
 
-Scalar Beta(const Call& c) { return c.scalar("beta", 1); }
-Scalar Alpha(const Call& c) { return c.scalar("alpha", 1); }
+Result AddProduct(const Call& c, decltype(addmm) op, std::string_view left,
+                  std::string_view right) {
+  const Tensor x = c.tensor("self"), a = c.tensor(left), b = c.tensor(right);
+  if (!c.computed({"beta", "alpha"})) return op(x, a, b, c.scalar("beta", 1), c.scalar("alpha", 1));
+  // A factor of 0 drops its term, even a NaN.
+  const auto term = [&](const Tensor& value, std::string_view name) {
+    const Tensor factor = ScalarLike(value, c, name, 1);
+    return where(factor == 0, 0, value * factor);
+  };
+  const Tensor wide = Wide(x), product = op(wide, Wide(a), Wide(b), 0, 1);
+  return to(term(wide, "beta") + term(product, "alpha"), x.dtype());
+}
 
 Result Einsum(const Call& c) {
   // The order of the products changes only their rounding.
@@ -29,7 +40,8 @@ Result Cross(const Call& c) {
 
 Result GroupedMm(const Call& c) {
   const Tensor a = c.tensor("self"), b = c.tensor("mat2");
-  if (b.dim() != 3 || c.has("offs") != (a.dim() == 2)) Refuse("groups of anything but rows");
+  if (b.dim() != 3 || c.has("offs") != (a.dim() == 2))
+    Refuse("groups of anything but rows", "multiply each group on its own");
   return to(c.has("offs") ? grouped_mm(a, b, c.tensor("offs")) : bmm(a, b),
             c.dtype("out_dtype", a.dtype()));
 }
@@ -42,18 +54,9 @@ const Family kProducts = {
     {"mv", [](const Call& c) -> Result { return mv(c.tensor("self"), c.tensor("vec")); }},
     {"dot", [](const Call& c) -> Result { return dot(c.tensor("self"), c.tensor("tensor")); }},
     {"vdot", [](const Call& c) -> Result { return dot(c.tensor("self"), c.tensor("other")); }},
-    {"addmm",
-     [](const Call& c) -> Result {
-       return addmm(c.tensor("self"), c.tensor("mat1"), c.tensor("mat2"), Beta(c), Alpha(c));
-     }},
-    {"baddbmm",
-     [](const Call& c) -> Result {
-       return baddbmm(c.tensor("self"), c.tensor("batch1"), c.tensor("batch2"), Beta(c), Alpha(c));
-     }},
-    {"addmv",
-     [](const Call& c) -> Result {
-       return addmv(c.tensor("self"), c.tensor("mat"), c.tensor("vec"), Beta(c), Alpha(c));
-     }},
+    {"addmm", [](const Call& c) { return AddProduct(c, addmm, "mat1", "mat2"); }},
+    {"baddbmm", [](const Call& c) { return AddProduct(c, baddbmm, "batch1", "batch2"); }},
+    {"addmv", [](const Call& c) { return AddProduct(c, addmv, "mat", "vec"); }},
     {"outer ger",
      [](const Call& c) -> Result { return outer(c.tensor("self"), c.tensor("vec2")); }},
     {"inner", Inner},

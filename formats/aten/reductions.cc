@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
@@ -20,6 +21,21 @@ Result Reduce(const Call& c) {
   return InDType(c, kReduce(Self(c), Along(c), Keepdim(c)));
 }
 
+// For these ops, the dtype of `out` is that of the arithmetic too.
+DType Accumulator(const Call& c, DType otherwise) {
+  return c.dtype("dtype", c.dtype("out", otherwise));
+}
+Tensor Terms(const Call& c) {
+  const Tensor x = c.tensor("self");
+  return to(x, Accumulator(c, x.dtype()));
+}
+Tensor Total(const Call& c, const Tensor& x) { return to(x, Accumulator(c, x.dtype())); }
+
+template <Tensor (*kReduce)(const Operand&, const DimList&, bool)>
+Result Accumulate(const Call& c) {
+  return Total(c, kReduce(Terms(c), Along(c), Keepdim(c)));
+}
+
 // For these, unlike the others, a list that is given and empty names no dimension.
 template <Tensor (*kReduce)(const Operand&, const DimList&, bool)>
 Result Truth(const Call& c) {
@@ -31,18 +47,50 @@ Result Truth(const Call& c) {
 template <Tensor (*kSpread)(const Operand&, const DimList&, const Scalar&, bool)>
 Result Spread(const Call& c) {
   const Scalar correction = c.scalar("correction", c.boolean("unbiased", true) ? 1 : 0);
-  return kSpread(c.tensor("self"), Along(c), correction, Keepdim(c));
+  return kSpread(Terms(c), Along(c), correction, Keepdim(c));
 }
 
-Result Norm(const Call& c, double ord) {
-  return linalg_vector_norm(Self(c), ord, Along(c), Keepdim(c));
+// Of the order that the argument `name` gives.
+Tensor Norm(const Call& c, const Tensor& x, std::string_view name) {
+  if (!c.computed({name})) return linalg_vector_norm(x, c.real(name, 2), Along(c), Keepdim(c));
+  const Tensor sizes = abs(Wide(x)), order = ScalarLike(sizes, c, name);
+  const auto total = [&](const Tensor& terms) { return sum(terms, Along(c), Keepdim(c)); };
+  const Tensor norm = where(order == 0, total(x != 0), pow(total(pow(sizes, order)), 1 / order));
+  if (c.tensor(name).type().is_number()) return to(norm, x.dtype());
+  // Only a float can be infinite.
+  const Tensor side = sign(order), extreme = amax(sizes * side, Along(c), Keepdim(c)) * side;
+  return to(where(isinf(order), extreme, norm), x.dtype());
+}
+
+// An order of 1 or -1 compares the sums of the columns, and an infinite one those of the rows.
+Result MatrixNorm(const Call& c) {
+  const Tensor x = Self(c);
+  const Dims dims = c.dims("dim", {-2, -1});
+  if (dims.size() != 2) Fail("a norm of matrices needs 2 dimensions");
+  const bool named = !c.has("ord") || c.is_string("ord");
+  if (named && c.string("ord", "fro") == "fro") return linalg_vector_norm(x, 2, dims, Keepdim(c));
+  const double ord = named ? 2 : c.real("ord");
+  if (std::abs(ord) != 1 && !std::isinf(ord))
+    Refuse("an order that needs singular values", "use 'fro', 1 or inf");
+  const Tensor sums = linalg_vector_norm(x, 1, dims[std::isinf(ord) ? 1 : 0], true);
+  return (ord > 0 ? amax : amin)(sums, dims, Keepdim(c));
 }
 
 // With an order and two dimensions, this is a norm of matrices.
 Result LinalgNorm(const Call& c) {
   const int64_t rank = Along(c).empty() ? c.tensor("self").dim() : std::ssize(Along(c));
-  if (c.has("ord") && rank != 1) Refuse("an order for matrices", "call run_decompositions() first");
-  return Norm(c, c.real("ord", 2));
+  return c.has("ord") && rank != 1 ? MatrixNorm(c) : Norm(c, Self(c), "ord");
+}
+
+Result Histogram(const Call& c) {
+  const Tensor x = c.tensor("self");
+  const int64_t bins = c.integer("bins", 100);
+  if (!c.computed({"min", "max"})) return histc(x, bins, c.real("min", 0), c.real("max", 0));
+  // Each element becomes its place among the bins. Equal bounds stand for those of the data.
+  const Tensor wide = Wide(x), low = ScalarLike(wide, c, "min"), high = ScalarLike(wide, c, "max");
+  const Tensor places = minimum((wide - low) * bins / (high - low), bins);
+  const Tensor counts = histc(where(wide <= high, places, -1), bins, 0, static_cast<double>(bins));
+  return where(low == high, histc(x, bins, 0, 0), to(counts, x.dtype()));
 }
 
 Result Search(const Call& c, const Tensor& sorted) {
@@ -80,12 +128,12 @@ Result IsIn(const Call& c) {
 }
 
 const Family kReductions = {
-    {"sum sum.dim_IntList", Reduce<sum>},
-    {"prod prod.dim_int", Reduce<prod>},
-    {"mean mean.dim", Reduce<mean>},
+    {"sum sum.dim_IntList sum.IntList_out", Accumulate<sum>},
+    {"prod prod.dim_int prod.int_out", Accumulate<prod>},
+    {"mean mean.dim mean.dtype_out", Accumulate<mean>},
     {"amax max", Reduce<amax>},
     {"amin min", Reduce<amin>},
-    {"logsumexp special_logsumexp", Reduce<logsumexp>},
+    {"logsumexp special_logsumexp", Accumulate<logsumexp>},
     {"any any.dim any.dims", Truth<any>},
     {"all all.dim all.dims", Truth<all>},
     {"var var.dim var.correction", Spread<var>},
@@ -103,15 +151,16 @@ const Family kReductions = {
     {"sum_to_size",
      [](const Call& c) -> Result { return sum_to_size(c.tensor("self"), c.shape("size")); },
      Aliasing::kIfSame},
-    {"linalg_vector_norm", [](const Call& c) -> Result { return Norm(c, c.real("ord", 2)); }},
+    {"linalg_vector_norm", [](const Call& c) -> Result { return Norm(c, Self(c), "ord"); }},
     {"linalg_norm", LinalgNorm},
+    {"linalg_matrix_norm linalg_matrix_norm.str_ord linalg_norm.ord_str", MatrixNorm},
     {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype "
      "frobenius_norm.dim",
-     [](const Call& c) -> Result { return Norm(c, c.real("p", 2)); }},
+     [](const Call& c) -> Result { return Norm(c, Terms(c), "p"); }},
     {"cumsum",
-     [](const Call& c) -> Result { return InDType(c, cumsum(Self(c), c.integer("dim"))); }},
+     [](const Call& c) -> Result { return Total(c, cumsum(Terms(c), c.integer("dim"))); }},
     {"cumprod",
-     [](const Call& c) -> Result { return InDType(c, cumprod(Self(c), c.integer("dim"))); }},
+     [](const Call& c) -> Result { return Total(c, cumprod(Terms(c), c.integer("dim"))); }},
     {"argmax",
      [](const Call& c) -> Result {
        return argmax(c.tensor("self"), c.optional_integer("dim"), Keepdim(c));
@@ -146,10 +195,7 @@ const Family kReductions = {
     {"bucketize.Tensor bucketize.Scalar",
      [](const Call& c) -> Result { return Search(c, c.tensor("boundaries")); }},
     {"isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor", IsIn},
-    {"histc",
-     [](const Call& c) -> Result {
-       return histc(c.tensor("self"), c.integer("bins", 100), c.real("min", 0), c.real("max", 0));
-     }},
+    {"histc", Histogram},
     {"bincount",
      [](const Call& c) -> Result {
        return bincount(c.tensor("self"), c.optional_tensor("weights"), c.size("minlength", 0));
@@ -170,9 +216,7 @@ const Family kReductions = {
     {"unique_consecutive",
      [](const Call& c) -> Result { return Distinct(c, unique_consecutive(c.tensor("self"))); }},
     {"dist",
-     [](const Call& c) -> Result {
-       return linalg_vector_norm(c.tensor("self") - c.tensor("other"), c.real("p", 2));
-     }},
+     [](const Call& c) -> Result { return Norm(c, c.tensor("self") - c.tensor("other"), "p"); }},
 };
 
 }  // namespace

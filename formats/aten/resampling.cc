@@ -74,7 +74,9 @@ const Family kResampling = {
      }},
     {"channel_shuffle native_channel_shuffle",
      [](const Call& c) -> Result {
-       return channel_shuffle(c.tensor("self"), c.integer("groups"));
+       const Tensor x = c.tensor("self");
+       if (!c.computed({"groups"})) return channel_shuffle(x, c.integer("groups"));
+       return flatten(transpose(unflatten(x, 1, {c.size("groups"), -1}), 1, 2), 1, 2);
      }},
 };
 

@@ -71,7 +71,8 @@ const Family kReshapes = {
      kView, ReshapeBack},
     {"view.dtype",
      [](const Call& c) -> Result {
-       if (c.dtype("dtype") != Self(c).dtype()) Refuse("another dtype", "convert with to()");
+       if (c.dtype("dtype") != Self(c).dtype())
+         Refuse("another dtype", "compute with values instead of their bits");
        return Self(c);
      },
      kIfSame},
@@ -129,6 +130,8 @@ const Family kPermutations = {
 
 const Family kIdentities = {
     {"alias lift_fresh lift real conj _conj resolve_conj resolve_neg", Same, kView, SameBack},
+    {"_neg_view complex::_neg_view", [](const Call& c) -> Result { return -Self(c); }, kView,
+     [](const Call& /*call*/, size_t /*result*/, const Tensor& changed) { return -changed; }},
     {"positive", Same, kIfSame},
     {"requires_grad_",
      [](const Call& c) -> Result {
