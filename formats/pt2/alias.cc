@@ -13,6 +13,8 @@ Alias::Alias(Tensor value, const formats::Json* meta, Alias& base, View view)
       root_(base.root_),
       base_(&base),
       view_(std::move(view)),
+      signs_{base.signs_.conjugated != view_.flips.conjugated,
+             base.signs_.negated != view_.flips.negated},
       version_(root_->version_) {}
 
 std::vector<Alias*> Alias::Chain() {
@@ -47,8 +49,15 @@ void Alias::Write(Tensor value) {
   } else {
     // In one step: a row of an expanded tensor can be written, although the whole cannot.
     const Tensor& whole = root_->value_;
-    Tensor positions = reshape(arange(whole.numel()), whole.shape());
-    for (Alias* alias : chain) positions = alias->view_.apply(positions);
+    const auto seen = [&](Tensor part) {
+      for (Alias* alias : chain) part = alias->view_.apply(part);
+      return part;
+    };
+    Tensor positions = seen(reshape(arange(whole.numel()), whole.shape()));
+    if (signs_.any()) {
+      positions = abs(positions);
+      value = where(seen(ones(whole.shape(), DType::kInt8)) < 0, -value, value);
+    }
     value = reshape(scatter(flatten(whole), 0, flatten(positions), flatten(value)), whole.shape());
   }
   root_->value_ = std::move(value);

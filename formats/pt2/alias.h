@@ -12,13 +12,21 @@
 
 namespace isotrace::pt2 {
 
+// PyTorch conjugates and negates lazily: a view marks its elements as differing so from its memory.
+struct Signs {
+  bool conjugated = false, negated = false;
+
+  bool any() const { return conjugated || negated; }
+};
+
 // How a view follows from its base.
 struct View {
-  // It only moves elements, so it works on a tensor of their positions too.
+  // It only moves or negates elements, so it works on a tensor of their positions too.
   std::function<Tensor(const Tensor& base)> apply;
   // The base with the viewed part replaced. Null if the view may show an element twice, or if there
   // is no quicker way than to scatter.
   std::function<Tensor(const Tensor& base, const Tensor& changed)> write_back;
+  Signs flips;  // Those in which it differs from the base.
 };
 
 // A tensor of the exported graph: a root, which owns its memory, or a view of another alias. A
@@ -37,6 +45,7 @@ class Alias {
 
   Alias& root() const { return *root_; }
   bool was_written() const { return root_->version_ > 0; }
+  Signs signs() const { return signs_; }
   const formats::Json& meta() const { return *meta_; }
 
  private:
@@ -48,6 +57,7 @@ class Alias {
   Alias* root_ = this;
   Alias* base_ = nullptr;
   View view_;
+  Signs signs_;
   int64_t version_ = 0;  // How many writes to the root `value_` has seen.
 };
 

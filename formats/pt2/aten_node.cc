@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/pt2/graph_reader.h"
+#include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::pt2 {
@@ -34,12 +36,17 @@ View ReshapeView(const Shape& shape) {
           [](const Tensor& base, const Tensor& changed) { return reshape(changed, base.shape()); }};
 }
 
+bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) > 0;
+}
+
 class AtenNode {
  public:
   AtenNode(GraphReader& reader, std::string_view name, const std::vector<Slot>& outputs)
       : reader_(reader),
         sizes_(reader.context().sizes),
         name_(name),
+        op_(absl::StripPrefix(name.substr(0, name.find('.')), "complex::")),
         overload_(aten::FindOverload(name)),
         outputs_(outputs) {}
 
@@ -84,7 +91,7 @@ class AtenNode {
     } else if (tag == "as_scalar_type") {
       const std::optional<DType> dtype = FindDType(content);
       // An assertion on such a tensor adds nothing to the report of the op that made it.
-      if (!dtype && !outputs_.empty()) aten::Refuse(DescribeDType(content), "use a real dtype");
+      if (!dtype && !outputs_.empty()) aten::Refuse(DescribeDType(content), "use another dtype");
       argument.kind = kDType;
       argument.dtype = dtype.value_or(DType::kFloat32);
       argument.is_complex = {IsComplex(content)};
@@ -115,13 +122,14 @@ class AtenNode {
     return AsAlias(sources_[0][BasePosition(index)]);
   }
 
-  // The binding of an overload such as add.out is the functional one, which has no `out`.
+  // The binding of an overload such as add.out is the functional one, which sees only a dtype.
   void TakeOut() {
     if (arguments_.empty() || arguments_.back().name != "out" || sources_.back().size() != 1)
       return;
     out_ = &AsAlias(sources_.back()[0]);
-    arguments_.pop_back();
-    sources_.pop_back();
+    arguments_.back() = {
+        .name = "out", .kind = Argument::Kind::kDType, .dtype = out_->Read().dtype(), .read = true};
+    sources_.back().clear();
   }
 
   // An empty `out` is resized, and so shares nothing with what it was.
@@ -153,7 +161,7 @@ class AtenNode {
     return SizeOf(meta["storage_offset"]) - SizeOf(root.meta()["storage_offset"]);
   }
   SymInt SizeOf(const Json& size) const {
-    const std::optional<SymInt> value = sizes_.Find(size);
+    const std::optional<SymInt> value = sizes_.FindWithData(size);
     if (!value) aten::Refuse("strides that depend on data", "use indexing");
     return *value;
   }
@@ -165,6 +173,7 @@ class AtenNode {
     if (overload_.in_place && overload_.aliasing != Aliasing::kView)
       Fail("it has no in-place form");
     self_ = &Base();
+    if (self_->signs().any()) aten::Refuse("a negated view", "call resolve_neg() first");
     Alias& root = self_->root();
     const Layout layout = sizes_.ExampleLayout(root.meta());
     Dims order(layout.sizes.size()), inverse(order.size());
@@ -210,22 +219,78 @@ class AtenNode {
                       OffsetIn(self_->root(), self_->meta()));
   }
 
-  // The recorded result tells the dtype that autocast chose, on any device and with no list of ops.
-  // Where it chose nothing, this is the promotion that the op would do itself. The exception is a
-  // normalisation, whose parameters stay wider than its input.
+  // The recorded result tells the dtype that autocast chose, on any device. Where it chose nothing,
+  // this is the promotion that the op would do itself.
   void Autocast() {
-    if (overload_.in_place || overload_.aliasing != Aliasing::kNever || outputs_.empty() ||
-        outputs_[0].kind != Slot::Kind::kTensor || absl::StrContains(name_, "_norm")) {
+    if (overload_.in_place || out_ != nullptr || outputs_.empty() || arguments_.empty() ||
+        outputs_[0].kind != Slot::Kind::kTensor ||
+        std::ranges::count(arguments_, Argument::Kind::kDType, &Argument::kind) > 0) {
       return;
     }
     const DType dtype = FindDType(reader_.Recorded(outputs_[0])["dtype"]).value_or(DType::kBool);
     const auto eligible = [](DType type) { return IsFloating(type) && type != DType::kFloat64; };
     if (!eligible(dtype)) return;
-    for (Argument& argument : arguments_) {
-      for (Tensor& value : argument.values) {
-        if (value.dim() > 0 && eligible(value.dtype())) value = to(value, dtype);
+    if (overload_.aliasing != Aliasing::kNever) {
+      if (overload_.aliasing == Aliasing::kConvert || Base().Read().dtype() == dtype) return;
+      // It is a view of the converted copy.
+      overload_.aliasing = Aliasing::kNever;
+    }
+    // No normalisation runs in 16 bits by autocast's choice, and its parameters may be wider.
+    const bool narrows = dtype != DType::kFloat32;
+    if (narrows && absl::StrContains(name_, "_norm")) return;
+    // Promotion does not round a tensor of rank 0, but these ops need one dtype throughout.
+    const bool all_ranks =
+        !narrows || IsAnyOf(op_, {"addmm", "addmv", "baddbmm", "einsum", "linear", "prelu",
+                                  "scaled_dot_product_attention", "tensordot"});
+    for (size_t i = 0; i < sources_.size(); ++i) {
+      for (size_t k = 0; k < sources_[i].size(); ++k) {
+        Tensor& value = arguments_[i].values[k];
+        if (std::holds_alternative<Alias*>(sources_[i][k]) && eligible(value.dtype()) &&
+            (all_ranks || value.dim() > 0)) {
+          value = to(value, dtype);
+        }
       }
     }
+  }
+
+  // Which of the marks of the first argument a view of it changes.
+  Signs Flips() const {
+    const bool is_complex = arguments_[0].is_complex.at(0), marked = Base().signs().conjugated;
+    if (op_ == "real" || op_ == "imag") return {marked, marked && op_ == "imag"};
+    return {is_complex && IsAnyOf(op_, {"conj", "_conj", "mH", "adjoint", "matrix_H"}),
+            op_ == "_neg_view"};
+  }
+
+  // The dimension and the position at which result `index` starts, if it is a part of the first
+  // argument and the position is an argument too.
+  std::optional<std::pair<int64_t, SymInt>> StartOfPart(size_t index, int64_t rank) const {
+    const int64_t dim = op_ == "hsplit"   ? std::min<int64_t>(rank - 1, 1)
+                        : op_ == "dsplit" ? 2
+                                          : call_->integer("dim", 0);
+    if (IsAnyOf(op_, {"slice", "narrow"})) {
+      return std::pair(dim, Number::Read(call_->tensor("start", 0)).integer());
+    }
+    if (op_ == "select") return std::pair(dim, call_->size("index"));
+    if (!op_.ends_with("split") || !call_->has("indices") || index == 0) return std::nullopt;
+    return std::pair(dim, call_->shape("indices").at(index - 1));
+  }
+
+  // Where data decides which end a position counts from, or whether it is clamped, the archive has
+  // only a new symbol for the view's storage offset.
+  void PlaceView(size_t index, const Json& offset) {
+    if (sizes_.FindWithData(offset) || arguments_[0].kind != Argument::Kind::kValue ||
+        !(IsAnyOf(op_, {"slice", "narrow", "select"}) || op_.ends_with("split"))) {
+      return;
+    }
+    const Json& base = Base().meta();
+    const int64_t rank = std::ssize(base["sizes"].list());
+    const auto part = StartOfPart(index, rank);
+    if (!part) return;
+    const int64_t dim = WrapDim(part->first, rank);
+    const std::optional<SymInt> first = sizes_.FindWithData(base["storage_offset"]),
+                                stride = sizes_.FindWithData(base["strides"].at(dim));
+    const SymInt start = SliceBounds(Base().Read().size(dim), part->second, {}, 1).start;
+    if (first && stride) sizes_.SetFromData(offset, *first + start * *stride);
   }
 
   static void Overwrite(Alias& alias, const Tensor& value) {
@@ -247,6 +312,7 @@ class AtenNode {
     const aten::Binding* binding = overload_.binding;
     View view = {
         [=](const Tensor& base) { return binding->function(with_base(base)).values.at(index); }};
+    view.flips = Flips();
     if (binding->write_back != nullptr) {
       view.write_back = [=](const Tensor& base, const Tensor& changed) {
         return binding->write_back(with_base(base), index, changed);
@@ -276,6 +342,10 @@ class AtenNode {
     }
     switch (overload_.aliasing) {
       case Aliasing::kView:
+        // These two copy a view that has their mark.
+        if (op_ == "resolve_conj" && Base().signs().conjugated) break;
+        if (op_ == "resolve_neg" && Base().signs().negated) break;
+        PlaceView(index, meta["storage_offset"]);
         // Also for one such as t_, since later nodes use its result and not its argument.
         return view(BindingView(index));
       case Aliasing::kReshape:
@@ -300,6 +370,7 @@ class AtenNode {
   GraphReader& reader_;
   Sizes& sizes_;
   std::string_view name_;
+  std::string_view op_;  // Without the overload, and the same for complex tensors.
   aten::Overload overload_;
   const std::vector<Slot>& outputs_;
   std::vector<Type> recorded_;

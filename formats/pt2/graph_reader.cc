@@ -6,6 +6,7 @@
 
 #include "absl/strings/strip.h"
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/pt2/advice.h"
 #include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/limits.h"
@@ -48,27 +49,19 @@ Target ParseTarget(std::string_view text) {
 }
 
 // What to do about a target that isotrace lacks, or "" if it has it.
-std::string_view AdviceFor(const Target& target) {
+std::string_view AdviceFor(const Target& target, std::string_view text) {
   switch (target.kind) {
     case Target::Kind::kAten:
-      if (aten::FindOverload(target.name).binding != nullptr) return "";
-      if (target.name.starts_with("complex::"))
-        return "it takes no complex tensor; use it on torch.view_as_real of that";
-      return target.name.find("::") == std::string::npos
-                 ? "call run_decompositions() before saving, and if the op stays, replace it in "
-                   "the model"
-                 : "the archive holds no code for an op outside ATen; write it with ATen ops, or "
-                   "give run_decompositions() a table entry that does";
+      return aten::FindOverload(target.name).binding != nullptr ? ""
+                                                                : AdviceOnOverload(target.name);
     case Target::Kind::kAssertion:
       return "";
     case Target::Kind::kHigherOrder:
-      return IsHigherOrder(target.name) ? ""
-                                        : "export the model without this wrapper, or use "
-                                          "torch.cond, while_loop, scan or map";
+      return IsHigherOrder(target.name) ? "" : AdviceOnHigherOrderOp(target.name);
     case Target::Kind::kOperator:
       break;
   }
-  return IsOperator(target.name) ? "" : "compute it on a tensor";
+  return IsOperator(target.name) ? "" : AdviceOnFunction(text);
 }
 
 std::string DescribeRecorded(Sizes& sizes, const Json& meta) {
@@ -116,6 +109,8 @@ Value GraphReader::Get(const Slot& slot) {
     if (slot.kind == kInteger) return Number(SymInt(slot.literal->integer()));
     if (slot.kind == kBool) return Number(SymBool(slot.literal->boolean()));
     if (slot.kind == kFloat) return Number(ReadFloat(*slot.literal));
+    if (slot.literal->key() == "as_complex")
+      aten::Refuse("a complex number", "make it a tensor with torch.complex");
     aten::Refuse(absl::StrCat("an argument of the kind ", Printable(slot.literal->key())),
                  "use tensors and real numbers");
   }
@@ -150,8 +145,9 @@ Type GraphReader::RecordedType(const Slot& slot) const {
     return constant != nullptr ? Type::Number(constant->boolean()) : Type();
   }
   if (slot.kind != kInteger) return {};
-  const std::optional<SymInt> size =
-      slot.literal != nullptr ? slot.literal->integer() : context_.sizes.Find(Recorded(slot));
+  const std::optional<SymInt> size = slot.literal != nullptr
+                                         ? slot.literal->integer()
+                                         : context_.sizes.FindWithData(Recorded(slot));
   return size ? Type::Number(*size) : Type();
 }
 
@@ -183,8 +179,11 @@ Value GraphReader::StandIn(const Slot& slot) {
                   Tensor::Fake(FindDType(recorded["dtype"]).value_or(DType::kFloat32), shape));
 }
 
-void GraphReader::RunNodes() {
-  for (const Json& node : graph_["nodes"].list()) RunNode(node);
+void GraphReader::RunNodes(absl::FunctionRef<bool()> stop) {
+  for (const Json& node : graph_["nodes"].list()) {
+    if (stop()) return;
+    RunNode(node);
+  }
 }
 
 void GraphReader::RunNode(const Json& node) {
@@ -248,7 +247,7 @@ Values GraphReader::Evaluate(std::string_view text, const Json& node,
   Target target = ParseTarget(text);
   if (target.kind == Target::Kind::kAten && TouchesComplex(node, outputs))
     target.name.insert(0, "complex::");
-  std::string problem(AdviceFor(target));
+  std::string problem(AdviceFor(target, text));
   if (!problem.empty()) {
     problem = absl::StrCat(Printable(absl::StripPrefix(text, "torch.ops.")), ": ", problem);
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "isotrace/formats/pt2/alias.h"
 #include "isotrace/formats/pt2/number.h"
 #include "isotrace/formats/pt2/problems.h"
@@ -63,8 +64,8 @@ class GraphReader {
   Value ValueFor(const Slot& slot, const Tensor& tensor);
   Value StandIn(const Slot& slot);
 
-  // The inputs must be defined.
-  void RunNodes();
+  // The inputs must be defined. It ends early if `stop`, which it asks before each node, says so.
+  void RunNodes(absl::FunctionRef<bool()> stop = [] { return false; });
   std::vector<Slot> outputs() const { return SlotsOfAll(graph_["outputs"]); }
 
  private:

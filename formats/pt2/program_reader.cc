@@ -57,41 +57,51 @@ std::vector<const Json*> SizesOfArguments(const Json& graph, const std::vector<S
   return sizes;
 }
 
-// One trace of the graph, in which the weights named in `state` are placeholders.
+// What a trace needs to know from its start, but which shows only as the graph runs.
+struct Findings {
+  std::set<std::string_view> state;  // The weights that change, and so are placeholders.
+  // The sizes that a guard keeps from being 0. Saying so in their ranges simplifies expressions.
+  std::set<std::string_view> never_zero;
+
+  bool operator==(const Findings&) const = default;
+};
+
+// One trace of the graph.
 class ProgramReader {
  public:
-  ProgramReader(Archive& archive, std::set<std::string_view> state)
+  ProgramReader(Archive& archive, const Findings& given)
       : archive_(archive),
         module_(archive.program()["graph_module"]),
-        state_(std::move(state)),
+        given_(given),
+        found_(given),
         inputs_(module_),
         signature_(module_, inputs_.arguments),
         sizes_(SizesOfArguments(module_["graph"], inputs_.arguments),
-               archive.program()["range_constraints"], recorder_.sizes()),
+               archive.program()["range_constraints"], given.never_zero, recorder_.sizes()),
         reader_(context_, module_["graph"]) {}
 
-  LoadedProgram Run() {
+  // Nothing if `found` has grown, which calls for another trace. If `hasty`, it stops right there.
+  std::optional<LoadedProgram> Run(bool hasty) {
     Graph graph = recorder_.Record([&] {
-      absl::StatusOr<std::vector<Tensor>> results = Catch([&] { return Trace(); });
+      absl::StatusOr<std::vector<Tensor>> results = Catch([&] { return Trace(hasty); });
       context_.problems.AddFault(results.status());
+      found_.never_zero.merge(sizes_.NewlyNonZero());
+      // What cannot be read for empty inputs may be for all the others.
+      if (!context_.problems.status().ok()) found_.never_zero.merge(sizes_.Lowered());
+      if (found_ != given_) return std::vector<Tensor>();
       ThrowIfError(context_.problems.status());
       return *std::move(results);
     });
+    if (found_ != given_) return std::nullopt;
     EliminateDeadCode(graph);
     TreeSpec arguments = signature_.arguments();
     if (!buffers_.empty()) arguments.children.push_back(Flatten(buffers_).spec);
-    return {Program(std::move(graph), std::move(arguments), std::move(results_)),
-            std::move(buffers_), std::move(changed_inputs_)};
+    return LoadedProgram{Program(std::move(graph), std::move(arguments), std::move(results_)),
+                         std::move(buffers_), std::move(changed_inputs_)};
   }
 
-  // The placeholders of the weights that the graph changed.
-  std::set<std::string_view> ChangedWeights() const {
-    std::set<std::string_view> names;
-    for (const Weight& weight : weights_) {
-      if (weight.alias->was_written()) names.insert(weight.placeholder);
-    }
-    return names;
-  }
+  const Findings& found() const { return found_; }
+  std::set<std::string_view> Lowered() const { return sizes_.Lowered(); }
 
  private:
   struct Weight {
@@ -100,14 +110,14 @@ class ProgramReader {
     Alias* alias;
   };
 
-  std::vector<Tensor> Trace() {
+  std::vector<Tensor> Trace(bool hasty) {
     for (const Slot& slot : inputs_.arguments) {
       if (!slot.name.empty()) reader_.Define(slot.name, AddArgument(slot));
     }
     for (const auto& [placeholder, name] : inputs_.weights) {
       reader_.Defer(placeholder, [placeholder, this] { return AddWeight(placeholder); });
     }
-    for (const std::string_view placeholder : state_) reader_.Get({kTensor, placeholder});
+    for (const std::string_view placeholder : given_.state) reader_.Get({kTensor, placeholder});
     for (const std::string_view name : inputs_.objects) {
       context_.problems.AddUnsupported("a custom object, which is pickled: use tensors", name);
     }
@@ -116,7 +126,11 @@ class ProgramReader {
         Attempt("a guard with ", "", [&] { signature_.CheckGuard(code.string(), reader_); });
       }
     }
-    reader_.RunNodes();
+    reader_.RunNodes([&] {
+      found_.never_zero.merge(sizes_.NewlyNonZero());
+      return hasty && found_ != given_;
+    });
+    if (hasty && found_ != given_) return {};
     std::vector<Tensor> results = ReadOutputs();
     AddState(results);
     return results;
@@ -162,7 +176,7 @@ class ProgramReader {
       Fail("the weight ", Quoted(name), " is ", data.type(), ", but the graph takes ",
            reader_.RecordedType(slot));
     }
-    const bool is_state = state_.contains(placeholder);
+    const bool is_state = given_.state.contains(placeholder);
     if (is_state) buffers_[std::string(placeholder)] = data;
     Value value =
         reader_.ValueFor(slot, is_state ? recorder_.AddPlaceholder(placeholder, data.type(), {})
@@ -223,6 +237,7 @@ class ProgramReader {
     std::map<std::string, Tensor> buffers, arguments;
     for (const Weight& weight : weights_) {
       if (!weight.alias->was_written()) continue;
+      found_.state.insert(weight.placeholder);
       buffers[std::string(weight.placeholder)] = weight.alias->Read();
       const auto overlaps = [&](const Weight& other) {
         return &other != &weight && other.place.Overlaps(weight.place);
@@ -253,7 +268,7 @@ class ProgramReader {
 
   Archive& archive_;
   const Json& module_;
-  std::set<std::string_view> state_;
+  Findings given_, found_;
   Inputs inputs_;
   Signature signature_;
   internal::Recorder recorder_{{.keep = Isolation::Keep::kNothing}};
@@ -270,11 +285,17 @@ class ProgramReader {
 }  // namespace
 
 LoadedProgram ReadProgram(Archive& archive) {
-  // In-place ops show which weights are state only as the graph runs. Few models have any.
-  ProgramReader first(archive, {});
-  LoadedProgram loaded = first.Run();
-  std::set<std::string_view> state = first.ChangedWeights();
-  return state.empty() ? loaded : ProgramReader(archive, std::move(state)).Run();
+  // The first layer of most models settles their few sizes, so the first traces stop at a finding.
+  // The last ones admit no empty input, which ends the search.
+  constexpr int kHastyTraces = 3, kMostTraces = 6;
+  Findings findings;
+  for (int count = 0;; ++count) {
+    ProgramReader reader(archive, findings);
+    std::optional<LoadedProgram> loaded = reader.Run(count < kHastyTraces);
+    if (loaded) return *std::move(loaded);
+    findings = reader.found();
+    if (count + 1 >= kMostTraces) findings.never_zero.merge(reader.Lowered());
+  }
 }
 
 }  // namespace isotrace::pt2

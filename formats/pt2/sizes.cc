@@ -24,29 +24,44 @@ SymInt EvaluateSize(const Json& size, absl::FunctionRef<SymInt(std::string_view)
   return Evaluate(TextOf(size), Arithmetic::kExact, lookup).integer();
 }
 
-// Export takes every dynamic size to be 2 or more, and so records min(s0, 2) as 2.
-bool FailsAtOne(const SymBool& condition) {
-  const SymBool at_one = condition.Substitute([](const Symbol& symbol) {
-    return std::clamp<int64_t>(1, symbol.range().min, symbol.range().max);
-  });
-  return !at_one;
+bool IsSymbol(const Json& size) {
+  return size.Find("as_int") == nullptr && TextOf(size).starts_with("Symbol(");
+}
+
+// Export's own minimum for a dynamic size, which PyTorch does not enforce.
+constexpr int64_t kExportMinimum = 2;
+
+// Whether it is false, or divides by zero, once `lookup` has replaced its symbols.
+bool FailsWith(const SymBool& condition, SymbolLookup lookup) {
+  const absl::StatusOr<SymBool> replaced = Catch([&] { return condition.Substitute(lookup); });
+  return !replaced.ok() || (replaced->is_constant() && !*replaced);
+}
+
+// Export relies on its minimum, and so records min(s0, 2) as 2.
+bool FailsBelowTheMinimum(const SymBool& condition) {
+  const auto fails_at = [&](int64_t value) {
+    return FailsWith(condition, [&](const Symbol& symbol) {
+      return std::clamp(value, symbol.range().min, symbol.range().max);
+    });
+  };
+  return fails_at(0) || fails_at(1);
 }
 
 }  // namespace
 
 Sizes::Sizes(const std::vector<const Json*>& input_sizes, const Json& range_constraints,
-             ShapeEnv& env)
-    : range_constraints_(range_constraints), env_(env) {
+             const std::set<std::string_view>& never_zero, ShapeEnv& env)
+    : range_constraints_(range_constraints), never_zero_(never_zero), env_(env) {
   std::vector<const Json*> derived;
   for (const Json* size : input_sizes) {
     if (size->Find("as_int") != nullptr) continue;
-    if (!TextOf(*size).starts_with("Symbol(")) {
+    if (!IsSymbol(*size)) {
       derived.push_back(size);
       continue;
     }
     EvaluateSize(*size, [&](std::string_view name) {
       if (!symbols_.contains(name)) {
-        symbols_[name] = AddSymbol(Symbol(std::string(name), RangeOf(name)), *size);
+        symbols_[name] = AddSymbol(name, Symbol(std::string(name), RangeOf(name)), *size);
       }
       return symbols_[name];
     });
@@ -63,14 +78,36 @@ Range Sizes::RangeOf(std::string_view name) const {
   if (const Json* min = constraint->Find("min_val"))
     range.min = std::max(range.min, min->integer());
   if (const Json* max = constraint->Find("max_val")) range.max = max->integer();
-  // Export's own floor, which PyTorch does not enforce either.
-  if (range.min == 2) range.min = 1;
+  if (range.min == kExportMinimum) range.min = never_zero_.contains(name) ? 1 : 0;
   if (range.empty()) Fail("the size ", Quoted(name), " has the empty range ", range.ToString());
   return range;
 }
 
-Symbol Sizes::AddSymbol(Symbol symbol, const Json& size) {
+std::set<std::string_view> Sizes::Lowered() const {
+  std::set<std::string_view> names;
+  for (const auto& [name, symbol] : lowered_) names.insert(name);
+  return names;
+}
+
+std::set<std::string_view> Sizes::NewlyNonZero() {
+  std::set<std::string_view> names;
+  for (; guards_seen_ < env_.guards().size(); ++guards_seen_) {
+    for (const auto& [name, symbol] : lowered_) {
+      const auto zeroed = [&](const Symbol& s) { return s == symbol ? SymInt(0) : SymInt(s); };
+      if (FailsWith(env_.guards()[guards_seen_], zeroed)) names.insert(name);
+    }
+  }
+  return names;
+}
+
+Symbol Sizes::AddSymbol(std::string_view name, Symbol symbol, const Json& size) {
   env_.Adopt(symbol);
+  const Json* const constraint = range_constraints_.Find(name);
+  const Json* const min = constraint == nullptr ? nullptr : constraint->Find("min_val");
+  if (min != nullptr && min->integer() == kExportMinimum && !never_zero_.contains(name) &&
+      symbol.range().Contains(0)) {
+    lowered_.emplace_back(name, symbol);
+  }
   // Without an example that fits, a branch on the size is an error, which is safe.
   const std::optional<int64_t> hint = HintOf(size);
   if (hint && symbol.range().Contains(*hint)) env_.SetExample(symbol, *hint);
@@ -100,7 +137,7 @@ void Sizes::Solve(const Json& size) {
   if (range.min == 1 && offset >= 1) range.min = 0;
   range = at(Symbol("bounds", range)).range();
   range.min = std::max<int64_t>(range.min, 0);
-  const SymInt whole = AddSymbol(env_.NewSymbol("d", range), size);
+  const SymInt whole = AddSymbol(unknown, env_.NewSymbol("d", range), size);
   env_.Assume((whole - offset) % factor == 0);
   symbols_[unknown] = (whole - offset) / factor;
   absl::erase_if(expressions_, [](const auto& entry) { return !entry.second; });
@@ -120,6 +157,28 @@ std::optional<SymInt> Sizes::Find(const Json& size) {
   });
   if (value.ok()) entry->second = *value;
   return entry->second;
+}
+
+std::optional<SymInt> Sizes::FindWithData(const Json& size) {
+  if (std::optional<SymInt> known = Find(size)) return known;
+  const absl::StatusOr<SymInt> value = Catch([&] {
+    return EvaluateSize(size, [&](std::string_view name) {
+      const auto& table = symbols_.contains(name) ? symbols_ : from_data_;
+      if (!table.contains(name)) Fail("nothing gives it");
+      return table.at(name);
+    });
+  });
+  // What a subgraph has read ends with it.
+  const auto is_live = [](const Symbol& symbol) { return ShapeEnv::Current()->Sees(symbol); };
+  if (!value.ok() || !std::ranges::all_of(value->symbols(), is_live)) return std::nullopt;
+  return *value;
+}
+
+void Sizes::SetFromData(const Json& size, const SymInt& value) {
+  if (!IsSymbol(size)) return;
+  Catch([&] {
+    EvaluateSize(size, [&](std::string_view name) { return from_data_[name] = value; });
+  }).IgnoreError();
 }
 
 Type Sizes::TypeOf(const Json& meta) {
@@ -162,6 +221,7 @@ bool Sizes::Agrees(const SymInt& ours, const Json& size) {
   const SymInt example = env.ExampleOf(ours);
   if (hint && example.is_constant() && !example.Is(*hint)) return false;
   if (!recorded) {
+    SetFromData(size, ours);
     // It follows from the inputs' sizes, though through tensors, so branches on it can be guarded.
     const std::optional<Symbol> symbol = ours.symbol();
     if (hint && symbol && !example.is_constant() && env.Owns(*symbol))
@@ -171,10 +231,7 @@ bool Sizes::Agrees(const SymInt& ours, const Json& size) {
   // A subgraph has symbols of its own, which the recorded sizes do not mention.
   if (&env != &env_) return true;
   const SymBool equal = ours == *recorded;
-  if (example.is_constant() && !equal.is_constant() &&
-      Catch([&] { return FailsAtOne(equal); }).value_or(true)) {
-    return true;
-  }
+  if (example.is_constant() && !equal.is_constant() && FailsBelowTheMinimum(equal)) return true;
   return Expect(equal);
 }
 

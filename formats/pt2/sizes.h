@@ -3,7 +3,9 @@
 #define ISOTRACE_FORMATS_PT2_SIZES_H_
 
 #include <optional>
+#include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,11 +19,22 @@ namespace isotrace::pt2 {
 class Sizes {
  public:
   // Gives `env` the symbols that the sizes of the inputs need, with their ranges and examples.
-  Sizes(const std::vector<const Json*>& input_sizes, const Json& range_constraints, ShapeEnv& env);
+  // Those named in `never_zero` start at 1 at least.
+  Sizes(const std::vector<const Json*>& input_sizes, const Json& range_constraints,
+        const std::set<std::string_view>& never_zero, ShapeEnv& env);
+
+  // The names of the symbols whose range has 0 only because export's minimum was lowered.
+  std::set<std::string_view> Lowered() const;
+  // Those of them that a guard keeps from being 0. Each call looks at the guards that are new.
+  std::set<std::string_view> NewlyNonZero();
 
   // Nothing if it depends on data, or on arithmetic that SymInt lacks.
   std::optional<SymInt> Find(const Json& size);
-  // The type of none if any size is such, or if the dtype is unsupported.
+  // Also in terms of the sizes that the graph has read from data so far.
+  std::optional<SymInt> FindWithData(const Json& size);
+  // Gives that its value, if `size` is a lone symbol.
+  void SetFromData(const Json& size, const SymInt& value);
+  // The type of none if `Find` misses any size, or if the dtype is unsupported.
   Type TypeOf(const Json& meta);
 
   // For the inputs that the model was exported with. A size from data counts as some number
@@ -34,12 +47,15 @@ class Sizes {
 
  private:
   Range RangeOf(std::string_view name) const;
-  Symbol AddSymbol(Symbol symbol, const Json& size);
+  Symbol AddSymbol(std::string_view name, Symbol symbol, const Json& size);
   void Solve(const Json& size);
 
   const Json& range_constraints_;
+  std::set<std::string_view> never_zero_;
   ShapeEnv& env_;
-  absl::flat_hash_map<std::string_view, SymInt> symbols_;
+  std::vector<std::pair<std::string_view, Symbol>> lowered_;
+  size_t guards_seen_ = 0;
+  absl::flat_hash_map<std::string_view, SymInt> symbols_, from_data_;
   absl::flat_hash_map<std::string_view, std::optional<SymInt>> expressions_;
 };
 

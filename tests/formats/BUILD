@@ -19,6 +19,7 @@ isotrace_test(
     srcs = [
         "pt2_file_test.cc",
         "pt2_layers_test.cc",
+        "pt2_numbers_test.cc",
         "pt2_test.cc",
     ],
     deps = [

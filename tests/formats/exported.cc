@@ -68,7 +68,7 @@ Size::Size(std::string_view srepr, int64_t hint)
       example(std::abs(hint)) {}
 
 std::string Meta(int dtype, const std::vector<Size>& sizes, std::vector<int64_t> strides,
-                 int64_t offset) {
+                 const Size& offset) {
   if (strides.empty()) {
     strides.resize(sizes.size(), 1);
     for (size_t i = sizes.size(); i-- > 1;) strides[i - 1] = strides[i] * sizes[i].example;
@@ -77,7 +77,7 @@ std::string Meta(int dtype, const std::vector<Size>& sizes, std::vector<int64_t>
   return absl::Substitute(
       R"({"dtype": $0, "sizes": [$1], "strides": [$2], "storage_offset": $3, "layout": 7, )"
       R"("device": {"type": "cpu", "index": null}})",
-      dtype, absl::StrJoin(sizes, ", ", write), absl::StrJoin(strides, ", ", write), Int(offset));
+      dtype, absl::StrJoin(sizes, ", ", write), absl::StrJoin(strides, ", ", write), offset.json);
 }
 
 std::string Literal(std::string_view tag, std::string_view json) {

@@ -25,7 +25,8 @@ std::string WriteZip(const Entries& entries, bool deflate = false);
 // The strings below are JSON of the export schema.
 
 // The schema's numbers for dtypes.
-constexpr int kU8 = 1, kI64 = 5, kF32 = 7, kBool = 12, kBF16 = 13, kU16 = 28;
+constexpr int kU8 = 1, kI64 = 5, kF16 = 6, kF32 = 7, kF64 = 8, kC64 = 10, kBool = 12, kBF16 = 13,
+              kU16 = 28;
 
 struct Size {
   Size(int64_t value);
@@ -38,7 +39,9 @@ struct Size {
 
 // Row-major unless there are `strides`.
 std::string Meta(int dtype, const std::vector<Size>& sizes, std::vector<int64_t> strides = {},
-                 int64_t offset = 0);
+                 const Size& offset = 0);
+
+inline std::string F32(const std::vector<Size>& sizes) { return Meta(kF32, sizes); }
 
 // Arguments.
 std::string Int(int64_t value);

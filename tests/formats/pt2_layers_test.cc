@@ -10,9 +10,6 @@
 namespace isotrace::exported {
 namespace {
 
-constexpr int kC64 = 10;
-
-std::string F32(const std::vector<Size>& sizes) { return Meta(kF32, sizes); }
 std::string C64(const std::vector<Size>& sizes) { return Meta(kC64, sizes); }
 std::string Bool(bool value) { return Literal("bool", value ? "true" : "false"); }
 std::string Float(const char* value) { return Literal("float", value); }
@@ -38,6 +35,21 @@ TEST(Pt2Layers, TrainingUpdatesTheRunningStatistics) {
       Results(m, {Floats({1, 5}, {2, 1}), Floats({1}), Floats({2})});
   EXPECT_TRUE(Near({results[0], results[1], results[2]},
                    {Floats({-1, 1}, {2, 1}), Floats({2}), Floats({5})}));
+}
+
+TEST(Pt2Layers, InferenceOnAGpuSavesTheRunningStatistics) {
+  Module m;
+  const std::vector<std::string> results = {
+      m.Declare("y", F32({1, 1})), m.Declare("saved_mean", F32({1})), m.Declare("rstd", F32({1}))};
+  m.Node("aten._native_batch_norm_legit_no_training.default",
+         {{"input", m.Input("x", F32({1, 1}))},
+          {"running_mean", m.Input("mean", F32({1}))},
+          {"running_var", m.Input("var", F32({1}))},
+          {"eps", Float("1.0")}},
+         results);
+  m.Return(results);
+  EXPECT_TRUE(Near(Results(m, {Floats({7}, {1, 1}), Floats({1}), Floats({3})}),
+                   {Floats({3}, {1, 1}), Floats({1}), Floats({0.5})}));
 }
 
 TEST(Pt2Layers, AnLstmFindsItsProjectionsByCounting) {
@@ -105,6 +117,84 @@ TEST(Pt2Complex, AWriteToASliceOfASpectrumReachesItsInverse) {
   m.Call("aten.mul_.Tensor", {{"self", constant}, {"other", Int(0)}}, "zeroed", C64({1}));
   m.Return({m.Call("aten.fft_irfft.default", {{"self", spectrum}}, "centred", F32({4}))});
   EXPECT_TRUE(Near(Results(m, {Floats({1, 2, 3, 6})})[0], Floats({-2, -1, 0, 3})));
+}
+
+TEST(Pt2Complex, AWriteThroughAConjugateReachesItsBase) {
+  // z is 1 + 2i and 3 + 4i, and `write` changes a view of its conjugate.
+  const auto after = [](void (*write)(Module&, const std::string&)) {
+    Module m;
+    const std::string z = m.Input("z", C64({2}));
+    const std::string mirror = m.Call("aten._conj.default", {{"self", z}}, "mirror", C64({2}));
+    write(m, mirror);
+    m.Return({z, mirror});
+    const std::vector<Tensor> results = Results(m, {Floats({1, 2, 3, 4}, {2, 2})});
+    EXPECT_TRUE(Near(results[1], results[0] * Floats({1, -1})));
+    return flatten(results[0]);
+  };
+  EXPECT_TRUE(Near(after([](Module& m, const std::string& mirror) {
+                     m.Call("aten.mul_.Tensor", {{"self", mirror}, {"other", Int(2)}}, "a",
+                            C64({2}));
+                   }),
+                   Floats({2, 4, 6, 8})));
+  EXPECT_TRUE(Near(
+      after([](Module& m, const std::string& mirror) {
+        const std::string part = m.Call("aten.imag.default", {{"self", mirror}}, "part", F32({2}));
+        m.Call("aten.add_.Tensor", {{"self", part}, {"other", Int(10)}}, "a", F32({2}));
+      }),
+      Floats({1, -8, 3, -6})));
+  EXPECT_TRUE(Near(after([](Module& m, const std::string& mirror) {
+                     const std::string copy =
+                         m.Call("aten.resolve_conj.default", {{"self", mirror}}, "copy", C64({2}));
+                     m.Call("aten.zero_.default", {{"self", copy}}, "a", C64({2}));
+                   }),
+                   Floats({1, 2, 3, 4})));
+}
+
+TEST(Pt2Layers, AWriteThroughANegatedViewReachesItsBase) {
+  Module m;
+  const std::string x = m.Input("x", F32({2}));
+  const std::string opposite =
+      m.Call("aten._neg_view.default", {{"self", x}}, "opposite", F32({2}));
+  m.Call("aten.relu_.default", {{"self", opposite}}, "a", F32({2}));
+  m.Return({x});
+  EXPECT_TRUE(Near(Results(m, {Floats({-1, 2})})[0], Floats({-1, 0})));
+}
+
+TEST(Pt2Layers, OutSetsTheDTypeOfTheArithmetic) {
+  const auto into = [](std::string_view op, const std::string& dim, int dtype,
+                       const std::vector<Size>& sizes, const Tensor& x) {
+    Module m;
+    const std::string self = m.Input("x", F32({3}));
+    const std::string out =
+        m.Call("aten.empty.memory_format",
+               {{"size", Ints({0})}, {"dtype", Literal("scalar_type", std::to_string(dtype))}},
+               "out", Meta(dtype, {0}));
+    m.Return({m.Call(op, {{"self", self}, {"dim", dim}, {"out", out}}, "y", Meta(dtype, sizes))});
+    return Results(m, {x})[0];
+  };
+  const Tensor small = Floats({0.6, 0.6, 0.6}), large = Floats({1.5, 2.5, 3.5});
+  EXPECT_TRUE(Near(into("aten.cumsum.out", Int(0), kI64, {3}, small), isotrace::Ints({0, 0, 0})));
+  EXPECT_TRUE(Near(into("aten.cumprod.out", Int(0), kI64, {3}, large), isotrace::Ints({1, 2, 6})));
+  EXPECT_EQ(into("aten.sum.IntList_out", Ints({0}), kI64, {}, large).item<int64_t>(), 6);
+  EXPECT_EQ(into("aten.prod.int_out", Int(0), kI64, {}, large).item<int64_t>(), 6);
+  // Neither result has an f32.
+  EXPECT_EQ(into("aten.mean.out", Ints({0}), kF64, {}, Floats({0x3p30, 3, 0})).item<double>(),
+            0x1p30 + 1);
+  EXPECT_EQ(into("aten.var.out", Ints({0}), kF64, {}, Floats({-4097, 0, 4097})).item<double>(),
+            4097.0 * 4097);
+}
+
+TEST(Pt2Layers, AMatrixNormSumsColumnsOrRows) {
+  const auto module = [](const std::string& ord) {
+    Module m;
+    m.Return({m.Call("aten.linalg_norm.default",
+                     {{"self", m.Input("x", F32({2, 2}))}, {"ord", ord}}, "y", F32({}))});
+    return m;
+  };
+  const Tensor x = Floats({1, -2, 3, 4}, {2, 2});
+  EXPECT_EQ(Results(module(Int(1)), {x})[0].item<float>(), 6);
+  EXPECT_EQ(Results(module(Float(R"("-Infinity")")), {x})[0].item<float>(), 3);
+  EXPECT_ERROR(LoadPt2(module(Int(2)).Save()), "singular values: use 'fro', 1 or inf");
 }
 
 TEST(Pt2Complex, NoRealOpSeesThePairs) {

@@ -19,14 +19,16 @@
 namespace isotrace::exported {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
 
 Program Load(const Module& module, ModelState* state = nullptr) {
   return Verified(LoadPt2(module.Save(), state));
 }
 
 Size Batch() { return {"Symbol('s0', positive=True, integer=True)", 4}; }
-std::string F32(const std::vector<Size>& sizes) { return Meta(kF32, sizes); }
 
 std::string AddTo(Module& m, std::string_view op, const std::string& x, int64_t amount,
                   const std::string& name, const std::string& meta) {
@@ -81,12 +83,13 @@ TEST(Pt2, KeepsTheStructureOfArgumentsAndResults) {
   EXPECT_TRUE(results.at(1).type().Is(Type::Number(3)));
 }
 
-TEST(Pt2, ARangeFromTwoAdmitsOne) {
+TEST(Pt2, ARangeFromTwoAdmitsLess) {
   Module m = Increment(Batch());
   m.range_constraints = R"("s0": {"min_val": 2, "max_val": 8})";
   const Program program = Load(m);
   EXPECT_TRUE(Near(program.Invoke(Floats({1})), Floats({2})));
-  EXPECT_FAILS(program.Invoke(Sample({9})), "[1, 8]");
+  EXPECT_TRUE(Near(program.Invoke(Floats({})), Floats({})));
+  EXPECT_FAILS(program.Invoke(Sample({9})), "[0, 8]");
 }
 
 TEST(Pt2, SolvesForASymbolThatNoInputHas) {
@@ -288,21 +291,69 @@ TEST(Pt2, TheGradModeWrapperStopsDerivatives) {
   }
 }
 
-TEST(Pt2, AutocastConvertsTheOperands) {
+// One call under autocast, on inputs named a and b.
+Program Autocast(std::string_view op, const Module::Arguments& arguments, const std::string& a,
+                 const std::string& b, const std::string& result) {
   Module m, body;
-  const std::string a = body.Input("a", F32({1, 1})), low = Meta(kBF16, {1, 1});
-  body.Return({body.Call("aten.mm.default", {{"self", a}, {"mat2", a}}, "b", low)});
+  body.Input("a", a);
+  body.Input("b", b);
+  body.Return({body.Call(op, arguments, "c", result)});
   const std::string on = Literal("bool", "true");
   m.Return({m.Call("higher_order.wrap_with_autocast",
-                   {{"", Literal("string", R"("cpu")")},
+                   {{"", Literal("string", R"("cuda")")},
                     {"", Literal("scalar_type", "13")},
                     {"", on},
                     {"", on},
                     {"", body.AsSubgraph()},
-                    {"", m.Input("x", F32({1, 1}))}},
-                   "y", low)});
+                    {"", m.Input("x", a)},
+                    {"", m.Input("y", b)}},
+                   "z", result)});
+  return Load(m);
+}
+
+TEST(Pt2, AutocastNarrowsTheOperandsOfAProduct) {
+  const Program program =
+      Autocast("aten.addmm.default", {{"self", Ref("b")}, {"mat1", Ref("a")}, {"mat2", Ref("a")}},
+               F32({1, 1}), F32({}), Meta(kBF16, {1, 1}));
   // It rounds to 1, whereas its square would round up.
-  EXPECT_EQ(Load(m).Invoke(Floats({1.003}, {1, 1})).item<float>(), 1);
+  EXPECT_EQ(program.Invoke(Floats({1.003}, {1, 1}), full({}, 0.0)).item<float>(), 1);
+}
+
+TEST(Pt2, AutocastWidensANormalisationButNeverNarrowsOne) {
+  const Tensor x = to(Floats({1, 2, 4}), DType::kFloat16), weight = Floats({1.0001, 2, 3});
+  const auto normalised = [&](int dtype) {
+    return Autocast("aten.layer_norm.default",
+                    {{"input", Ref("a")}, {"normalized_shape", Ints({3})}, {"weight", Ref("b")}},
+                    Meta(kF16, {3}), F32({3}), Meta(dtype, {3}))
+        .Invoke(x, weight);
+  };
+  EXPECT_TRUE(Near(normalised(kF32), layer_norm(Floats({1, 2, 4}), {3}, weight)));
+  EXPECT_TRUE(Near(normalised(kF16), layer_norm(x, {3}, weight)));
+}
+
+TEST(Pt2, AutocastWidensTensorsOfRankZeroAndViews) {
+  const std::string half = Meta(kF16, {});
+  const Tensor x = full({}, 12, DType::kFloat16);
+  EXPECT_TRUE(
+      Near(Autocast("aten.exp.default", {{"self", Ref("a")}}, half, half, F32({})).Invoke(x, x),
+           exp(full({}, 12.0))));
+  const Program pairs = Autocast("aten.view_as_complex.default", {{"self", Ref("a")}},
+                                 Meta(kF16, {2}), half, Meta(kC64, {}));
+  EXPECT_TRUE(Near(pairs.Invoke(expand(x, {2}), x), Floats({12, 12})));
+}
+
+TEST(Pt2, SuggestsDecomposingOnlyWhereThatHelps) {
+  const auto load = [](std::string_view op) {
+    Module m;
+    m.Return({m.Call(op, {{"self", m.Input("x", F32({2}))}}, "y", F32({2}))});
+    return LoadPt2(m.Save());
+  };
+  EXPECT_ERROR(load("aten.special_entr.default"), "call run_decompositions()");
+  for (const char* op : {"aten.lgamma.default", "aten.ldexp.Tensor", "mine.twice.default",
+                         "higher_order.associative_scan"}) {
+    EXPECT_THAT(load(op).status().message(),
+                AllOf(HasSubstr("1 unsupported"), Not(HasSubstr("run_decompositions"))));
+  }
 }
 
 TEST(Pt2, OneErrorListsEverythingUnsupported) {
@@ -318,7 +369,7 @@ TEST(Pt2, OneErrorListsEverythingUnsupported) {
   const absl::StatusOr<Program> program = LoadPt2(m.Save());
   EXPECT_TRUE(absl::IsUnimplemented(program.status()));
   EXPECT_ERROR(program, "5 unsupported", "2 x mine.twice.default: ", "(first in head)",
-               "1 x aten.no_such_op.default: call run_decompositions()",
+               "1 x aten.no_such_op.default: write it with other ops",
                "1 x aten.neg.default with the argument `extra`", "uint16", "1 x a guard with");
 }
 
@@ -389,9 +440,8 @@ TEST(Pt2, RefusesCallsThatPyTorchWouldNot) {
 }
 
 TEST(Pt2, ASubgraphCannotCallARealNumberComplex) {
-  constexpr int kComplex64 = 10;
   Module m, body;
-  const std::string meta = Meta(kComplex64, {});
+  const std::string meta = Meta(kC64, {});
   body.Return(
       {body.Call("aten.fft_fftshift.default", {{"self", body.Input("a", meta)}}, "b", meta)});
   m.Return(
