@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from . import files, in_place, models, random_views, sizes
+from . import advice, autocast, files, in_place, models, random_views, scalars, sizes
 from .harness import Command, NotExportedError, check_case
 
 ROOT = Path(__file__).parents[4]
@@ -22,7 +22,9 @@ ROOT = Path(__file__).parents[4]
 def all_checks(seeds: range) -> Iterator[tuple[str, Callable[[Command], None]]]:
     """Each check with its name."""
     yield from files.checks()
-    cases = [*models.cases(), *sizes.cases(), *in_place.cases(), *map(random_views.case, seeds)]
+    yield from advice.checks()
+    groups = (models, sizes, scalars, in_place, autocast)
+    cases = [*(case for group in groups for case in group.cases()), *map(random_views.case, seeds)]
     for case in cases:
         yield f"{case.name}/plain", partial(check_case, case, decompose=False)
         yield f"{case.name}/core", partial(check_case, case, decompose=True)

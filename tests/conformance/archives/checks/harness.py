@@ -2,13 +2,16 @@
 
 import copy
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from safetensors.torch import load_file, save_file
+from torch._subclasses import FakeTensorMode
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
@@ -66,6 +69,7 @@ class Case:
     refused: Sequence[tuple[Arguments, str]] = ()
     unsupported: Sequence[str] = ()  # Parts of the error, if the archive must not load.
     strict: bool = False
+    cuda: bool = False  # Exports with fake CUDA tensors, which need no GPU.
     tolerance: float = 1e-5
     rewrite: Callable[[Path], None] | None = None  # Changes the archive after it is saved.
 
@@ -79,16 +83,26 @@ def _brief(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0][:150]
 
 
+@contextmanager
+def _as_cuda(args: Arguments) -> Iterator[Arguments]:
+    """Autocast turns itself off unless it believes that there is a GPU."""
+    with FakeTensorMode():
+        fakes = tuple(torch.empty(x.shape, dtype=x.dtype, device="cuda") for x in args)
+    with mock.patch("torch.cuda.amp.common.amp_definitely_not_available", return_value=False):
+        yield fakes
+
+
 def _export(case: Case, module: torch.nn.Module, path: Path, *, decompose: bool) -> ExportedProgram:
     dynamic = (case.dynamic,) if case.dynamic and isinstance(module, Function) else case.dynamic
     module, args, kwargs = copy.deepcopy((module, case.args, case.kwargs))
     saved = {name: buffer.clone() for name, buffer in module.named_buffers()}
     try:
         torch.compiler.reset()
-        program = torch.export.export(
-            module, args, kwargs, dynamic_shapes=dynamic, strict=case.strict
-        )
-        program = program.run_decompositions() if decompose else program
+        with _as_cuda(args) if case.cuda else nullcontext(args) as examples:
+            program = torch.export.export(
+                module, examples, kwargs, dynamic_shapes=dynamic, strict=case.strict
+            )
+            program = program.run_decompositions() if decompose else program
         assert all(torch.equal(saved[name], buffer) for name, buffer in module.named_buffers())
         torch.export.save(program, path)
     except Exception as error:
@@ -147,7 +161,8 @@ def check_case(case: Case, command: Command, *, decompose: bool) -> None:
     try:
         _check_calls(case, copy.deepcopy(module), program, command)
     except AssertionError:
-        _check_export(case, module, program.module())
+        if not case.cuda:
+            _check_export(case, module, program.module())
         raise
 
 

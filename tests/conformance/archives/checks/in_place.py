@@ -1,6 +1,7 @@
 """In-place ops, and the state that they make."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -89,6 +90,50 @@ def _into(x: Tensor) -> object:
     return y, empty
 
 
+def _conjugated(x: Tensor) -> object:
+    z = torch.complex(x, x.flip(0))
+    mirror = z.conj()
+    mirror.mul_(z[0].clone())
+    mirror[1].add_(z[2])
+    mirror.imag[:, 1].add_(1)
+    mirror.real.mul_(3)
+    z.mH[0].copy_(z[:, 1] * 2)
+    z[2].conj().conj().neg_()
+    mirror.reshape(-1)[:2].zero_()
+    # Each of these is a copy only if it has something to resolve.
+    for resolved in (mirror.resolve_conj(), z.resolve_conj(), mirror.imag.resolve_neg()):
+        resolved.mul_(2)
+    constant = torch.tensor([1 + 2j]).conj().mul_(2)
+    return [(each.real.clone(), each.imag.clone()) for each in (z, mirror, constant)]
+
+
+def _conjugate_scaled(x: Tensor) -> object:
+    z = torch.complex(x, x * 2)
+    z.conj().mul_(2)
+    return torch.view_as_real(z)
+
+
+def _negated(x: Tensor) -> object:
+    y = x * 1
+    opposite = torch._neg_view(y)
+    opposite[0].add_(1)
+    opposite.expand(2, 3, 4)[1, 1].clamp_(min=0)
+    return y, opposite.clone()
+
+
+def _arithmetic_of_out(x: Tensor) -> object:
+    y = x.abs() * 2
+    ops = [partial(op, y, 1) for op in (torch.cumsum, torch.cumprod, torch.sum, torch.prod)]
+    ops += [partial(torch.linspace, 0.6, 3.7, 4), partial(torch.logspace, 0.6, 1.7, 4)]
+    ops += [partial(torch.arange, 0.6, 5, 1.6), partial(torch.full, (2,), 2**24 + 1.5)]
+    results = [op(out=torch.empty(0, dtype=torch.int64)) for op in ops]
+    # Sums of these are exact in 64 bits alone.
+    wide = torch.cat([x, x.new_full((3, 1), 2**30), x, x.new_full((3, 1), -(2**30))], 1)
+    for op in (torch.cumsum, torch.mean, torch.sum, torch.var, torch.std, torch.logsumexp):
+        results.append(op(wide, 1, out=torch.empty(0, dtype=torch.float64)))
+    return results, torch.atan2(x, y, out=torch.empty(0, dtype=torch.float64))
+
+
 def _cache(m: Function, x: Tensor) -> Tensor:
     m.rows.index_copy_(0, m.position, x)
     m.position += 1
@@ -115,6 +160,18 @@ def cases() -> Iterator[Case]:
     yield Case("operators", _operators, x)
     yield Case("complex", _complex, x)
     yield Case("out", _into, x)
+    yield Case("out_dtype", _arithmetic_of_out, x)
+    yield Case("conjugated", _conjugated, x)
+    yield Case("conjugate_scaled", _conjugate_scaled, x)
+    yield Case("negated", _negated, x)
+    yield Case(
+        "diagonals",
+        lambda a: [
+            a.view(shape).clone().fill_diagonal_(9, wrap)
+            for shape, wrap in (((9, 3), True), ((3, 9), False), ((3, 3, 3), False))
+        ],
+        (values(27),),
+    )
     yield Case("narrowing", lambda a: a.half().add_(a.double()), x, tolerance=1e-3)
     yield Case("changed_input", lambda a, b: (a[1].add_(b), b * 2), (*x, values(4)))
 

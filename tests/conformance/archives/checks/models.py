@@ -210,8 +210,8 @@ def _double(x: Tensor) -> Tensor:
     return x * 2
 
 
-_twice = torch.library.custom_op("checks::twice", _double, mutates_args=())
-_twice.register_fake(torch.empty_like)
+twice = torch.library.custom_op("checks::twice", _double, mutates_args=())
+twice.register_fake(torch.empty_like)
 
 
 def cases() -> Iterator[Case]:
@@ -225,7 +225,7 @@ def cases() -> Iterator[Case]:
     yield from _wrappers()
     yield Case(
         "unsupported",
-        lambda x: (_twice(_twice(x)), x.view(torch.int32), x.to(torch.uint16)),
+        lambda x: (twice(twice(x)), x.view(torch.int32), x.to(torch.uint16)),
         (values(4),),
         unsupported=["2 x checks.twice.default", "1 x aten.view.dtype", "uint16"],
     )

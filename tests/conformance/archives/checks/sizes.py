@@ -18,7 +18,7 @@ def _dynamic() -> Iterator[Case]:
         (values(4, 2), values(4)),
         more=[(values(1, 2), values(1)), (values(9, 2), values(9))],
         dynamic=({0: n}, {0: n}),
-        refused=[((values(10, 2), values(10)), "[1, 9]"), ((values(3, 2), values(4)), "must be")],
+        refused=[((values(10, 2), values(10)), "[0, 9]"), ((values(3, 2), values(4)), "must be")],
     )
     yield Case(
         "derived",
@@ -123,7 +123,78 @@ def _from_data() -> Iterator[Case]:
     yield Case("assertion", asserted, (torch.ones(2),), refused=[((-torch.ones(2),), "guard")])
 
 
+def _positions() -> Iterator[Case]:
+    def slices(x: Tensor, at: Tensor) -> object:
+        n = at.item()
+        tail = x[n:]
+        parts = tail, x[at : at + 2], x[-n:], x[:n], x[n:-1:2], x[:, n:], tail[n:], tail.T[n:]
+        places = [(part.storage_offset(), part.stride(0)) for part in (*parts, tail[:, 1] * 2)]
+        return parts, places, torch.complex(x, x)[n:].imag
+
+    def written(x: Tensor, at: Tensor) -> object:
+        n, changed = at.item(), x.clone()
+        changed[n:, n:] += 1
+        return changed
+
+    def pieces(x: Tensor, at: Tensor) -> object:
+        n = at.item()
+        return [(part, part.storage_offset()) for part in x.tensor_split([n, n + 1])]
+
+    def elements(x: Tensor, at: Tensor) -> object:
+        n = at.item()
+        return x[n], x[:, n], x.narrow(1, n, 1), x[n, n], x[n].storage_offset()
+
+    def rows(x: Tensor, at: Tensor) -> object:
+        n, changed = at.item(), x.clone()
+        changed[n].mul_(2)
+        changed.narrow(1, n, 1).add_(1)
+        return changed, x[n].as_strided((2,), (2,)), x[n].unfold(0, 2, 1), x[n].split(2)
+
+    def at(*positions: int) -> list[tuple[Tensor, Tensor]]:
+        return [(values(5, 4), torch.tensor(position)) for position in positions]
+
+    for name, dynamic in (("static", None), ("dynamic", ({0: Dim.AUTO}, None))):
+        for each in (slices, written, pieces):
+            more = at(0, -2, 5, 9, -9)
+            yield Case(f"position_{each.__name__}_{name}", each, at(2)[0], more, dynamic=dynamic)
+        for each in (elements, rows):
+            yield Case(
+                f"position_{each.__name__}_{name}",
+                each,
+                at(2)[0],
+                at(0, -1, -4),
+                dynamic=dynamic,
+                refused=[(args, "u0") for args in at(4, -5)],
+            )
+
+
+def _empty() -> Iterator[Case]:
+    def attend(past: Tensor, new: Tensor) -> object:
+        keys = torch.cat([past, new], 1)
+        places = torch.arange(past.shape[1], keys.shape[1])
+        mask = torch.arange(keys.shape[1]) <= places[:, None]
+        attended = torch.nn.functional.scaled_dot_product_attention(new, keys, keys, mask)
+        return attended[:, -1], keys, keys[:, -3:], places
+
+    first, *more = [(values(2, p, 4), values(2, n, 4)) for p, n in ((3, 2), (0, 5), (0, 1), (1, 1))]
+    yield Case("empty_past", attend, first, more, dynamic=({1: Dim.AUTO}, {1: Dim.AUTO}))
+
+    def layers(x: Tensor) -> object:
+        y = torch.nn.functional.layer_norm(x @ torch.ones(4, 4) + x, (4,)).softmax(1)
+        moved = x[-1:], x[:2], x.flip(0), x.flatten(), x.repeat(2, 1), x.reshape(-1, 2)
+        return y, moved, x.sum(0), x.cumsum(0), x.prod(0), x.any(), x[x > 0], x.sort(0)[0]
+
+    sizes, rows = [(values(n, 4),) for n in (0, 1, 2)], ({0: Dim.AUTO},)
+    yield Case("empty_batch", layers, (values(5, 4),), sizes, dynamic=rows)
+    refused = [(sizes[0], "must be in [1, inf]")]
+    yield Case(
+        "never_empty", lambda x: x.amax(0), sizes[2], sizes[1:], dynamic=rows, refused=refused
+    )
+
+
 def cases() -> Iterator[Case]:
     """All of this file's cases."""
     yield from _dynamic()
     yield from _from_data()
+    yield from _positions()
+    yield from _empty()
