@@ -1,31 +1,33 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 cc_library(
     name = "expect",
     hdrs = ["expect.h"],
 )
 
-cc_binary(
-    name = "tracer_only",
-    srcs = ["tracer_only.cc"],
-    deps = [
-        ":expect",
-        "@com_google_absl//absl/strings",
-        "@isotrace//ir",
-        "@isotrace//tracer",
-    ],
-)
+_PROGRAMS = {
+    "runtime": "@isotrace//runtime",
+    "tracer_only": "@isotrace//ir",
+}
 
-cc_binary(
-    name = "runtime",
-    srcs = ["runtime.cc"],
-    deps = [
-        ":expect",
-        "@com_google_absl//absl/strings",
-        "@isotrace//runtime",
-        "@isotrace//tracer",
-    ],
-)
+# Unlike a binary, a test links each library as a shared object, in Bazel's default mode.
+[
+    kind(
+        name = name + suffix,
+        srcs = [name + ".cc"],
+        deps = [
+            dependency,
+            ":expect",
+            "@com_google_absl//absl/strings",
+            "@isotrace//tracer",
+        ],
+    )
+    for name, dependency in _PROGRAMS.items()
+    for kind, suffix in [
+        (cc_binary, ""),
+        (cc_test, "_test"),
+    ]
+]
 
 # These two must fail to build.
 cc_library(
