@@ -2,7 +2,6 @@
 
 import importlib
 import itertools
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -118,9 +117,3 @@ class Suite:
 def load_suite(name: str) -> Suite:
     suite: Suite = importlib.import_module(f"comparison.{name}").SUITE
     return suite
-
-
-def cache_folder(name: str) -> Path:
-    folder = Path(os.environ["COMPARE_CACHE"]) / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder

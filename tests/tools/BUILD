@@ -12,6 +12,16 @@ sh_test(
 )
 
 sh_test(
+    name = "benchmark_cache_test",
+    size = "small",
+    srcs = ["benchmark_cache_test.sh"],
+    data = [
+        "cases.sh",
+        "//benchmarks/comparison:cache.py",
+    ],
+)
+
+sh_test(
     name = "count_tests_test",
     size = "small",
     srcs = ["count_tests_test.sh"],

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from comparison import data
-from comparison.suite import cache_folder
+from comparison.cache import made_once
 
 MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 # Of every engine's cache.
@@ -27,12 +26,7 @@ def cached(make: Callable[..., None], file_name: str, *arguments: object) -> Pat
     """The file that `make(path, *arguments)` writes, anew if its source or the arguments change."""
     key = hashlib.sha256(repr((file_name, arguments)).encode())
     key.update(Path(make.__code__.co_filename).read_bytes())
-    folder = cache_folder("generation") / key.hexdigest()[:16]
-    if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as partial:
-            make(Path(partial) / file_name, *arguments)
-            Path(partial).rename(folder)
-    return folder / file_name
+    return made_once("generation", key.hexdigest()[:16], file_name, lambda p: make(p, *arguments))
 
 
 def token_ids(model: str, text: str) -> NDArray[np.int64]:

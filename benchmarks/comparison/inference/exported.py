@@ -2,11 +2,11 @@
 
 import hashlib
 import inspect
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from comparison.suite import Task, cache_folder
+from comparison.cache import made_once
+from comparison.suite import Task
 
 
 def converted(task: Task, file_name: str, convert: Callable[[Task, Path], None]) -> Path:
@@ -18,13 +18,7 @@ def converted(task: Task, file_name: str, convert: Callable[[Task, Path], None])
     key.update(inspect.getsource(convert).encode())
     for source in (here / "models.py", here.parent / "torch_models.py"):
         key.update(source.read_bytes())
-
-    folder = cache_folder("models") / key.hexdigest()[:16]
-    if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as partial:
-            convert(task, Path(partial) / file_name)
-            Path(partial).rename(folder)
-    return folder / file_name
+    return made_once("models", key.hexdigest()[:16], file_name, lambda path: convert(task, path))
 
 
 def _export(task: Task, path: Path) -> None:

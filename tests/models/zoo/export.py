@@ -1,5 +1,6 @@
 """Exports a model, and keeps its archives, inputs and PyTorch's outputs in the cache."""
 
+import fcntl
 import hashlib
 import inspect
 import os
@@ -20,12 +21,16 @@ def exported(name: str, recipe: Recipe, fresh: bool) -> Path:
     """
     folder = Path(os.environ["MODELS_CACHE"]) / name
     stamp, version = folder / "version", _version(recipe)
-    if fresh or not stamp.exists() or stamp.read_text() != version:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        torch.manual_seed(0)
-        _write(recipe(), folder)
-        stamp.write_text(version)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # Another run may be exporting the same model.
+    with (folder.parent / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if fresh or not stamp.exists() or stamp.read_text() != version:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            torch.manual_seed(0)
+            _write(recipe(), folder)
+            stamp.write_text(version)
     return folder
 
 

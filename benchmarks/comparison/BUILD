@@ -1,0 +1,4 @@
+exports_files(
+    ["cache.py"],
+    visibility = ["//tests/tools:__pkg__"],
+)
