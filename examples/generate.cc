@@ -24,7 +24,8 @@ constexpr char kUsage[] = R"(Usage: generate FOLDER [ID...] [OPTION...]
 FOLDER holds the config.json and the safetensors files of GPT-2 or a Llama-style model. To get one,
 use the `hf` command of the Python package huggingface_hub, or download them from huggingface.co:
 
-  hf download openai-community/gpt2 config.json model.safetensors tokenizer.json --local-dir gpt2
+  hf download openai-community/gpt2 config.json generation_config.json model.safetensors \
+    tokenizer.json --local-dir gpt2
 
 The prompt is a list of token ids, such as 15496,11,995, and is read from standard input if there is
 none here. New ids go to standard output as they come. `benchmarks/tokens` converts text both ways.

@@ -35,8 +35,7 @@ Tensor Gpt2(const Gpt2Config& config, const Weights& stored, DecoderCall& call) 
     x += dense(prefix + "mlp.c_proj", gelu(hidden, "tanh"), width);
   }
   x = norm("ln_f", x);
-  return linear(x,
-                weights(config.tied ? "wte.weight" : "lm_head.weight", {sizes.vocabulary, width}));
+  return linear(x, weights("lm_head.weight", {sizes.vocabulary, width}));
 }
 
 }  // namespace isotrace::examples

@@ -10,7 +10,6 @@ namespace isotrace::examples {
 struct Gpt2Config {
   DecoderSizes sizes;
   double epsilon;
-  bool tied;  // Whether the table of tokens also gives the logits.
 };
 
 // A model for TraceDecoder. The weights may have any floating dtype.

@@ -70,7 +70,7 @@ Tensor Llama(const LlamaConfig& config, const Weights& stored, DecoderCall& call
     const Tensor up = dense(prefix + "mlp.up_proj", normed, sizes.mlp_width);
     x += dense(prefix + "mlp.down_proj", silu(gate) * up, width);
   }
-  return dense(config.tied ? "embed_tokens" : "lm_head", norm("norm", x), sizes.vocabulary);
+  return dense("lm_head", norm("norm", x), sizes.vocabulary);
 }
 
 }  // namespace isotrace::examples

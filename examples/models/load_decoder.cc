@@ -4,7 +4,9 @@
 #include <iterator>
 #include <map>
 #include <string>
+#include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/strip.h"
 #include "isotrace/examples/models/gpt2.h"
@@ -29,8 +31,7 @@ Gpt2Config ReadGpt2(const ModelConfig& file) {
                     .head_width = width / heads,
                     .width = width,
                     .mlp_width = file.Count("n_inner", 4 * width)},
-          .epsilon = file.Positive("layer_norm_epsilon", 1e-5),
-          .tied = file.Flag("tie_word_embeddings", true)};
+          .epsilon = file.Positive("layer_norm_epsilon", 1e-5)};
 }
 
 LlamaConfig ReadLlama(const ModelConfig& file) {
@@ -62,8 +63,27 @@ LlamaConfig ReadLlama(const ModelConfig& file) {
   return {.sizes = sizes,
           .epsilon = file.Positive("rms_norm_eps", 1e-6),
           .rotary_base =
-              file.Positive("rope_parameters.rope_theta", file.Positive("rope_theta", 10000)),
-          .tied = file.Flag("tie_word_embeddings", false)};
+              file.Positive("rope_parameters.rope_theta", file.Positive("rope_theta", 10000))};
+}
+
+// How the checkpoints of a kind of model are laid out.
+struct Layout {
+  const char* body;   // What a model with a head puts before the names of its other weights.
+  const char* table;  // Of tokens.
+  bool tied;          // Unless the config says.
+};
+
+// As in transformers, either stands in for the other, and a checkpoint that has both keeps both.
+void Tie(std::map<std::string, Tensor>& tensors, const std::string& one, const std::string& other) {
+  if (tensors.contains(one)) tensors.emplace(other, tensors.at(one));
+  if (tensors.contains(other)) tensors.emplace(one, tensors.at(other));
+}
+
+// As in transformers, a generation_config.json has the only say, even if it names no token.
+std::vector<int64_t> StopIds(const std::filesystem::path& folder, const ModelConfig& file) {
+  constexpr char kName[] = "generation_config.json";
+  std::error_code ignored;
+  return (exists(folder / kName, ignored) ? ModelConfig(folder, kName) : file).Ids("eos_token_id");
 }
 
 }  // namespace
@@ -71,24 +91,26 @@ LlamaConfig ReadLlama(const ModelConfig& file) {
 absl::StatusOr<Decoder> LoadDecoder(const std::filesystem::path& folder, Logits logits) {
   return Catch([&] {
     const ModelConfig file(folder);
-    // A model with a head puts `body` before the names of its other weights.
-    const auto load = [&](const auto& model, const auto& config, const char* body) {
+    const auto load = [&](const auto& model, const auto& config, const Layout& layout) {
       std::map<std::string, Tensor> tensors;
       for (const auto& [name, tensor] : LoadCheckpoint(folder)) {
-        tensors.emplace(absl::StripPrefix(name, body), tensor);
+        tensors.emplace(absl::StripPrefix(name, layout.body), tensor);
       }
       // The trace makes an input for each layer before it asks for any weight.
       if (config.sizes.layers > std::ssize(tensors)) {
         file.Refuse(config.sizes.layers, " layers, but only ", tensors.size(), " weights");
       }
+      if (file.Flag("tie_word_embeddings", layout.tied))
+        Tie(tensors, layout.table, "lm_head.weight");
       const Weights stored = UnconvertedWeights(std::move(tensors));
       Decoder decoder = TraceDecoder(config.sizes, logits, std::bind_front(model, config, stored));
-      decoder.stop_ids = file.Ids("eos_token_id");
+      decoder.stop_ids = StopIds(folder, file);
       return decoder;
     };
     const std::string type = file.Text("model_type");
-    if (type == "gpt2") return load(Gpt2, ReadGpt2(file), "transformer.");
-    if (type == "llama") return load(Llama, ReadLlama(file), "model.");
+    if (type == "gpt2") return load(Gpt2, ReadGpt2(file), {"transformer.", "wte.weight", true});
+    if (type == "llama")
+      return load(Llama, ReadLlama(file), {"model.", "embed_tokens.weight", false});
     file.Refuse("model_type is \"", type, R"(", but only "gpt2" and "llama" are supported)");
   });
 }

@@ -11,7 +11,8 @@ namespace isotrace::examples {
 
 using Json = nlohmann::json;
 
-ModelConfig::ModelConfig(const std::filesystem::path& folder) : path_(folder / "config.json") {
+ModelConfig::ModelConfig(const std::filesystem::path& folder, const char* name)
+    : path_(folder / name) {
   std::ifstream file(path_);
   if (!file) FailWith(absl::StatusCode::kNotFound, path_, ": cannot open the file");
   json_ = Json::parse(file, nullptr, /*allow_exceptions=*/false);

@@ -15,10 +15,11 @@
 
 namespace isotrace::examples {
 
-// config.json. A key with dots names a field of a field, and an absent one gives the fallback.
+// A file of settings. A key with dots names a field of a field, and an absent one gives the
+// fallback.
 class ModelConfig {
  public:
-  explicit ModelConfig(const std::filesystem::path& folder);
+  explicit ModelConfig(const std::filesystem::path& folder, const char* name = "config.json");
 
   // For settings whose other values would load without complaint, and give wrong results. Each
   // field of `supported` must be absent or have that value.

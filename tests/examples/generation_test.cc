@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <set>
 #include <string>
 #include <thread>
@@ -249,6 +250,37 @@ TEST_F(Folder, ReadsBothLayoutsOfAConfig) {
   EXPECT_EQ(LogitsAfter(Text(9)), expected);
   EXPECT_THAT(ValueOrThrow(Load()).stop_ids, ElementsAre(2, 7));
   EXPECT_THAT(RefusalOfConfig("default", "llama3"), HasSubstr(R"(rope_type is "llama3")"));
+}
+
+TEST_F(Folder, TiesOnlyWhatTheCheckpointLacks) {
+  const Floats untied = LogitsAfter(Text(9));
+  Edit(R"("rope_theta")", R"("tie_word_embeddings": true, "rope_theta")");
+  EXPECT_EQ(LogitsAfter(Text(9)), untied);
+
+  auto& tensors = files_.weights.tensors;
+  const Tensor table = tensors["lm_head.weight"] = tensors.at("model.embed_tokens.weight");
+  const Floats tied = LogitsAfter(Text(9));
+  EXPECT_THAT(tied, Not(IsNear(untied)));
+  for (const char* name : {"lm_head.weight", "model.embed_tokens.weight"}) {
+    tensors.erase(name);
+    EXPECT_EQ(LogitsAfter(Text(9)), tied) << name;
+    tensors[name] = table;
+  }
+  Edit("true", "false");
+  tensors.erase("lm_head.weight");
+  EXPECT_THAT(Refusal(), HasSubstr("lm_head.weight is missing"));
+}
+
+TEST_F(Folder, AGenerationConfigAloneGivesTheEndTokens) {
+  const auto with = [&](const char* text) {
+    std::filesystem::create_directories(folder_);
+    std::ofstream(folder_ / "generation_config.json") << text;
+    return Load();
+  };
+  EXPECT_THAT(ValueOrThrow(with(R"({"eos_token_id": [5, 9]})")).stop_ids, ElementsAre(5, 9));
+  EXPECT_THAT(ValueOrThrow(with(R"({"eos_token_id": 4})")).stop_ids, ElementsAre(4));
+  EXPECT_THAT(ValueOrThrow(with("{}")).stop_ids, ElementsAre());
+  EXPECT_THAT(with("{").status().message(), HasSubstr("generation_config.json: not a JSON"));
 }
 
 TEST_F(Folder, NamesTheFaultInAConfig) {

@@ -51,9 +51,10 @@ ModelFiles SmallGpt2() {
   ModelFiles files = {R"({"model_type": "gpt2", "activation_function": "gelu_new",
       "vocab_size": 40, "n_positions": 48, "n_layer": 2, "n_head": 2, "n_embd": 64,
       "n_inner": null})"};
-  const Gpt2Config config = {{40, 48, 2, 2, 2, 32, 64, 256}, 1e-5, true};
+  const Gpt2Config config = {{40, 48, 2, 2, 2, 32, 64, 256}, 1e-5};
   TraceDecoder(config.sizes, Logits::kLast,
                std::bind_front(Gpt2, config, DecoderWeights(files, "transformer.")));
+  files.weights.tensors.erase("lm_head.weight");
   return files;
 }
 
@@ -62,7 +63,7 @@ ModelFiles SmallLlama() {
       "vocab_size": 40, "max_position_embeddings": 48, "num_hidden_layers": 2,
       "num_attention_heads": 8, "num_key_value_heads": 2, "head_dim": 16,
       "hidden_size": 64, "intermediate_size": 96, "eos_token_id": 0})"};
-  const LlamaConfig config = {{40, 48, 2, 8, 2, 16, 64, 96}, 1e-6, 500, false};
+  const LlamaConfig config = {{40, 48, 2, 8, 2, 16, 64, 96}, 1e-6, 500};
   TraceDecoder(config.sizes, Logits::kLast,
                std::bind_front(Llama, config, DecoderWeights(files, "model.")));
   return files;
