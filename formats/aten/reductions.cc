@@ -50,6 +50,14 @@ Result Spread(const Call& c) {
   return kSpread(Terms(c), Along(c), correction, Keepdim(c));
 }
 
+// ATen updates this mean as it goes, so unlike that of `mean` it survives a sum that overflows.
+template <Tensor (*kSpread)(const Operand&, const DimList&, const Scalar&, bool)>
+Result SpreadAndMean(const Call& c) {
+  const Tensor x = c.tensor("self"), plain = mean(x, Along(c), Keepdim(c));
+  const Tensor rescaled = mean(x * 0x1p-64, Along(c), Keepdim(c)) * 0x1p64;
+  return {Spread<kSpread>(c).values[0], where(isfinite(plain), plain, rescaled)};
+}
+
 // Of the order that the argument `name` gives.
 Tensor Norm(const Call& c, const Tensor& x, std::string_view name) {
   if (!c.computed({name})) return linalg_vector_norm(x, c.real(name, 2), Along(c), Keepdim(c));
@@ -138,10 +146,8 @@ const Family kReductions = {
     {"all all.dim all.dims", Truth<all>},
     {"var var.dim var.correction", Spread<var>},
     {"std std.dim std.correction", Spread<std>},
-    {"var_mean var_mean.dim var_mean.correction",
-     [](const Call& c) -> Result { return {Spread<var>(c).values[0], Reduce<mean>(c).values[0]}; }},
-    {"std_mean std_mean.dim std_mean.correction",
-     [](const Call& c) -> Result { return {Spread<std>(c).values[0], Reduce<mean>(c).values[0]}; }},
+    {"var_mean var_mean.dim var_mean.correction", SpreadAndMean<var>},
+    {"std_mean std_mean.dim std_mean.correction", SpreadAndMean<std>},
     {"aminmax",
      [](const Call& c) -> Result {
        return {Reduce<amin>(c).values[0], Reduce<amax>(c).values[0]};

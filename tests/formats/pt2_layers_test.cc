@@ -52,6 +52,18 @@ TEST(Pt2Layers, InferenceOnAGpuSavesTheRunningStatistics) {
                    {Floats({3}, {1, 1}), Floats({1}), Floats({0.5})}));
 }
 
+TEST(Pt2Layers, TheMeanBesideASpreadSurvivesASumThatOverflows) {
+  for (const char* op : {"aten.var_mean.correction", "aten.std_mean.correction"}) {
+    Module m;
+    const std::vector<std::string> results = {m.Declare("spread", F32({2})),
+                                              m.Declare("mean", F32({2}))};
+    m.Node(op, {{"self", m.Input("x", F32({2, 8}))}, {"dim", Ints({1})}}, results);
+    m.Return(results);
+    const Tensor values = Floats({8e37, 3});
+    EXPECT_TRUE(Near(Results(m, {expand(unsqueeze(values, 1), {2, 8})}), {zeros({2}), values}));
+  }
+}
+
 TEST(Pt2Layers, AnLstmFindsItsProjectionsByCounting) {
   const RecurrentWeights weights = {
       .input = Sample({8, 3}, 1), .hidden = Sample({8, 1}, 2), .projection = Sample({1, 2}, 3)};
