@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/cli/escape.h"
@@ -61,16 +62,22 @@ Inputs Inputs::Read(const Options& options, Progress& progress) {
   Inputs inputs;
   for (const std::string& path : options.input_files) {
     progress.Stage("loading", path);
-    absl::StatusOr<Safetensors> file = LoadSafetensors(path);
+    std::map<std::string, std::string> unsupported;
+    absl::StatusOr<Safetensors> file = LoadSafetensors(path, &unsupported);
     if (!file.ok()) {
       FailWith(file.status().code(), file.status().message(),
-               path.ends_with(".npy") ? "; use --input NAME=FILE.npy" : "");
+               absl::EndsWithIgnoreCase(path, ".npy") ? "; use --input NAME=FILE.npy" : "");
     }
     // Only loading it as a program checks its weights, and gives those that are tied.
     if (file->metadata.contains(kVersionField) && KindOfModel(path) == ModelKind::kSaved) {
       file->tensors = WeightsOf(inputs.saved.emplace(Model::Load(path, progress)));
     }
     for (auto& [name, tensor] : file->tensors) inputs.tensors[name] = std::move(tensor);
+    for (const auto& [name, dtype] : unsupported) {
+      inputs.tensors[name] = {};
+      inputs.refusals[name] =
+          absl::StrCat(path, ": tensor ", name, " has the unsupported dtype ", OneLine(dtype));
+    }
   }
   for (const auto& [name, path] : options.input_arrays) {
     progress.Stage("loading", path);
@@ -92,6 +99,8 @@ std::vector<Tensor> Inputs::Match(const std::vector<Node*>& nodes, std::string_v
   std::vector<Node*> missing;
   for (Node* node : nodes) {
     if (const auto entry = given.extract(node->name())) {
+      if (!entry.mapped().defined())
+        Fail(refusals.at(node->name()), "; save it as ", node->type().dtype());
       values.push_back(AsValue(*node, role, entry.mapped()));
     } else if (defaults.contains(node->name())) {
       values.push_back(defaults.at(node->name()));

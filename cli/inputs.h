@@ -27,7 +27,9 @@ struct Inputs {
   std::vector<Tensor> Match(const std::vector<Node*>& nodes, std::string_view role,
                             const NamedTensors& defaults, Progress& progress) const;
 
+  // One of a dtype that we lack is undefined. Using it is an error, which `refusals` has.
   NamedTensors tensors;
+  std::map<std::string, std::string> refusals;
   // The names from --input, each of which must be used.
   std::vector<std::string> arrays;
   // The last file that is a saved program.

@@ -1,4 +1,5 @@
 // isotrace run.
+#include "absl/strings/match.h"
 #include "isotrace/cli/commands.h"
 #include "isotrace/cli/model.h"
 #include "isotrace/formats/npy.h"
@@ -11,7 +12,7 @@ namespace isotrace::cli {
 std::string Run(const Options& options, Progress& progress) {
   const Model model = Model::Load(options.model, progress);
   const std::vector<std::string> names = model.OutputNames();
-  const bool as_npy = options.output.ends_with(".npy");
+  const bool as_npy = absl::EndsWithIgnoreCase(options.output, ".npy");
   if (as_npy && names.size() != 1) {
     Fail("an npy file holds one tensor, but the model has ", names.size(),
          " results; use --output OUT.safetensors");

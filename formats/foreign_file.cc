@@ -1,8 +1,12 @@
 #include "isotrace/formats/foreign_file.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "isotrace/formats/saved_fields.h"
 
 namespace isotrace::formats {
@@ -34,12 +38,16 @@ constexpr Signature kSignatures[] = {
     {"{\n ", "JSON text"},
 };
 
-// By the name of an entry. The first that matches counts.
+// By a part of EntryNames. The first that matches counts.
 constexpr Signature kZipSignatures[] = {
     {"/data/aotinductor/",
      "an AOTInductor package, which holds machine code; save the exported program itself with "
      "torch.export.save"},
-    {"/archive_format", "a .pt2 archive, which holds a model; read it with LoadPt2"},
+    {"/archive_format\n", "a .pt2 archive, which holds a model; read it with LoadPt2"},
+    {"\\archive_format\n",
+     "an export that was zipped again with backslashes in its paths; use the file as "
+     "torch.export.save wrote it"},
+    {".pt2\n", "a zip archive that holds a .pt2 file; unpack it first"},
     {"serialized_exported_program.json",
      "an export from PyTorch 2.7 or older, whose weights are pickled; export the model again with "
      "PyTorch 2.10 or newer"},
@@ -50,17 +58,40 @@ constexpr Signature kZipSignatures[] = {
      "a pickle from torch.save, such as a state dict; for a model, load it in PyTorch and call "
      "torch.export.save(torch.export.export(model, args), path), and for tensors, "
      "safetensors.torch.save_file"},
-    {".npyPK", "a NumPy .npz archive; save each array with numpy.save"},
+    {".npy\n", "a NumPy .npz archive; save each array with numpy.save"},
 };
 
-std::string_view DescribeZip(std::string_view bytes) {
-  // The directory of entries is at the end.
-  constexpr size_t kTail = size_t{4} << 20;
+// A line for each entry of a zip archive, with a slash in front. The directory of entries is at the
+// end, and counting its records back from there leaves out those of an archive stored inside.
+std::string EntryNames(std::string_view bytes) {
+  constexpr size_t kTail = size_t{4} << 20, kCountAt = 10, kLengthAt = 28, kNameAt = 46;
   const std::string_view tail = bytes.substr(bytes.size() - std::min(bytes.size(), kTail));
-  for (const Signature& signature : kZipSignatures) {
-    if (absl::StrContains(tail, signature.mark)) return signature.description;
+  const auto field = [&](size_t offset, size_t size) {
+    return tail.substr(std::min(offset, tail.size()), size);
+  };
+  const auto number = [&](size_t offset) {
+    uint16_t value = 0;
+    field(offset, sizeof(value)).copy(reinterpret_cast<char*>(&value), sizeof(value));
+    return value;
+  };
+  std::string names;
+  size_t at = tail.rfind("PK\x05\x06");
+  if (at == std::string_view::npos) return names;
+  for (int left = number(at + kCountAt); left > 0 && names.size() < kTail; --left) {
+    at = tail.substr(0, at).rfind("PK\x01\x02");
+    if (at == std::string_view::npos) break;
+    absl::StrAppend(&names, "/", field(at + kNameAt, number(at + kLengthAt)), "\n");
   }
-  return "a zip archive, as torch.save writes; convert weights with safetensors.torch.save_file";
+  return names;
+}
+
+std::string_view DescribeZip(std::string_view bytes) {
+  const std::string names = absl::AsciiStrToLower(EntryNames(bytes));
+  if (names.empty()) return "a zip archive that is cut off";
+  for (const Signature& signature : kZipSignatures) {
+    if (absl::StrContains(names, signature.mark)) return signature.description;
+  }
+  return "a zip archive of other files; unpack it first";
 }
 
 // A protocol buffer that opens with a small ir_version, and then another field of ModelProto.

@@ -7,7 +7,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "isotrace/formats/file.h"
 #include "isotrace/formats/json.h"
 #include "isotrace/formats/safetensors_file.h"
@@ -23,38 +22,45 @@ using formats::Quoted;
 using formats::ToEntry;
 using Entry = formats::SafetensorsIndex::Entry;
 
-Safetensors LoadFile(const std::string& path) {
+struct Loaded : Safetensors {
+  std::map<std::string, std::string> unsupported;
+};
+
+Loaded LoadFile(const std::string& path, bool skip) {
   const formats::MappedFile file = formats::MapFile(path);
-  formats::SafetensorsIndex index = formats::ParseSafetensors(file.bytes);
-  return {formats::ReadEntries(index, file), std::move(index.metadata)};
+  formats::SafetensorsIndex index = formats::ParseSafetensors(file.bytes, skip);
+  return {{formats::ReadEntries(index, file), std::move(index.metadata)},
+          std::move(index.unsupported)};
 }
 
-Safetensors LoadShard(const std::string& index_path, std::string_view name) {
+Loaded LoadShard(const std::string& index_path, std::string_view name, bool skip) {
   // An index that came with a download must not reach other files.
   if (absl::StrContains(name, '/') || absl::StrContains(name, '\0')) {
     Fail("the shard ", Quoted(name), " must lie beside the index");
   }
   const std::string path = std::filesystem::path(index_path).replace_filename(name);
-  return ValueOrThrow(
-      formats::CatchForFile(absl::StrCat("shard ", Quoted(name)), [&] { return LoadFile(path); }));
+  return ValueOrThrow(formats::CatchForFile(absl::StrCat("shard ", Quoted(name)),
+                                            [&] { return LoadFile(path, skip); }));
 }
 
-Safetensors LoadShards(const std::string& path) {
+Loaded LoadShards(const std::string& path, bool skip) {
   const formats::JsonDocument index(formats::MapFile(path).bytes, "the index");
-  std::map<std::string_view, Safetensors> shards;
-  Safetensors content;
+  std::map<std::string_view, Loaded> shards;
+  Loaded content;
   for (const formats::Json& entry : index.root()["weight_map"].fields()) {
-    const auto [shard, is_new] = shards.try_emplace(entry.string());
+    const auto [place, is_new] = shards.try_emplace(entry.string());
+    Loaded& shard = place->second;
     if (is_new) {
-      shard->second = LoadShard(path, entry.string());
-      content.metadata.merge(shard->second.metadata);
+      shard = LoadShard(path, entry.string(), skip);
+      content.metadata.merge(shard.metadata);
     }
-    const auto found = shard->second.tensors.find(std::string(entry.key()));
-    if (found == shard->second.tensors.end()) {
-      Fail(DescribeTensor(entry.key()), " is not in its shard ", Quoted(entry.string()));
+    const std::string name(entry.key());
+    if (content.tensors.contains(name) || content.unsupported.contains(name))
+      Fail(DescribeTensor(name), " is listed twice");
+    if (!content.tensors.insert(shard.tensors.extract(name)).inserted &&
+        !content.unsupported.insert(shard.unsupported.extract(name)).inserted) {
+      Fail(DescribeTensor(name), " is not in its shard ", Quoted(entry.string()));
     }
-    if (!content.tensors.insert(*found).second)
-      Fail(DescribeTensor(entry.key()), " is listed twice");
   }
   return content;
 }
@@ -67,9 +73,15 @@ std::string Arrange(formats::SafetensorsIndex& index) {
 
 }  // namespace
 
-absl::StatusOr<Safetensors> LoadSafetensors(const std::string& path) {
-  return formats::CatchForFile(
-      path, [&] { return path.ends_with(".json") ? LoadShards(path) : LoadFile(path); });
+absl::StatusOr<Safetensors> LoadSafetensors(const std::string& path,
+                                            std::map<std::string, std::string>* unsupported) {
+  return formats::CatchForFile(path, [&] {
+    const bool skip = unsupported != nullptr;
+    Loaded loaded =
+        absl::EndsWithIgnoreCase(path, ".json") ? LoadShards(path, skip) : LoadFile(path, skip);
+    if (skip) *unsupported = std::move(loaded.unsupported);
+    return Safetensors{std::move(loaded.tensors), std::move(loaded.metadata)};
+  });
 }
 
 absl::Status SaveSafetensors(const std::string& path, const Safetensors& content) {
@@ -86,8 +98,9 @@ absl::Status SaveShardedSafetensors(const std::string& path, const Safetensors& 
                                     size_t max_shard_bytes) {
   return formats::CatchForFile(path, [&] {
     constexpr std::string_view kSuffix = ".safetensors.index.json";
-    std::string_view stem = path;
-    if (!absl::ConsumeSuffix(&stem, kSuffix)) Fail("the name of an index must end in ", kSuffix);
+    if (!absl::EndsWithIgnoreCase(path, kSuffix))
+      Fail("the name of an index must end in ", kSuffix);
+    const std::string stem = path.substr(0, path.size() - kSuffix.size());
 
     std::vector<formats::SafetensorsIndex> shards;
     size_t total = 0, in_shard = 0;

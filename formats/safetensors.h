@@ -21,8 +21,13 @@ struct Safetensors {
 // or replaced while its tensors live, but must not be changed in place. An error starts with the
 // path. Its code is kNotFound for a missing file and kDataLoss for one that is cut off.
 //
-// A path that ends in .json is the index of a sharded checkpoint, whose shards lie beside it.
-absl::StatusOr<Safetensors> LoadSafetensors(const std::string& path);
+// A path that ends in .json, in either case, is the index of a sharded checkpoint, whose shards lie
+// beside it.
+//
+// A tensor of a dtype that isotrace lacks is an error. With `unsupported` it is left out instead,
+// and listed there with the file's name for its dtype, such as "F8_E4M3".
+absl::StatusOr<Safetensors> LoadSafetensors(
+    const std::string& path, std::map<std::string, std::string>* unsupported = nullptr);
 
 // Replaces the file atomically, so a failure or a crash leaves the old one whole.
 absl::Status SaveSafetensors(const std::string& path, const Safetensors& content);

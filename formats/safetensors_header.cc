@@ -64,15 +64,20 @@ class EntryParser {
  public:
   explicit EntryParser(const Json& fields) : name_(fields.key()), fields_(fields) {}
 
-  SafetensorsIndex::Entry Parse(std::string_view data) const {
-    const DType dtype = ParseDType();
+  // With `skip`, a tensor of a dtype that we lack is noted as unsupported, and has an entry only
+  // for its place.
+  void AddTo(SafetensorsIndex& index, std::string_view data, bool skip) const {
+    const std::optional<DType> known = ParseDType(skip);
+    const DType dtype = known.value_or(DType::kUInt8);
     std::vector<int64_t> sizes = Counts("shape");
     const std::vector<int64_t> offsets = Counts("data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1]) {
       Refuse("needs data_offsets that are a start and an end");
     }
     const int64_t bytes = offsets[1] - offsets[0];
-    if (const int64_t needed = ByteCount(dtype, sizes); needed != bytes) {
+    if (!known) {
+      index.unsupported.emplace(name_, Field("dtype").string());
+    } else if (const int64_t needed = ByteCount(dtype, sizes); needed != bytes) {
       Refuse("is ", dtype, "[", absl::StrJoin(sizes, ", "), "] and needs ", needed,
              " bytes, but has ", bytes);
     }
@@ -80,7 +85,8 @@ class EntryParser {
       FailCutOff("tensor ", Quoted(name_), " ends at byte ", offsets[1], " of the data, which has ",
                  data.size());
     }
-    return {std::string(name_), dtype, std::move(sizes), data.substr(offsets[0], bytes)};
+    index.entries.push_back(
+        {std::string(name_), dtype, std::move(sizes), data.substr(offsets[0], bytes)});
   }
 
  private:
@@ -95,13 +101,14 @@ class EntryParser {
     return *found;
   }
 
-  DType ParseDType() const {
+  std::optional<DType> ParseDType(bool skip) const {
     if (!Field("dtype").is_string()) Refuse("needs a string as its dtype");
     const std::string_view name = Field("dtype").string();
     for (const auto& [known, dtype] : kDTypes) {
       if (known == name) return dtype;
     }
-    Refuse("has the unsupported dtype ", Quoted(name));
+    if (!skip) Refuse("has the unsupported dtype ", Quoted(name));
+    return std::nullopt;
   }
 
   std::vector<int64_t> Counts(const char* key) const {
@@ -173,7 +180,7 @@ std::string_view SafetensorsHeaderText(std::string_view file, std::string_view e
   return file.substr(kLengthBytes, length);
 }
 
-SafetensorsIndex ParseSafetensors(std::string_view file) {
+SafetensorsIndex ParseSafetensors(std::string_view file, bool skip) {
   const std::string_view text = SafetensorsHeaderText(file, "a safetensors file");
   const std::string_view data = file.substr(kLengthBytes + text.size());
   const JsonDocument header(text, "the header");
@@ -184,10 +191,12 @@ SafetensorsIndex ParseSafetensors(std::string_view file) {
     if (field.key() == kMetadataKey) {
       index.metadata = ParseMetadata(field);
     } else {
-      index.entries.push_back(EntryParser(field).Parse(data));
+      EntryParser(field).AddTo(index, data, skip);
     }
   }
   SortAndCheckTiling(index.entries, data);
+  std::erase_if(index.entries,
+                [&](const auto& entry) { return index.unsupported.contains(entry.name); });
   return index;
 }
 

@@ -23,6 +23,8 @@ struct SafetensorsIndex {
   // In the order of their data.
   std::vector<Entry> entries;
   std::map<std::string, std::string> metadata;
+  // For each tensor of a dtype that we lack, and so with no entry, the file's name for that dtype.
+  std::map<std::string, std::string> unsupported;
 };
 
 // The JSON of a whole file. Throws if it is cut off or too long, or if the file is something else
@@ -30,8 +32,8 @@ struct SafetensorsIndex {
 std::string_view SafetensorsHeaderText(std::string_view file, std::string_view expected);
 
 // Finds the tensors in a whole file. Throws unless they have the sizes of their shapes and tile
-// the bytes after the header exactly.
-SafetensorsIndex ParseSafetensors(std::string_view file);
+// the bytes after the header exactly. A dtype that we lack is an error too, unless it may `skip`.
+SafetensorsIndex ParseSafetensors(std::string_view file, bool skip = false);
 
 // The bytes that go before the entries' data. Their number is a multiple of 64.
 std::string SafetensorsHeader(const SafetensorsIndex& index);

@@ -59,6 +59,21 @@ void EmptyStrings(std::string& text, std::string_view opening) {
   text.resize(kept);
 }
 
+// The outermost folders that hold an export. PyTorch writes one at the top, but an archive that was
+// zipped again may have it deeper, or have no folder.
+std::vector<std::string_view> Roots(const std::vector<std::string_view>& names) {
+  std::vector<std::string_view> marked, roots;
+  for (std::string_view name : names) {
+    if (absl::ConsumeSuffix(&name, "archive_format") && (name.empty() || name.ends_with('/')))
+      marked.push_back(name);
+  }
+  std::ranges::sort(marked);
+  for (const std::string_view folder : marked) {
+    if (roots.empty() || !folder.starts_with(roots.back())) roots.push_back(folder);
+  }
+  return roots;
+}
+
 Dims StaticSizes(const Json& sizes) {
   Dims dims;
   for (const Json& size : sizes.list()) dims.push_back(size["as_int"].integer());
@@ -107,18 +122,22 @@ Archive::Archive(const std::string& path) : file_(MapZip(path)), zip_(file_) {
 // Sets the root too.
 std::string Archive::FindModel(std::string_view bytes) {
   const std::vector<std::string_view> names = zip_.names();
-  constexpr std::string_view kMark = "archive_format";
-  const auto mark = std::ranges::find_if(
-      names, [&](std::string_view name) { return name.substr(name.find('/') + 1) == kMark; });
-  if (mark == names.end()) FailAsForeign(bytes);
-  root_ = absl::StripSuffix(*mark, kMark);
+  const std::vector<std::string_view> roots = Roots(names);
+  if (roots.empty()) FailAsForeign(bytes);
+  if (roots.size() > 1) {
+    Fail("the zip archive holds several exports (", Printable(absl::StrJoin(roots, ", ")),
+         "); zip each of those folders alone");
+  }
+  root_ = roots[0];
 
   std::vector<std::string_view> models;
   bool compiled = false;
   for (std::string_view name : names) {
     if (!absl::ConsumePrefix(&name, root_)) continue;
     compiled = compiled || name.starts_with("data/aotinductor/");
-    if (absl::ConsumePrefix(&name, "models/") && absl::ConsumeSuffix(&name, ".json")) {
+    // macOS keeps the attributes of a file in one with "._" before its name.
+    if (absl::ConsumePrefix(&name, "models/") && absl::ConsumeSuffix(&name, ".json") &&
+        !name.starts_with("._")) {
       models.push_back(name);
     }
   }

@@ -36,6 +36,38 @@ TEST(Run, AnArrayWinsOverAFile) {
               HasSubstr("no input y. It takes:\n  x: f32[n]"));
 }
 
+TEST(Run, ReadsExtensionsInEitherCase) {
+  const std::string model = WriteFile("neg.txt", "graph { input x: f32[2]  y = neg(x)  return y }");
+  Inputs(Valid());
+  const std::string index = WriteFile("I.INDEX.JSON", R"({"weight_map": {"x": "in.safetensors"}})");
+  const std::string output = TempPath("OUT.NPY");
+  Isotrace({"run", model, "--inputs", index, "--output", output});
+  EXPECT_TRUE(Near(ValueOrThrow(LoadNpy(output)), Floats({-3, -4})));
+  EXPECT_THAT(Isotrace({"run", model, "--inputs", output, "--output", Out()}, 1),
+              HasSubstr("use --input NAME=FILE.npy"));
+}
+
+TEST(Run, MindsADTypeThatWeLackOnlyInATensorThatItUses) {
+  // Valid inputs, but for a tensor that the file gives another dtype.
+  const auto with_u16 = [](const std::string& name) {
+    Named inputs = Valid();
+    inputs[name] = zeros({2}, DType::kInt16);
+    std::string bytes = ReadFile(Inputs(inputs));
+    return WriteFile(name, bytes.replace(bytes.find("I16"), 1, "U"));
+  };
+  const std::string spare = with_u16("spare"), needed = with_u16("x");
+  const std::string index =
+      WriteFile("i.json", R"({"weight_map": {"x": "spare", "at": "x", "spare": "spare"}})");
+  for (const auto& [first, second] : {std::pair{spare, spare}, {index, index}, {needed, spare}}) {
+    Isotrace({"run", Lookup(), "--inputs", first, "--inputs", second, "--output", Out()});
+    EXPECT_TRUE(Near(Results().at("output_0"), Floats({8})));
+    std::filesystem::remove(Out());
+  }
+  EXPECT_THAT(
+      Isotrace({"run", Lookup(), "--inputs", spare, "--inputs", needed, "--output", Out()}, 1),
+      HasSubstr(needed + ": tensor x has the unsupported dtype U16; save it as f32"));
+}
+
 TEST(Run, GoesOnFromTheStateInAnEarlierOutput) {
   Words words = {"run", Accumulator(), "--inputs", Inputs({{"x", Floats({1})}}), "--output", Out()};
   Isotrace(words);

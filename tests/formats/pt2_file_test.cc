@@ -126,6 +126,42 @@ TEST(Pt2File, RecognisesOtherFiles) {
   EXPECT_ERROR(file(""), "empty");
 }
 
+// The entries of Views, with `folder` in place of their own.
+Entries Under(const std::string& folder) {
+  Entries moved;
+  for (const auto& [name, content] : Views().ToEntries()) moved[folder + name.substr(2)] = content;
+  return moved;
+}
+
+TEST(Pt2File, LoadsAnArchiveThatWasZippedAgain) {
+  const std::vector<Tensor> expected = Verified(LoadPt2(Views().Save())).Call({});
+  for (const std::string folder : {"", "outer/m/", "a/b c/m.pt2/"}) {
+    Entries entries = Under(folder);
+    for (const std::string& extra :
+         {"__MACOSX/" + folder + "._archive_format", "__MACOSX/" + folder + "models/._model.json",
+          folder + "models/._model.json", folder + "extra/archive_format", folder + ".DS_Store"}) {
+      entries[extra] = "other";
+    }
+    for (const bool deflate : {false, true})
+      EXPECT_TRUE(Near(Verified(LoadPt2(WriteZip(entries, deflate))).Call({}), expected)) << folder;
+  }
+}
+
+TEST(Pt2File, SaysWhatElseAZipHolds) {
+  const std::string inner = ReadFile(Views().Save());
+  for (const bool deflate : {false, true}) {
+    for (const char* name : {"m.pt2", "models/M.PT2"}) {
+      EXPECT_ERROR(LoadPt2(WriteZip({{name, inner}, {"x.npy", "data"}}, deflate)),
+                   "holds a .pt2 file; unpack it");
+    }
+    EXPECT_ERROR(LoadPt2(WriteZip({{"model.bin", inner}}, deflate)), "of other files; unpack it");
+  }
+  Entries two = Under("all/one/");
+  two.merge(Under("all/two/"));
+  EXPECT_ERROR(LoadPt2(WriteZip(two)), "several exports (all/one/, all/two/)");
+  EXPECT_ERROR(LoadPt2(WriteZip({{"m\\archive_format", "pt2"}})), "backslashes");
+}
+
 TEST(Pt2File, ACutArchiveIsAnError) {
   const std::string whole = ReadFile(Views().Save());
   for (size_t size = 2; size < whole.size(); size += 7) {

@@ -37,6 +37,12 @@ TEST(Shards, AreFilledInOrderAndReadBack) {
     EXPECT_TRUE(Near(read.tensors.at(name), tensor));
 }
 
+TEST(Shards, AnIndexMayBeNamedInUpperCase) {
+  const std::string index = TempPath("M.SAFETENSORS.INDEX.JSON");
+  ThrowIfError(SaveShardedSafetensors(index, Three(), 8));
+  EXPECT_TRUE(Near(ValueOrThrow(LoadSafetensors(index)).tensors.at("c"), Floats({3, 4, 5})));
+}
+
 TEST(Shards, NameWhatIsWrong) {
   ThrowIfError(SaveSafetensors(TempPath("one"), Three()));
   const auto load = [](const std::string& map) {
