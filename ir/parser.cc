@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
@@ -14,6 +16,15 @@
 
 namespace isotrace {
 namespace {
+
+constinit internal::CallOpener call_opener = nullptr;
+
+size_t ResultIndex(const Attr& index, std::string_view tuple, size_t results) {
+  if (index.is_none() || !index.is_static()) Fail("the index must be an integer");
+  if (index.integer() < 0 || std::cmp_greater_equal(index.integer(), results))
+    Fail(tuple, " is no tuple with a result ", index.integer());
+  return index.integer();
+}
 
 // Parses one `graph { ... }`. A subgraph has a parser, and names, of its own.
 class Parser {
@@ -66,7 +77,7 @@ class Parser {
   void CheckNewName(const Token& name) const {
     if (IsReservedWord(name.text))
       lexer_.FailAt(name, absl::StrCat(name.text, " cannot be a name"));
-    if (nodes_.contains(name.text))
+    if (nodes_.contains(name.text) || tuples_.contains(name.text))
       lexer_.FailAt(name, absl::StrCat(name.text, " is defined twice"));
   }
 
@@ -146,8 +157,17 @@ class Parser {
     }
   }
 
+  struct Arguments {
+    Nodes inputs;
+    Attrs attrs;
+    std::string_view tuple;  // The operand of a `getitem`, if it is one of `tuples_`.
+  };
+
   // Arguments come in schema order. Any may have its name, and optional ones may be left out.
-  void ParseArguments(const Op& op, Nodes& inputs, Attrs& attrs) {
+  Arguments ParseArguments(const Op& op) {
+    Nodes inputs;
+    Attrs attrs;
+    std::string_view tuple;
     auto param = op.params().begin();
     const auto skip_to = [&](std::string_view name) {
       for (; param != op.params().end() && param->name != name; ++param) {
@@ -173,6 +193,9 @@ class Parser {
       }
       if (param->kind == Param::Kind::kTensorList) {
         lexer_.ExpectList("[", "]", [&] { inputs.push_back(ParseOperand()); });
+      } else if (param->is_operand() && op == prim::getitem &&
+                 tuples_.contains(lexer_.Peek().text)) {
+        tuple = lexer_.Take().text;
       } else if (param->is_operand()) {
         inputs.push_back(ParseOperand());
       } else {
@@ -181,6 +204,7 @@ class Parser {
       ++param;
     });
     skip_to("");
+    return {std::move(inputs), std::move(attrs), tuple};
   }
 
   void ParseCall(const Token& name) {
@@ -191,29 +215,71 @@ class Parser {
       lexer_.FailAt(target, absl::StrCat("there is no op named ", target.text,
                                          "; an op from outside isotrace must be linked in"));
     }
-    Nodes inputs;
-    Attrs attrs;
-    ParseArguments(*op, inputs, attrs);
+    Arguments arguments = ParseArguments(*op);
+    std::optional<internal::OpenedCall> opened;
+    lexer_.At(target, [&] { opened = Open(*op, arguments); });
+    const Nodes calls = opened ? NameResults(name, target, *op, *std::move(opened))
+                               : Nodes{AddCall(name, target, *op, std::move(arguments))};
+    if (!lexer_.Accept("@")) return;
+    const Origin origin = {.scope = std::make_shared<std::string>(ParseString())};
+    for (Node* call : calls) graph_.SetOrigin(call, origin);
+  }
 
-    std::optional<Types> written;
-    if (lexer_.Accept(":")) {
-      written.emplace();
-      if (op->returns_tuple()) {
-        lexer_.ExpectList("(", ")", [&] { written->push_back(ParseType()); });
-      } else {
-        written->push_back(ParseType());
-      }
+  std::optional<Types> ParseWrittenTypes(const Op& op) {
+    if (!lexer_.Accept(":")) return std::nullopt;
+    Types written;
+    if (op.returns_tuple()) {
+      lexer_.ExpectList("(", ")", [&] { written.push_back(ParseType()); });
+    } else {
+      written.push_back(ParseType());
     }
-    Node* node = nullptr;
+    return written;
+  }
+
+  Node* AddCall(const Token& name, const Token& target, const Op& op, Arguments arguments) {
+    std::optional<Types> written = ParseWrittenTypes(op);
     lexer_.At(target, [&] {
-      Types types = CheckTypes(*op, inputs, attrs, std::move(written));
+      Types types = CheckTypes(op, arguments.inputs, arguments.attrs, std::move(written));
       limits::kNodes.Check(values_ += types.size());
-      node = graph_.AddTypedCall(*op, std::move(inputs), std::move(attrs), std::move(types),
-                                 name.text);
+      nodes_[name.text] = graph_.AddTypedCall(
+          op, std::move(arguments.inputs), std::move(arguments.attrs), std::move(types), name.text);
     });
-    nodes_[name.text] = node;
-    if (lexer_.Accept("@"))
-      graph_.SetOrigin(node, {.scope = std::make_shared<std::string>(ParseString())});
+    return nodes_[name.text];
+  }
+
+  // For a call that gets no node of its own: of an op that always opens, or a `getitem` of one.
+  std::optional<internal::OpenedCall> Open(const Op& op, const Arguments& arguments) {
+    if (!arguments.tuple.empty()) {
+      const Nodes& all = tuples_.at(arguments.tuple);
+      return {{.results = {all[ResultIndex(arguments.attrs[0], arguments.tuple, all.size())]}}};
+    }
+    if (call_opener == nullptr) return std::nullopt;
+    return call_opener(graph_, op, arguments.inputs, arguments.attrs);
+  }
+
+  // Returns the calls. In the written types, new names stand for the sizes that those read.
+  Nodes NameResults(const Token& name, const Token& target, const Op& op,
+                    internal::OpenedCall opened) {
+    for (const Node* call : opened.calls) {
+      values_ += call->types().size();
+      if (call->op().traits().binds_symbol)
+        unnamed_.push_back(call->type().number().integer().symbols().front());
+    }
+    const std::optional<Types> written = ParseWrittenTypes(op);
+    for (const Symbol& symbol : std::exchange(unnamed_, {}))
+      symbols_.emplace(symbol.name(), symbol);
+    lexer_.At(target, [&] {
+      limits::kNodes.Check(values_);
+      Types types;
+      for (const Node* result : opened.results) types.push_back(result->type());
+      if (written) CheckWritten(*written, types);
+    });
+    if (op.returns_tuple()) {
+      tuples_[name.text] = std::move(opened.results);
+    } else {
+      nodes_[name.text] = opened.results[0];
+    }
+    return std::move(opened.calls);
   }
 
   // The written types if there are any, and the shape rule's otherwise. What the rule requires
@@ -223,13 +289,9 @@ class Parser {
     if (op.traits().binds_symbol && written) return *std::move(written);
     Types types;
     if (op == prim::getitem) {
-      if (attrs[0].is_none() || !attrs[0].is_static()) Fail("the index must be an integer");
       const Types& all = inputs[0]->types();
-      const int64_t index = attrs[0].integer();
-      if (!inputs[0]->is_tuple() || index < 0 || index >= std::ssize(all)) {
-        Fail(inputs[0]->name(), " is no tuple with a result ", index);
-      }
-      types = {all[index]};
+      types = {
+          all[ResultIndex(attrs[0], inputs[0]->name(), inputs[0]->is_tuple() ? all.size() : 0)]};
     } else {
       OperandTypes operands;
       for (const Node* input : inputs) operands.push_back(input->type());
@@ -243,13 +305,16 @@ class Parser {
       }
       return types;
     }
-    if (written->size() != types.size()) Fail("the op gives ", types.size(), " results");
-    for (size_t i = 0; i < types.size(); ++i) {
-      if (!EqualTypes((*written)[i], types[i], graph_.sizes())) {
-        Fail("the op gives ", types[i], ", not ", (*written)[i]);
-      }
-    }
+    CheckWritten(*written, types);
     return *std::move(written);
+  }
+
+  void CheckWritten(const Types& written, const Types& types) const {
+    if (written.size() != types.size()) Fail("the op gives ", types.size(), " results");
+    for (size_t i = 0; i < types.size(); ++i) {
+      if (!EqualTypes(written[i], types[i], graph_.sizes()))
+        Fail("the op gives ", types[i], ", not ", written[i]);
+    }
   }
 
   Symbol DeclareSymbol(const Token& name, Range range) {
@@ -264,13 +329,21 @@ class Parser {
   // In types and guards a name is a symbol, declared by its first use.
   SymInt ResolveSymbol(const Token& name) {
     const auto found = symbols_.find(name.text);
-    return found != symbols_.end() ? found->second : DeclareSymbol(name, Range());
+    if (found != symbols_.end()) return found->second;
+    if (unnamed_.empty()) return DeclareSymbol(name, Range());
+    const Symbol symbol = unnamed_.front();
+    unnamed_.erase(unnamed_.begin());
+    return symbols_.emplace(name.text, symbol).first->second;
   }
 
   // In arguments it is a node that is a size, or else a symbol.
   SymInt ResolveNode(const Token& name) {
     const auto node = nodes_.find(name.text);
     if (node == nodes_.end()) {
+      if (tuples_.contains(name.text)) {
+        lexer_.FailAt(name, absl::StrCat(name.text, " has several results; take one with getitem(",
+                                         name.text, ", 0)"));
+      }
       if (!symbols_.contains(name.text))
         lexer_.FailAt(name, absl::StrCat(name.text, " is not defined"));
       return ResolveSymbol(name);
@@ -288,6 +361,10 @@ class Parser {
   Graph graph_;
   absl::flat_hash_map<std::string_view, Node*> nodes_;
   absl::flat_hash_map<std::string, Symbol> symbols_;
+  // The results of each opened call that has several.
+  absl::flat_hash_map<std::string_view, Nodes> tuples_;
+  // While the types of an opened call are read, its new symbols that they have yet to name.
+  std::vector<Symbol> unnamed_;
   std::function<SymInt(const Token&)> by_symbol_ = [this](const Token& name) {
     return ResolveSymbol(name);
   };
@@ -297,6 +374,8 @@ class Parser {
 };
 
 }  // namespace
+
+void internal::SetCallOpener(CallOpener opener) { call_opener = opener; }
 
 absl::StatusOr<Graph> ParseGraph(std::string_view text) {
   return Catch([&] {

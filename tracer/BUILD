@@ -13,6 +13,7 @@ isotrace_library(
     name = "tracer",
     visibility = ["//visibility:public"],
     deps = [
+        ":call_opener",
         ":control_flow",
         ":modes",
         ":ops",
@@ -166,6 +167,18 @@ isotrace_library(
         "//ir:type",
     ],
     # Composites register themselves, so that a parsed graph can name one that no code mentions.
+    alwayslink = True,
+)
+
+isotrace_library(
+    name = "call_opener",
+    srcs = ["call_opener.cc"],
+    implementation_deps = [
+        ":mode_stack",
+        "//ir",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+    # It registers itself with the parser.
     alwayslink = True,
 )
 
