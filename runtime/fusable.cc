@@ -34,7 +34,7 @@ std::optional<Opcode> PrimitiveOpcode(const Op& op) {
       {&prim::ne, kNe},           {&prim::lt, kLt},           {&prim::le, kLe},
       {&prim::gt, kGt},           {&prim::ge, kGe},           {&prim::logical_not, kIsZero},
       {&prim::logical_and, kAnd}, {&prim::logical_or, kOr},   {&prim::where, kWhere},
-      {&prim::to, kCopy},
+      {&prim::to, kCopy},         {&prim::signbit, kSignBit},
   });
   const auto found = table->find(&op);
   return found == table->end() ? std::nullopt : std::optional(found->second);

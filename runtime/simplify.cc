@@ -229,7 +229,7 @@ Node* MaskBeforeUnpooling(Rewriter& r, Node& node) {
   const Node& spread = *node.input(2);
   if (!spread.Calls(prim::max_pool_backward) || !HasOneUse(spread) || !mask.is_call() ||
       mask.op().traits().pointwise != Promotion::kCompare || mask.input(0) != spread.input(1) ||
-      !mask.input(1)->type().is_number()) {
+      !mask.inputs().back()->type().is_number()) {
     return nullptr;
   }
   Node* pooled = r.Call(prim::max_pool, {spread.input(1)}, spread.attrs());

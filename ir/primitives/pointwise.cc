@@ -42,6 +42,7 @@ Op Bitwise(std::string_view name) {
 ISOTRACE_EARLY const Op neg = Unary("neg", kNumeric);
 ISOTRACE_EARLY const Op abs = Unary("abs", kNumeric);
 ISOTRACE_EARLY const Op sign = Unary("sign", kCommon);
+ISOTRACE_EARLY const Op signbit = Unary("signbit", kCompare);
 ISOTRACE_EARLY const Op floor = Unary("floor", kNumeric);
 ISOTRACE_EARLY const Op ceil = Unary("ceil", kNumeric);
 ISOTRACE_EARLY const Op detach = Unary("detach", kCommon);

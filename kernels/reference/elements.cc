@@ -12,7 +12,7 @@ float FromBFloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} <
 
 // Rounds to nearest, and a tie to even.
 uint16_t ToBFloat16(float value) {
-  if (std::isnan(value)) return 0x7fc0;
+  if (std::isnan(value)) return std::signbit(value) ? 0xffc0 : 0x7fc0;
   const auto bits = std::bit_cast<uint32_t>(value);
   return static_cast<uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
 }

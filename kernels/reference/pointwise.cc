@@ -137,6 +137,7 @@ Family PointwiseKernels() {
       {&prim::abs, Either<[](double a) { return std::abs(a); },
                           [](int64_t a) { return a < 0 ? Negate(a) : a; }>},
       {&prim::sign, Either<kSign>},
+      {&prim::signbit, Either<[](auto a) { return std::signbit(a); }>},
       {&prim::floor, Either<[](double a) { return std::floor(a); }, kIdentity>},
       {&prim::ceil, Either<[](double a) { return std::ceil(a); }, kIdentity>},
       {&prim::detach, Either<kIdentity>},

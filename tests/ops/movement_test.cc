@@ -64,8 +64,8 @@ TEST(Movement, RepeatInterleave) {
   };
   EXPECT_TRUE(Gives(all, {Ints({5, 6, 7, 8}), Ints({0, 2, 1, 0})},
                     {Ints({5, 5, 6, 6, 7, 7, 8, 8}), Ints({6, 6, 7}), Ints({6, 6, 7}), Ints({})}));
-  EXPECT_FAILS(repeat_interleave(Ints({5, 6}), Ints({3, -1})), "index -1 is out of range");
-  EXPECT_FAILS(repeat_interleave(Ints({5, 6}), Ints({1, 1}), 0, 3), "out of range");
+  EXPECT_FAILS(repeat_interleave(Ints({5, 6}), Ints({3, -1})), "must not be negative");
+  EXPECT_FAILS(repeat_interleave(Ints({5, 6}), Ints({1, 1}), 0, 3), "add up to output_size");
 }
 
 TEST(Slicing, WindowsStridesAndDiagonals) {
@@ -133,7 +133,7 @@ TEST(Indexing, Writing) {
              Ints({0, 1, 10, 20}, {2, 2}), Ints({0, 7, 2, 7}, {2, 2}), Ints({0, 1, 7, 7}, {2, 2}),
              Ints({10, 1, 20, 30}, {2, 2}), Ints({1, 0, 1, 3, 2, 3}, {2, 3})}));
   EXPECT_TRUE(Near(masked_scatter(Ints({4}), Bools({0}), Ints({})), Ints({4})));
-  EXPECT_FAILS(masked_scatter(Ints({4, 5}), Bools({1}), Ints({1})), "out of range");
+  EXPECT_FAILS(masked_scatter(Ints({4, 5}), Bools({1}), Ints({1})), "fewer elements than the mask");
 }
 
 TEST(Indexing, ScatterReduces) {

@@ -99,6 +99,29 @@ TEST(Pointwise, SpecialValues) {
   EXPECT_TRUE(Near(isfinite(Ints({kGreatest})), Bools({1})));
 }
 
+TEST(Pointwise, ANanHasASign) {
+  const auto all = [](In in) {
+    const Tensor &x = in[0], one = ones_like(x);
+    return List{signbit(x),
+                copysign(one, x),
+                signbit(copysign(x, -x)),
+                signbit(flip(flip(x, 0), 0)),
+                copysign(one, -kNan),
+                copysign(one, kNan)};
+  };
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const int64_t copies : {1, 25}) {
+      const Tensor x = to(repeat(Floats({-kNan, kNan, -0.0}), {copies}), dtype);
+      const Tensor negative = repeat(Bools({1, 0, 1}), {copies}), one = ones_like(x);
+      EXPECT_TRUE(
+          Gives(all, {x}, {negative, where(negative, -one, one), !negative, negative, -one, one}))
+          << dtype;
+    }
+  }
+  EXPECT_TRUE(Gives([](In in) { return List{signbit(in[0]), signbit(in[1])}; },
+                    {Ints({kLeast, 0, 1}), Bools({0, 1})}, {Bools({1, 0, 0}), Bools({0, 0})}));
+}
+
 TEST(Pointwise, ScaledFormsKeepTheOperandsDtype) {
   const Tensor small = to(Ints({100, -3}), DType::kInt8);
   EXPECT_TRUE(Gives(

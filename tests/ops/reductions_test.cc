@@ -1,7 +1,9 @@
 // Reductions, ordering, products, factories and random draws, against values worked out by hand.
 #include <cmath>
+#include <utility>
 
 #include "isotrace/tests/ops/paths.h"
+#include "isotrace/tracer/transforms.h"
 
 namespace isotrace {
 namespace {
@@ -28,6 +30,65 @@ TEST(Reductions, SpreadsAndNorms) {
   EXPECT_TRUE(Gives(all, {Floats({3, -4})},
                     {Floats({49.0 / 3, 3.5, kInf, 5, 7, 2, std::cbrt(91.0F), 12.0 / 7, 4, 3})}));
   EXPECT_FAILS(linalg_vector_norm(Ints({1})), "floating dtype");
+}
+
+TEST(Reductions, SpreadsOverflowOnlyWhereTheirResultsDo) {
+  const auto spreads = [](In in) {
+    const Tensor &x = in[0], columns = transpose(x, 0, 1);
+    return List{isotrace::std(x, 1, 0), isotrace::std(columns, 0, 0), var(x, 1, 0),
+                var(columns, 0, 0)};
+  };
+  const Tensor rows = Floats(
+      {1e20, -1e20, 8e37, 8e37, 3e38, -3e38, 1e19, -1e19, 1e8, 1e8 + 8, 1, 4, 1, kInf}, {7, 2});
+  const Tensor roots = Floats({1e20, 0, 3e38, 1e19, 4, 1.5, kNan});
+  const Tensor squares = Floats({kInf, 0, kInf, 1e38, 16, 2.25, kNan});
+  for (const int64_t copies : {1, 7, 150}) {
+    EXPECT_TRUE(Gives(spreads, {repeat(rows, {1, copies})}, {roots, roots, squares, squares}, 2e-6))
+        << copies;
+  }
+
+  const auto whole = [](In in) { return List{isotrace::std(in[0]), var(in[0])}; };
+  EXPECT_TRUE(Gives(whole, {Floats({1e20, -1e20}, {1, 2})},
+                    {Floats({1.4142136e20}, {}), Floats({kInf}, {})}));
+  for (const auto& [dtype, huge] : {std::pair{DType::kFloat16, 6e4},
+                                    {DType::kBFloat16, 8e37},
+                                    {DType::kFloat32, 8e37},
+                                    {DType::kFloat64, 1e308}}) {
+    const Tensor size = full({}, huge, dtype), zero = zeros({}, dtype);
+    EXPECT_TRUE(Gives(whole, {expand(size, {3, 1001})}, {zero, zero})) << dtype;
+    EXPECT_TRUE(Gives(whole, {stack({size, -size, zero})}, {size, full({}, kInf, dtype)})) << dtype;
+  }
+}
+
+TEST(Reductions, TheDeviationOfTinyValuesDoesNotVanish) {
+  const auto relative = [](In in) {
+    return List{isotrace::std(in[0] * in[1], 1, 0) / flatten(in[1])};
+  };
+  EXPECT_TRUE(Gives(relative,
+                    {repeat(Floats({1, -1}), {10}), Floats({1e-22, 1e-30, 0x1p-140}, {3, 1})},
+                    {ones({3})}));
+}
+
+TEST(Reductions, SpreadsKeepTheirDerivativesAtEveryScale) {
+  const auto slopes = [](In in) {
+    const Tensor x = in[0] * in[1];
+    return List{Grad([](const Tensor& v) { return isotrace::std(v); })(x)};
+  };
+  for (const float scale : {1e-30F, 1.0F, 1e20F}) {
+    EXPECT_TRUE(Gives(slopes, {Floats({1, 0, -1}), Floats({scale})}, {Floats({0.5, 0, -0.5})}));
+  }
+  for (const float scale : {1e-30F, 1.0F, 1e18F}) {
+    const Tensor slope = Grad([](const Tensor& v) { return var(v); })(Floats({scale, 0, -scale}));
+    EXPECT_TRUE(Near(slope / scale, Floats({1, 0, -1})));
+  }
+}
+
+TEST(Reductions, TheNormOfOneElementIsItsMagnitude) {
+  const auto norms = [](In in) {
+    const Tensor x = unsqueeze(in[0], 1);
+    return List{linalg_vector_norm(x, 2, 1) / in[0], linalg_vector_norm(x, -3, 1) / in[0]};
+  };
+  EXPECT_TRUE(Gives(norms, {Floats({-1e20, 1e-30})}, {Floats({-1, 1}), Floats({-1, 1})}));
 }
 
 TEST(Reductions, ExtremaTakeTheFirstNanOrTheFirstOfATie) {
@@ -138,7 +199,7 @@ TEST(Grouping, Counts) {
       Gives(all, {Floats({0, 1, 2, 3}), Ints({3, 0, 3, 1})},
             {Floats({1, 2}), Floats({1, 1, 2}), Ints({1, 1, 0, 2}), Floats({1, 3, 0, 2, 0})}));
   EXPECT_TRUE(Near(histc(Floats({4, 4}), 3), Floats({0, 2, 0})));
-  EXPECT_FAILS(bincount(Ints({2, -1})), "index -1 is out of range");
+  EXPECT_FAILS(bincount(Ints({2, -1})), "cannot count a negative value");
 }
 
 TEST(Grouping, EachGroupOfRowsHasItsMatrix) {
@@ -166,6 +227,27 @@ TEST(Products, WithAnAddend) {
   EXPECT_FAILS(bmm(ones({1, 2, 2}), ones({3, 2, 2})), "batch sizes");
   EXPECT_FAILS(mm(ones({2}), ones({2, 2})), "ranks of 2 and 2");
   EXPECT_FAILS(addmm(ones({2, 1, 1}), ones({1, 1}), ones({1, 1})), "the sum and the product");
+}
+
+// The values are those of PyTorch 2.14.
+TEST(Products, AnAlphaOfZeroHidesNanWhereItDoesInATen) {
+  const auto all = [](In in) {
+    const Tensor &x = in[0], &m = in[1], batch = unsqueeze(m, 0);
+    return List{addmm(x, m, m, 1, 0), addmm(m, m, m, 0, 0.0), addmv(x, m, select(m, 0, 0), 3, 0),
+                baddbmm(x, batch, batch, 1, 0)};
+  };
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kFloat16}) {
+    for (const int64_t n : {1, 8}) {
+      const double nan = dtype == DType::kFloat16 ? kNan : 0;
+      EXPECT_TRUE(
+          Gives(all, {ones({1}, dtype), full({n, n}, kNan, dtype)},
+                {full({n, n}, 1 + nan, dtype), full({n, n}, nan, dtype), full({n}, 3 + nan, dtype),
+                 full({1, n, n}, n == 1 ? kNan : 1 + nan, dtype)}))
+          << dtype << n;
+    }
+  }
+  const Tensor one = ones({1, 1}), nan = full({1, 1}, kNan);
+  EXPECT_TRUE(Near({addmm(one, nan, one, 1, 1e-60), addmm(nan, one, one, 1e-60)}, {one, one}));
 }
 
 TEST(Products, OpenToWhatTheCompilerFuses) {

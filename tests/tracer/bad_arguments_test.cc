@@ -223,19 +223,14 @@ TEST(BadArguments, EinsumTakesThousandsOfOperands) {
 TEST(BadArguments, MultinomialRefusesWhatIsNoDistribution) {
   for (const bool replacement : {false, true}) {
     for (const float bad : {-1.0F, std::nanf(""), HUGE_VALF}) {
-      EXPECT_FAILS(multinomial(Floats({1, 1, 3, bad}, {2, 2}), 1, replacement), "multinomial",
-                   "out of range");
+      EXPECT_FAILS(multinomial(Floats({1, 1, 3, bad}, {2, 2}), 1, replacement),
+                   "the weights of multinomial must be finite");
     }
-    EXPECT_FAILS(multinomial(Floats({0, 0}), 1, replacement), "multinomial", "out of range");
+    EXPECT_FAILS(multinomial(Floats({0, 0}), 1, replacement),
+                 "the weights of multinomial has too few");
     EXPECT_TRUE(Near(multinomial(Floats({-0.0F, 2, 0}), 1, replacement), Ints({1})));
   }
-  EXPECT_FAILS(multinomial(Floats({0, 2, 0}), 2), "multinomial", "out of range");
-}
-
-TEST(BadArguments, TheSignOfANanCountsAsPositive) {
-  const Tensor x = Floats({-std::nanf(""), std::nanf(""), -0.0F});
-  EXPECT_TRUE(Near(signbit(x), Ints({0, 0, 1}) == 1));
-  EXPECT_TRUE(Near(copysign(2, x), Floats({2, 2, -2})));
+  EXPECT_FAILS(multinomial(Floats({0, 2, 0}), 2), "the weights of multinomial has too few");
 }
 
 }  // namespace

@@ -172,9 +172,9 @@ std::vector<Case> PrimitiveCases() {
   const auto add = [&](Example (*make)(const Op&, Draw&), std::initializer_list<const Op*> ops) {
     for (const Op* op : ops) cases.push_back(Of(*op, make));
   };
-  add(Unary,
-      {&prim::neg, &prim::abs, &prim::sign, &prim::floor, &prim::ceil, &prim::exp, &prim::expm1,
-       &prim::sin, &prim::cos, &prim::tanh, &prim::sigmoid, &prim::erf, &prim::logical_not});
+  add(Unary, {&prim::neg, &prim::abs, &prim::sign, &prim::signbit, &prim::floor, &prim::ceil,
+              &prim::exp, &prim::expm1, &prim::sin, &prim::cos, &prim::tanh, &prim::sigmoid,
+              &prim::erf, &prim::logical_not});
   add(Positive, {&prim::log, &prim::log1p, &prim::log2, &prim::log10, &prim::sqrt, &prim::rsqrt});
   add(Binary,
       {&prim::add, &prim::sub, &prim::mul, &prim::div, &prim::floor_divide, &prim::remainder,

@@ -16,7 +16,9 @@ constexpr std::string_view kIntroduction = R"(# Ops
 `tools/bazel run //tools/op_table > docs/ops.md` generates this page from the registry.
 
 These are the ops that modes see and graphs hold. A **primitive** has a shape rule, and a kernel
-unless it is structural. A **composite** is [defined by other ops](extending.md). Some
+unless it is structural. A **composite** is [defined by other ops](extending.md). The one
+**custom** op, `require`, has its own kernel: it gives back its condition, and fails with its message
+if any of that is false. Ops such as `multinomial` refuse bad data with it. Some
 [op functions](tracing.md#op-functions) only call others, and have no row.
 [Schemas](extending.md#schemas) give the arguments in the order of the text form.
 
@@ -27,11 +29,16 @@ unless it is structural. A **composite** is [defined by other ops](extending.md)
 | effect | Two calls may differ, so none is merged, folded, dropped or reordered |
 | binds a symbol | The result is [a size that depends on data](shapes.md#sizes-that-depend-on-data) |
 | structural | Whoever runs the graph carries it out |
-| always opens | Only function-level modes see it, and no graph holds it |
+| always opens | Only function-level modes see it, and no graph holds it: [in text](graphs.md#the-text-form) it stands for its calls |
 
 | Schema | Kind | Traits |
 |---|---|---|
 )";
+
+std::string_view Describe(Op::Kind kind) {
+  if (kind == Op::Kind::kCustom) return "custom";
+  return kind == Op::Kind::kComposite ? "composite" : "primitive";
+}
 
 std::string_view Describe(Promotion promotion) {
   switch (promotion) {
@@ -73,8 +80,8 @@ std::string TraitsOf(const Op& op) {
 int main() {
   std::cout << isotrace::kIntroduction;
   for (const isotrace::Op* op : isotrace::Op::All()) {
-    std::cout << "| `" << op->schema() << "` | " << (op->is_composite() ? "composite" : "primitive")
-              << " | " << isotrace::TraitsOf(*op) << " |\n";
+    std::cout << "| `" << op->schema() << "` | " << isotrace::Describe(op->kind()) << " | "
+              << isotrace::TraitsOf(*op) << " |\n";
   }
   return std::cout.flush() ? 0 : 1;
 }

@@ -13,16 +13,19 @@ namespace isotrace {
 namespace {
 
 using internal::AtLeastVector;
+using internal::Checked;
 using internal::ExpandTo;
 using internal::InRankOf;
 using internal::Limits;
 using internal::Widen;
 
-// Scattering, unlike comparing, refuses a class out of range.
 Tensor OneHot(const Tensor& indices, const SymInt& classes) {
   Shape shape = indices.shape();
   shape.push_back(classes);
-  return scatter(zeros(shape, DType::kInt64), -1, unsqueeze(indices, -1), 1);
+  const Tensor wide = to(indices, DType::kInt64);
+  const Tensor known = Checked(indices, wide >= 0 && wide < classes,
+                               "each class of one_hot must be at least 0 and below num_classes");
+  return scatter(zeros(shape, DType::kInt64), -1, unsqueeze(known, -1), 1);
 }
 
 Tensor Nonzero(const Tensor& x) {
@@ -48,7 +51,10 @@ Tensor MaskedScatter(const Tensor& x, const Tensor& mask, const Tensor& source) 
   const Shape shape = MaskedShape(x, mask);
   const Tensor flat = flatten(ExpandTo(mask, shape));
   const Tensor padded = cat({zeros({1}, x.dtype()), flatten(source)});
-  return where(mask, reshape(index_select(padded, 0, cumsum(flat, 0) * flat), shape), x);
+  const Tensor ranks =
+      Checked(cumsum(flat, 0) * flat, sum(flat) <= source.numel(),
+              "the source of masked_scatter has fewer elements than the mask selects");
+  return where(mask, reshape(index_select(padded, 0, ranks), shape), x);
 }
 
 // The part of `source` that a scatter reads.

@@ -12,6 +12,7 @@
 namespace isotrace {
 namespace {
 
+using internal::Checked;
 using internal::DimRange;
 using internal::ExpandTo;
 using internal::PermuteTo;
@@ -147,11 +148,15 @@ Tensor RepeatInterleave(const Tensor& given, const Tensor& repeats, std::optiona
   const Tensor x = along ? given : flatten(given);
   const int64_t dim = along.value_or(0);
   if (repeats.type().is_number()) return RepeatEach(x, repeats.type().number().integer(), dim);
-  const Tensor counts = ExpandTo(to(repeats, DType::kInt64), {x.size(dim)});
-  const Tensor lengths = maximum(counts, 0);
-  const SymInt total = output_size ? *output_size : item(sum(lengths), {});
-  // Marks where each run ends. A negative count is passed on as an index, and so refused.
-  const Tensor ends = where(counts < 0, counts, cumsum(lengths, 0));
+  Tensor counts = ExpandTo(to(repeats, DType::kInt64), {x.size(dim)});
+  counts = Checked(counts, counts >= 0, "the counts of repeat_interleave must not be negative");
+  if (output_size) {
+    counts = Checked(counts, sum(counts) == *output_size,
+                     "the counts of repeat_interleave must add up to output_size");
+  }
+  const SymInt total = output_size ? *output_size : item(sum(counts), {});
+  // Marks where each run ends.
+  const Tensor ends = cumsum(counts, 0);
   const Tensor marks = index_add(zeros({total + 1}, DType::kInt64), 0, ends, ones_like(ends));
   return index_select(x, dim, narrow(cumsum(marks, 0), 0, 0, total));
 }

@@ -144,8 +144,6 @@ Tensor Clamp(const Tensor& given, const Tensor& min, const Tensor& max) {
   return to(x, dtype);
 }
 
-Tensor SignBit(const Tensor& x) { return x < 0 || 1 / x < 0; }
-
 Tensor CopySign(const Tensor& magnitude, const Tensor& sign) {
   const Tensor size = abs(to(magnitude, FloatingType({magnitude, sign})));
   return where(signbit(sign), -size, size);
@@ -181,7 +179,6 @@ ISOTRACE_EARLY const CompositeOp
 ISOTRACE_EARLY const CompositeOp kMaskedFill("masked_fill(Tensor self, Tensor mask, Tensor value)",
                                              MaskedFill);
 ISOTRACE_EARLY const CompositeOp kClamp("clamp(Tensor self, Tensor? min, Tensor? max)", Clamp);
-ISOTRACE_EARLY const CompositeOp kSignBit("signbit(Tensor self)", SignBit);
 ISOTRACE_EARLY const CompositeOp kCopySign("copysign(Tensor self, Tensor other)", CopySign);
 
 }  // namespace
@@ -282,7 +279,7 @@ Tensor clamp(const Operand& x, const Operand& min, const Operand& max) {
   return Apply(kClamp, x, min, max);
 }
 
-Tensor signbit(const Operand& x) { return Apply(kSignBit, x); }
+Tensor signbit(const Operand& x) { return Apply(prim::signbit, x); }
 Tensor copysign(const Operand& magnitude, const Operand& sign) {
   return Apply(kCopySign, magnitude, sign);
 }

@@ -31,6 +31,20 @@ Tensor Times(const Tensor& x, const Scalar& factor) {
   return x * (IsFloating(x.dtype()) ? number : to(number, x.dtype()));
 }
 
+// Whether `factor` is 0 once it is rounded for arithmetic on `x`.
+bool IsZeroFor(const Tensor& x, const Scalar& factor) {
+  if (!factor.is_constant()) return false;
+  const double value = factor.ToDouble();
+  return x.dtype() == DType::kFloat64 ? value == 0 : static_cast<float>(value) == 0;
+}
+
+// Whether ATen leaves the product to BLAS, which does not read the factors if alpha is 0. Its own
+// loops, for 16-bit floats and for batches of small matrices, let their NaN through.
+bool GoesToBlas(const Tensor& a, const Tensor& b) {
+  return ByteSize(a.dtype()) > 2 &&
+         (a.dim() < 3 || !IsKnown(a.size(1) * a.size(2) * b.size(2) < 400));
+}
+
 template <int64_t kLeft, int64_t kRight>
 Tensor AddProduct(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta,
                   const Scalar& alpha) {
@@ -40,7 +54,8 @@ Tensor AddProduct(const Tensor& x, const Tensor& a, const Tensor& b, const Scala
   Tensor result = Times(Product<kLeft, kRight>(Widen(a, dtype), Widen(b, dtype)), alpha);
   ExpectEqual(BroadcastShapes(result.shape(), x.shape()), result.shape(),
               "the shapes of the sum and the product");
-  if (!IsNumber(Tensor::Number(beta), 0)) result += Times(Widen(x, dtype), beta);
+  if (IsZeroFor(x, alpha) && GoesToBlas(a, b)) result = zeros_like(result);
+  if (!IsZeroFor(x, beta)) result += Times(Widen(x, dtype), beta);
   return to(result, dtype);
 }
 

@@ -6,9 +6,12 @@
 #include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace {
 namespace {
+
+using internal::Checked;
 
 constexpr CompositeTraits kDraws = {.has_effect = true};
 
@@ -63,16 +66,17 @@ Tensor Draws(const Tensor& weights, const SymInt& count, bool replacement) {
   return searchsorted(totals, (1 - rand(shape, DType::kFloat64)) * total);
 }
 
-// A row that is no distribution, or has too few weights above 0, gives an index of -1 to refuse.
 Tensor Multinomial(const Tensor& given, const SymInt& count, bool replacement) {
   ExpectFloating(given.type());
   if (given.dim() != 1 && given.dim() != 2) Fail("the weights need 1 or 2 dimensions");
-  const Tensor weights = to(detach(given), DType::kFloat64);
-  const Tensor draws = Draws(weights, count, replacement);
-  const Tensor valid = all(weights >= 0, -1, true) && isfinite(sum(weights, -1, true)) &&
-                       gather(weights, -1, draws) > 0;
-  const Tensor checked = flatten(where(valid, draws, -1));
-  return reshape(index_select(arange(weights.size(-1)), 0, checked), draws.shape());
+  Tensor weights = to(detach(given), DType::kFloat64);
+  weights = Checked(weights, weights >= 0 && isfinite(sum(weights, -1, true)),
+                    "the weights of multinomial must be finite, and not negative or NaN");
+  const SymInt needed = replacement ? sym_min(count, 1) : count;
+  weights = Checked(weights, sum(weights > 0, -1, true) >= needed,
+                    "a row of the weights of multinomial has too few above 0: it needs one, or "
+                    "without replacement one for each sample");
+  return Draws(weights, count, replacement);
 }
 
 ISOTRACE_EARLY const CompositeOp kRandperm("randperm(SymInt n)", Randperm, kDraws);

@@ -60,15 +60,41 @@ Tensor Mean(const Tensor& x, const Dims& dims, bool keepdim) {
   return to(sum(to(x, Accumulator(x)), dims, keepdim) / ReducedCount(x, dims), x.dtype());
 }
 
-Tensor Var(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
-  ExpectFloating(x.type());
-  const Tensor wide = to(x, Accumulator(x));
-  const Tensor total = sum(square(wide - mean(wide, dims, true)), dims, keepdim);
+// The variance is `scaled * unit * unit`, in at least f32.
+struct Spread {
+  Tensor scaled, unit;
+};
+
+// No step overflows unless the result does. With `magnifies`, neither do tiny squares vanish.
+Spread SpreadOf(const Tensor& given, const Dims& dims, const Scalar& correction, bool keepdim,
+                bool magnifies) {
+  ExpectFloating(given.type());
+  const Tensor x = to(given, Accumulator(given));
+  const DimList along = dims;
+  // Measured from its first element, a constant row is exactly 0, however its mean would round.
+  // The sum lets a row be empty, and the difference of two halves cannot overflow.
+  Tensor first = detach(x);
+  for (const int64_t dim : ReducedDims(dims, x.dim())) first = slice(first, dim, 0, 1);
+  const Tensor halves = x * 0.5 - sum(first, along, true) * 0.5;
+  // Ordinary values are left alone, since dividing rounds them.
+  const Tensor size = mean(abs(detach(halves)), along, true);
+  const double most = internal::Limits(x.dtype()).second.ToDouble() / 4;
+  Tensor scale = where(size > 0x1p30, minimum(size, most), 1);
+  if (magnifies) scale = where(size < 0x1p-30, maximum(size, 1 / most), scale);
+  const Tensor scaled = halves / scale;
+  const Tensor total = sum(square(scaled - mean(scaled, along, true)), along, keepdim);
+
   const SymInt count = ReducedCount(x, dims);
   const Tensor freedom = IsFloating(correction.dtype())
-                             ? maximum(full({}, count, wide.dtype()) - correction, 0)
+                             ? maximum(full({}, count, x.dtype()) - correction, 0)
                              : Tensor::Number(sym_max(count - correction.integer(), 0));
-  return to(total / freedom, x.dtype());
+  return {total / freedom, ReshapeTo(scale * 2, total.shape())};
+}
+
+Tensor Var(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
+  // A variance vanishes along with the squares, and magnifying would lose its derivative too.
+  const auto [scaled, unit] = SpreadOf(x, dims, correction, keepdim, /*magnifies=*/false);
+  return to(scaled * unit * unit, x.dtype());
 }
 
 // `root(total)`, with the derivative of 0 at 0 that a norm is given.
@@ -78,13 +104,14 @@ Tensor FlatAtZero(const Tensor& total, Root root) {
 }
 
 Tensor Std(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
-  ExpectFloating(x.type());
-  return to(FlatAtZero(var(to(x, Accumulator(x)), dims, correction, keepdim), sqrt), x.dtype());
+  const auto [scaled, unit] = SpreadOf(x, dims, correction, keepdim, /*magnifies=*/true);
+  return to(FlatAtZero(scaled, sqrt) * unit, x.dtype());
 }
 
 Tensor WideNorm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
   if (ord == 0) return sum(x != 0, dims, keepdim);
-  if (ord == 1) return sum(abs(x), dims, keepdim);
+  // The norm of one element needs no power, which could overflow.
+  if (ord == 1 || ReducedCount(x, dims).Is(1)) return sum(abs(x), dims, keepdim);
   if (ord == 2) return FlatAtZero(sum(x * x, dims, keepdim), sqrt);
   if (std::isinf(ord)) return ord > 0 ? amax(abs(x), dims, keepdim) : amin(abs(x), dims, keepdim);
   const auto root = [&](const Tensor& total) { return pow(total, 1 / ord); };

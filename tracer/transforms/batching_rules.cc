@@ -215,7 +215,7 @@ void AddBatchingRules(RuleTable& table) {
       {&prim::convolution, &prim::convolution_backward_input, &prim::convolution_backward_weight});
   add(Pool, {&prim::avg_pool, &prim::avg_pool_backward, &prim::max_pool, &prim::max_pool_backward,
              &prim::max_pool_select});
-  add(VmapOverLeadingDimension, {&prim::uniform});
+  add(VmapOverLeadingDimension, {&prim::uniform, &Op::Named("require")});
   add(LoopOverBatch, {&prim::nonzero_static});
   add(Item, {&prim::item});
   table[&prim::sym_size].batched_call = SymSize;

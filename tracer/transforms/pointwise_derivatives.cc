@@ -113,9 +113,9 @@ void AddPointwiseDerivatives(RuleTable& table) {
   Add(table, prim::where,
       {nullptr, [](P p) { return where(p.a, p.t, 0); }, [](P p) { return where(p.a, 0, p.t); }});
 
-  for (const Op* op : {&prim::detach, &prim::sign, &prim::floor, &prim::ceil, &prim::floor_divide,
-                       &prim::eq, &prim::ne, &prim::lt, &prim::le, &prim::gt, &prim::ge,
-                       &prim::logical_not, &prim::logical_and, &prim::logical_or,
+  for (const Op* op : {&prim::detach, &prim::sign, &prim::signbit, &prim::floor, &prim::ceil,
+                       &prim::floor_divide, &prim::eq, &prim::ne, &prim::lt, &prim::le, &prim::gt,
+                       &prim::ge, &prim::logical_not, &prim::logical_and, &prim::logical_or,
                        &prim::bitwise_and, &prim::bitwise_or, &prim::bitwise_xor, &prim::fold_in}) {
     table[op].zero_derivative = true;
   }

@@ -108,7 +108,7 @@ TEST(Embeddings, Bags) {
       embedding_renorm(table, Ints({0, 3}), 0.5),
       Floats({0.482142, -0.132436, -0.919329, 0.508662, 0.788252, -0.711785, -0.285931, 0.410175},
              {4, 2})));
-  EXPECT_FAILS(embedding_bag(table, ids, Ints({0, 7})), "7");
+  EXPECT_FAILS(embedding_bag(table, ids, Ints({0, 7})), "the offsets of embedding_bag");
   EXPECT_FAILS(embedding_bag(table, ids, offsets, "max", Wave({5})), "per_sample_weights");
 }
 

@@ -65,8 +65,11 @@ Tensor EmbeddingBag(const Tensor& weight, const Tensor& indices, const Tensor& o
   const SymInt count = indices.size(0), bags = offsets.size(0) - (include_last_offset ? 1 : 0);
   if (!Expect(bags >= 0)) Fail("include_last_offset needs an offset");
 
+  const Tensor starts =
+      internal::Checked(offsets, offsets >= 0 && offsets <= count,
+                        "the offsets of embedding_bag must be from 0 to the number of indices");
   // What belongs to no bag goes to one more, which is dropped.
-  Tensor bag = cumsum(narrow(Occurrences(offsets, count + 1), 0, 0, count), 0) - 1;
+  Tensor bag = cumsum(narrow(Occurrences(starts, count + 1), 0, 0, count), 0) - 1;
   bag = where(bag < 0 || indices == padding_idx, bags, bag);
   Tensor rows = nn::Widen(embedding(weight, indices, -1, scale_grad));
   if (scales.defined()) rows *= unsqueeze(scales, 1);

@@ -174,7 +174,13 @@ Tensors UpdateStatistics(const Tensor& x, const Tensor& centre, const Tensor& va
     return to(Widen(running) * (1 - momentum) + detach(seen) * momentum, running.dtype());
   };
   const Tensor wide = Widen(x);
-  const Tensor spread = per_example ? mean(var(wide, SpatialDims(x)), 0) : var(wide, AllBut(x, 1));
+  // These are the steps of Standardize, for a compiler to merge, and not the safer ones of `var`.
+  const Dims dims = per_example ? SpatialDims(x) : AllBut(x, 1);
+  const Tensor centred = wide - mean(wide, dims, true);
+  SymInt count = 1;
+  for (const int64_t dim : dims) count *= x.size(dim);
+  Tensor spread = sum(centred * centred, dims) / sym_max(count - 1, 0);
+  if (per_example) spread = mean(spread, 0);
   return {blend(centre, mean(wide, AllBut(x, 1))), blend(variance, spread)};
 }
 
