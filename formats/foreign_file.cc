@@ -87,7 +87,7 @@ std::string EntryNames(std::string_view bytes) {
 
 std::string_view DescribeZip(std::string_view bytes) {
   const std::string names = absl::AsciiStrToLower(EntryNames(bytes));
-  if (names.empty()) return "a zip archive that is cut off";
+  if (names.empty()) return "a zip archive that is cut off, such as part of a torch.save file";
   for (const Signature& signature : kZipSignatures) {
     if (absl::StrContains(names, signature.mark)) return signature.description;
   }
