@@ -31,16 +31,48 @@ isotrace_library(
 )
 
 isotrace_library(
+    name = "open_mp",
+    srcs = ["open_mp.cc"],
+    hdrs = ["open_mp.h"],
+    linkopts = ["-ldl"],
+    deps = ["@com_google_absl//absl/strings"],
+)
+
+isotrace_library(
+    name = "cpus",
+    srcs = ["cpus.cc"],
+    hdrs = ["cpus.h"],
+    visibility = ["//tests/kernels:__subpackages__"],
+    deps = [
+        ":open_mp",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    linkopts = ["-pthread"],
+    deps = [
+        ":cpus",
+        "//ir:error",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+isotrace_library(
     name = "parallel",
     srcs = ["parallel.cc"],
     hdrs = ["parallel.h"],
-    linkopts = ["-l:libgomp.so.1"],
-    visibility = ["//:internal"],
-    deps = [
-        "@com_google_absl//absl/algorithm:container",
-        "@com_google_absl//absl/functional:function_ref",
-        "@com_google_absl//absl/strings",
+    implementation_deps = [
+        ":cpus",
+        ":open_mp",
+        ":thread_pool",
     ],
+    visibility = ["//:internal"],
+    deps = ["@com_google_absl//absl/functional:function_ref"],
 )
 
 # Each further instruction set would be compiled again for no gain in f32, and the kernels keep
@@ -88,6 +120,12 @@ isotrace_library(
     name = "onednn",
     srcs = glob(["onednn/*.cc"]),
     hdrs = glob(["onednn/*.h"]),
+    implementation_deps = [
+        ":parallel",
+        ":thread_pool",
+    ],
+    # Only a oneDNN that was built for OpenMP makes it needed.
+    linkopts = ["-Wl,--push-state,--as-needed,-l:libgomp.so.1,--pop-state"],
     visibility = ["//:internal"],
     deps = [
         ":kernel",

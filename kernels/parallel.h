@@ -1,25 +1,19 @@
-// Parallel loops on OpenMP's threads, which oneDNN uses too.
+// Parallel loops, for our kernels and oneDNN's.
 #ifndef ISOTRACE_KERNELS_PARALLEL_H_
 #define ISOTRACE_KERNELS_PARALLEL_H_
 
 #include <cstdint>
-#include <optional>
-#include <string>
 
 #include "absl/functional/function_ref.h"
 
 namespace isotrace::kernels {
 
-// The number of CPUs that the process's cgroups grant it, rounded up, if they set a quota.
-// `membership` is a file like /proc/self/cgroup and `mount` a folder like /sys/fs/cgroup.
-std::optional<int> CgroupCpuQuota(const std::string& membership, const std::string& mount);
-
-// The least of OpenMP's own settings, the CPUs in the affinity mask and the cgroup quota.
+// The least of OMP_NUM_THREADS, the CPUs in the calling thread's affinity mask and the cgroup
+// quota.
 int DefaultThreadCount();
 
-// Sets how many threads the calling thread's kernels use, oneDNN's included. oneDNN divides
-// its work as it prepares a kernel, and counts on getting that many threads in each run. So the
-// limit is lowered to what OpenMP will grant, which inside a parallel region is 1.
+// Sets how many threads the calling thread's kernels divide their work for, oneDNN's included.
+// Inside a parallel loop, ours or OpenMP's, that is 1.
 class ScopedThreadLimit {
  public:
   explicit ScopedThreadLimit(int threads);
@@ -33,8 +27,10 @@ class ScopedThreadLimit {
  private:
   int threads_;
   int previous_;
-  bool was_dynamic_;
 };
+
+// That limit, or the default where none is set.
+int ThreadLimit();
 
 // How many threads, up to the limit, are worth starting for about that many cycles of work.
 int ThreadsFor(double cycles);
@@ -51,8 +47,9 @@ Interval PartOf(int64_t size, int64_t unit, int64_t part, int64_t parts);
 int64_t PrivateCacheBytes();
 
 // Splits [0, count) into `shares` even ranges and runs `body(begin, end, share)` on each, also on
-// empty ones. Shares may have to take turns on fewer threads. If any throw, the exception of the
-// lowest share is rethrown here.
+// empty ones. Shares may have to take turns on one thread, so none may wait for another. If any
+// throw, the exception of the lowest share is rethrown here. A thread that cannot be started is
+// kResourceExhausted, once all shares have run.
 void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int64_t, int)> body);
 
 // Enough for BalancedFor to even threads out, where tasks may have any size.

@@ -3,6 +3,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/kernels/onednn/threads.h"
 
 namespace isotrace::kernels::onednn {
 
@@ -76,9 +77,9 @@ void Sequence::Add(const dnnl::primitive_desc_base& primitive, Arguments args) {
 }
 
 void Sequence::Run(void* const* operands, std::byte* scratch) const try {
-  // Neither a stream nor a memory object may be used by two threads at once.
-  thread_local dnnl::stream stream(Engine());
+  const ThreadScope threads;
   for (const Call& call : calls_) {
+    // A memory object may not be used by two threads at once.
     absl::InlinedVector<memory, 8> memories;
     absl::InlinedVector<dnnl_exec_arg_t, 8> args;
     for (const auto& [id, place] : call.args) {
@@ -87,16 +88,14 @@ void Sequence::Run(void* const* operands, std::byte* scratch) const try {
       if (place.constant) data = place.constant.get_data_handle();
       args.push_back({id, memories.emplace_back(place.desc, Engine(), data).get()});
     }
-    dnnl::error::wrap_c_api(dnnl_primitive_execute(call.primitive.get(), stream.get(),
-                                                   static_cast<int>(args.size()), args.data()),
-                            "could not execute a primitive");
-    stream.wait();
+    threads.Execute(call.primitive, args);
   }
 } catch (const dnnl::error& error) {
   Rethrow(error);
 }
 
 KernelPtr UnlessRefused(absl::FunctionRef<KernelPtr()> prepare) try {
+  const ThreadScope threads;
   return prepare();
 } catch (const dnnl::error& error) {
   if (error.status == dnnl_out_of_memory) Rethrow(error);

@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "isotrace/kernels/onednn/post_ops.h"
 #include "isotrace/kernels/onednn/sequence.h"
+#include "isotrace/kernels/onednn/threads.h"
 
 namespace isotrace::kernels {
 
@@ -26,11 +27,10 @@ class ConstantWeights {
     for (const memory& copy : copies_) {
       if (copy.get_desc() == format) return copy;
     }
-    memory from(dense, Engine(), const_cast<float*>(data_));
-    memory to(format, Engine());
-    dnnl::stream stream(Engine());
-    dnnl::reorder(from, to).execute(stream, from, to);
-    stream.wait();
+    const memory from(dense, Engine(), const_cast<float*>(data_));
+    const memory to(format, Engine());
+    onednn::ThreadScope().Execute(dnnl::reorder(from, to),
+                                  {{DNNL_ARG_FROM, from.get()}, {DNNL_ARG_TO, to.get()}});
     return copies_.emplace_back(to);
   }
 

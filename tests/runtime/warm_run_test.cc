@@ -10,7 +10,8 @@ namespace {
 std::atomic<int> allocations = 0;
 }  // namespace
 
-// These take the place of glibc's, so that allocations in OpenMP and in operator new count too.
+// These take the place of glibc's, so that allocations in C libraries and in operator new count
+// too.
 extern "C" {
 void* __libc_malloc(size_t bytes);
 void* __libc_memalign(size_t alignment, size_t bytes);

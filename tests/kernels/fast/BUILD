@@ -15,6 +15,18 @@ isotrace_library(
     ],
 )
 
+isotrace_library(
+    name = "workers",
+    testonly = True,
+    srcs = ["workers.cc"],
+    hdrs = ["workers.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//kernels:parallel",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
 isotrace_test(
     name = "convolution_test",
     deps = [
@@ -51,5 +63,10 @@ isotrace_test(
 isotrace_test(
     name = "parallel_test",
     tags = ["threads"],
-    deps = ["//kernels:parallel"],
+    deps = [
+        ":workers",
+        "//ir:error",
+        "//kernels:cpus",
+        "//kernels:parallel",
+    ],
 )

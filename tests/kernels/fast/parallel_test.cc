@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <set>
 #include <stdexcept>
 #include <thread>
@@ -13,6 +16,9 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "isotrace/ir/error.h"
+#include "isotrace/kernels/cpus.h"
+#include "isotrace/tests/kernels/fast/workers.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -50,28 +56,120 @@ TEST(ParallelTest, ThreadsGrowWithTheWorkUpToTheLimit) {
   EXPECT_EQ(ThreadsFor(1e12), 4);
 }
 
-TEST(ParallelDeathTest, AChildOfForkCanRunInParallel) {
-  const ScopedThreadLimit limit(2);
+TEST(ParallelTest, ALoopDoesNotWaitForAWorkerThatHasNotStarted) {
+  const ScopedThreadLimit limit(3);
+  const FrozenWorkers frozen(2);
+  for (const int shares : {2, 3, 7}) {
+    std::vector<std::thread::id> threads(shares);
+    ParallelFor(shares, shares,
+                [&](int64_t, int64_t, int share) { threads[share] = std::this_thread::get_id(); });
+    EXPECT_THAT(threads, testing::Each(std::this_thread::get_id()));
+  }
+}
+
+TEST(ParallelTest, AnIdleWorkerGoesToSleepAndWakesForWork) {
+  std::string status;
+  OnEachWorker(1, [&] { status = std::filesystem::canonical("/proc/thread-self/stat"); });
+  // One that spins is always runnable, and this would never end.
+  for (std::string id, name, state; state != "S"; std::ifstream(status) >> id >> name >> state)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  std::string woken;
+  OnEachWorker(1, [&] { woken = std::filesystem::canonical("/proc/thread-self/stat"); });
+  EXPECT_EQ(woken, status);
+}
+
+TEST(ParallelTest, ManyCallersShareTheWorkers) {
+  std::vector<std::jthread> callers;
+  for (int caller = 0; caller < 6; ++caller) {
+    callers.emplace_back([caller] {
+      const ScopedThreadLimit limit(2 + caller % 3);
+      for (int loop = 1; loop <= 3000; ++loop) {
+        std::vector<int> visits(loop % 9);
+        BalancedFor(2 + loop % 4, std::ssize(visits), [&](int64_t task, int) { ++visits[task]; });
+        ASSERT_THAT(visits, testing::Each(1));
+        if (loop % 100 == caller) std::this_thread::sleep_for(std::chrono::microseconds(loop));
+      }
+    });
+  }
+}
+
+TEST(ParallelDeathTest, AChildOfForkStartsWorkersOfItsOwn) {
   const auto count = [] {
-    std::atomic<int> shares = 0;
-    ParallelFor(2, 2, [&](int64_t /*begin*/, int64_t /*end*/, int /*share*/) { ++shares; });
-    return shares.load();
+    std::atomic<int> workers = 0;
+    OnEachWorker(2, [&] { ++workers; });
+    return workers.load();
   };
   EXPECT_EQ(count(), 2);
   GTEST_FLAG_SET(death_test_style, "fast");
-  EXPECT_EXIT((alarm(20), _exit(count())), testing::ExitedWithCode(2), "");
+  EXPECT_EXIT((alarm(60), _exit(count())), testing::ExitedWithCode(2), "");
   EXPECT_EQ(count(), 2);
 }
 
-TEST(ParallelDeathTest, TheDefaultRespectsTheAffinityMask) {
-  const auto pinned_default = [] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    return sched_setaffinity(0, sizeof(one), &one) == 0 ? DefaultThreadCount() : 0;
+TEST(ParallelDeathTest, AThreadThatCannotStartIsAnErrorAfterTheLoopHasRun) {
+  const auto shares_run = [] {
+    const ScopedThreadLimit limit(2);
+    const NoNewThreads none;
+    int shares = 0;
+    std::cerr << Catch([&] { ParallelFor(5, 5, [&](int64_t, int64_t, int) { ++shares; }); });
+    return shares;
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(_exit(pinned_default()), testing::ExitedWithCode(1), "");
+  EXPECT_EXIT(_exit(shares_run()), testing::ExitedWithCode(5),
+              "RESOURCE_EXHAUSTED: could not start a thread");
+}
+
+int CpusOfThisThread() {
+  cpu_set_t mask;
+  return sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : 0;
+}
+
+void PinThisThread() {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+}
+
+TEST(ParallelDeathTest, APinnedThreadThatComesFirstBindsOnlyItself) {
+  const auto report = [] {
+    const auto counts = [] {
+      std::cerr << DefaultThreadCount() << " ";
+      OnEachWorker(1, [] { std::cerr << CpusOfThisThread() << " "; });
+    };
+    std::thread([&] { PinThisThread(), counts(); }).join();
+    counts();
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT((report(), _exit(0)), testing::ExitedWithCode(0),
+              absl::StrCat("^1 1 ", DefaultThreadCount(), " ", CpusOfThisThread(), " $"));
+}
+
+TEST(ParallelTest, TheDefaultFollowsAChangeOfAffinity) {
+  std::thread([] {
+    EXPECT_GE(DefaultThreadCount(), 1);
+    PinThisThread();
+    // It shows within a tick of the clock, or else this never ends.
+    while (DefaultThreadCount() != 1) std::this_thread::yield();
+    EXPECT_EQ(ThreadsFor(1e12), 1);
+  }).join();
+}
+
+TEST(ParallelDeathTest, TheDefaultFollowsOpenMpsVariables) {
+  const int cpus = AvailableCpus().count;
+  const auto count_with = [](const char* variable, const char* value) {
+    unsetenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe): the child has one thread.
+    setenv(variable, value, 1);   // NOLINT(concurrency-mt-unsafe)
+    std::cerr << DefaultThreadCount();
+    _exit(0);
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  for (const char* value : {"1", " 1 ", "1,4"})
+    EXPECT_EXIT(count_with("OMP_NUM_THREADS", value), testing::ExitedWithCode(0), "^1$");
+  EXPECT_EXIT(count_with("OMP_THREAD_LIMIT", "1"), testing::ExitedWithCode(0), "^1$");
+  for (const char* value : {"", "0", "-1", "many", "100000"}) {
+    EXPECT_EXIT(count_with("OMP_NUM_THREADS", value), testing::ExitedWithCode(0),
+                absl::StrCat("^", cpus, "$"));
+  }
 }
 
 class CgroupTest : public testing::Test {
