@@ -10,6 +10,7 @@ import numpy as np
 
 from comparison import data
 from comparison.inference.exported import our_archive
+from comparison.sharing import sharing_studies
 from comparison.suite import Arrays, Row, Suite
 
 LENGTHS = (8, 256)
@@ -84,4 +85,7 @@ SUITE = Suite(
     },
     tolerance=1e-4,
     our_settings=our_archive,
+    studies=sharing_studies(
+        [_text("minilm", 1, 16), _text("minilm", 1, 128), _image("mobilenetv2", 1)]
+    ),
 )

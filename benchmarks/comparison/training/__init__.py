@@ -7,6 +7,7 @@ batches. Steps go through the batches in a cycle.
 import numpy as np
 
 from comparison import data
+from comparison.sharing import sharing_studies
 from comparison.suite import Array, Arrays, Row, Suite
 
 BATCHES = 32
@@ -65,13 +66,16 @@ def _transformer(random: np.random.Generator) -> Arrays:
     return tensors | norm("norm") | data.layer(random, "head", vocabulary, width)
 
 
+ROWS = [
+    Row("mlp", _mlp, SETTINGS.copy),
+    Row("cnn", _cnn, SETTINGS.copy),
+    Row("transformer", _transformer, SETTINGS.copy),
+]
+
 SUITE = Suite(
-    rows=[
-        Row("mlp", _mlp, SETTINGS.copy),
-        Row("cnn", _cnn, SETTINGS.copy),
-        Row("transformer", _transformer, SETTINGS.copy),
-    ],
+    rows=ROWS,
     rivals={"eager": "training.pytorch:eager", "compile": "training.pytorch:compiled"},
     tolerance=1e-3,
     stateful=True,
+    studies=sharing_studies(ROWS),
 )
