@@ -47,6 +47,18 @@ class Frame {
   std::vector<Slot> slots_;
 };
 
+// Symbolic sizes are left to each call's bindings.
+bool CanBe(const Type& stated, const Type& given) {
+  if (!stated.is_tensor() || !given.is_tensor()) {
+    return stated.is_static() && given.is_static() ? stated.Is(given)
+                                                   : stated.is_number() && given.is_number();
+  }
+  return stated.dtype() == given.dtype() &&
+         std::ranges::equal(stated.shape(), given.shape(), [](const SymInt& a, const SymInt& b) {
+           return !a.is_constant() || !b.is_constant() || a.Is(b);
+         });
+}
+
 const Tensor& LiveValue(const Node& capture) {
   const Tensor& value = Revive(CapturedValue(capture));
   const ShapeEnv* sizes = ShapeEnv::Current();
@@ -105,6 +117,9 @@ Tensors Interpreter::RunCall(const Node& /*node*/, const OpCall& call) { return 
 const Tensor& CapturedValue(const Node& capture) {
   const auto* value = std::any_cast<Tensor>(&capture.payload());
   if (value == nullptr) Fail("the capture ", capture.name(), " has no value");
+  if (!CanBe(capture.type(), value->type())) {
+    Fail("the capture ", capture.name(), " must be ", capture.type(), ", but is ", value->type());
+  }
   return *value;
 }
 

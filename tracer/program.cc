@@ -11,6 +11,14 @@
 namespace isotrace {
 namespace {
 
+// A capture may still lack its value, but must not have a wrong one.
+void VerifyWithCaptures(const Graph& graph) {
+  ThrowIfError(Verify(graph));
+  for (const Node* capture : graph.captures()) {
+    if (capture->payload().has_value()) CapturedValue(*capture);
+  }
+}
+
 // An edit may change the number of inputs or results, and the structure then no longer applies.
 TreeSpec StructureFor(size_t leaves, const TreeSpec& before) {
   return before.LeafCount() == leaves ? before : TreeSpec::FlatList(leaves);
@@ -49,7 +57,7 @@ Program::Program(Graph graph, TreeSpec arguments, TreeSpec results)
           State{std::move(graph), std::move(arguments), std::move(results)})) {}
 
 absl::StatusOr<Program> Program::FromGraph(Graph graph) {
-  if (absl::Status status = Verify(graph); !status.ok()) return status;
+  if (absl::Status status = Catch([&] { VerifyWithCaptures(graph); }); !status.ok()) return status;
   TreeSpec arguments = TreeSpec::FlatList(graph.placeholders().size());
   TreeSpec results = TreeSpec::FlatList(graph.output()->inputs().size());
   if (results.children.size() == 1) results = {.kind = TreeSpec::Kind::kTensor};
@@ -63,14 +71,7 @@ absl::StatusOr<Program> Program::Parse(std::string_view text, const std::vector<
       Fail("the graph has ", graph.captures().size(), " captures, but ", captures.size(),
            " values were given");
     }
-    for (size_t i = 0; i < captures.size(); ++i) {
-      Node* node = graph.captures()[i];
-      if (node->type().is_static() && !node->type().Is(captures[i].type())) {
-        Fail("the capture ", node->name(), " must be ", node->type(), ", but is ",
-             captures[i].type());
-      }
-      graph.SetPayload(node, captures[i]);
-    }
+    for (size_t i = 0; i < captures.size(); ++i) graph.SetPayload(graph.captures()[i], captures[i]);
     return ValueOrThrow(FromGraph(std::move(graph)));
   });
 }
@@ -97,7 +98,7 @@ absl::StatusOr<Program> Program::Edit(absl::FunctionRef<void(Graph&)> edit) cons
   return Catch([&] {
     Graph copy = graph().Clone();
     edit(copy);
-    ThrowIfError(Verify(copy));
+    VerifyWithCaptures(copy);
     TreeSpec arguments = StructureFor(copy.placeholders().size(), argument_structure());
     TreeSpec results = StructureFor(copy.output()->inputs().size(), result_structure());
     return Program(std::move(copy), std::move(arguments), std::move(results));
