@@ -56,6 +56,7 @@ isotrace_library(
     srcs = [
         "bounded_cache.cc",
         "compiled_graph.cc",
+        "exactness.cc",
         "output_buffers.cc",
         "stages.cc",
         "workspace.cc",
@@ -63,6 +64,7 @@ isotrace_library(
     hdrs = [
         "bounded_cache.h",
         "compiled_graph.h",
+        "exactness.h",
         "output_buffers.h",
         "stages.h",
         "workspace.h",
@@ -181,6 +183,7 @@ isotrace_library(
         "//kernels/reference",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 

@@ -51,8 +51,8 @@ Graph Optimize(Graph graph, const CompileOptions& options) {
       return pass(some);
     });
   };
-  const auto at_top = [&](bool (*pass)(Graph&)) {
-    return [&graph, pass](Graph& some) { return &some == &graph && pass(some); };
+  const auto at_top = [&](Pass pass) {
+    return [&graph, pass = std::move(pass)](Graph& some) { return &some == &graph && pass(some); };
   };
   // Rules count users, so they want no dead or repeated calls.
   const auto simplify = [&] {
@@ -71,7 +71,8 @@ Graph Optimize(Graph graph, const CompileOptions& options) {
   add("dead_code", EliminateDeadCode);
   add("fold_affine", at_top(runtime::FoldAffine));
   add("dead_code", EliminateDeadCode);
-  add("merge_projections", at_top(runtime::MergeProjections));
+  add("merge_projections",
+      at_top([&](Graph& top) { return runtime::MergeProjections(top, options.int8_weights); }));
   add("dead_code", EliminateDeadCode);
   ThrowIfError(passes.OnChange(options.on_pass).Run(graph).status());
   return graph;
@@ -83,7 +84,8 @@ bool IsPlain(const Tensor& tensor) {
 }
 
 bool IsConstant(const Node* capture) {
-  return capture->type().is_static() && IsPlain(CapturedValue(*capture));
+  const Tensor& value = CapturedValue(*capture);
+  return capture->type().is_static() && IsPlain(value) && value.type().is_static();
 }
 
 size_t CapturedBytes(const Graph& graph) {
@@ -117,7 +119,8 @@ struct Executable::State {
                 .cached_plans = options.cached_plans,
                 .fusions = {IsEnabled(options, "fuse_loops"), IsEnabled(options, "fuse_epilogues")},
                 .pack_weights = IsEnabled(options, "pack_weights"),
-                .reuse_memory = IsEnabled(options, "reuse_memory")} {
+                .reuse_memory = IsEnabled(options, "reuse_memory"),
+                .winograd = IsEnabled(options, "winograd")} {
     // A program that closes over values of a running trace or transform can only be replayed.
     if (!std::ranges::all_of(program.graph().captures(), IsConstant)) return;
     const Isolation isolation(Isolation::Keep::kNothing);
@@ -246,9 +249,19 @@ absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions&
 }
 
 std::vector<std::string> OptimizationNames() {
-  return {"dead_code",           "common_subexpressions", "simplify",     "recognize_activations",
-          "recognize_attention", "fold_constants",        "fold_affine",  "merge_projections",
-          "fuse_loops",          "fuse_epilogues",        "pack_weights", "reuse_memory"};
+  return {"dead_code",
+          "common_subexpressions",
+          "simplify",
+          "recognize_activations",
+          "recognize_attention",
+          "fold_constants",
+          "fold_affine",
+          "merge_projections",
+          "fuse_loops",
+          "fuse_epilogues",
+          "pack_weights",
+          "reuse_memory",
+          "winograd"};
 }
 
 }  // namespace isotrace

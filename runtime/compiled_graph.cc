@@ -6,6 +6,7 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/kernels/parallel.h"
+#include "isotrace/runtime/exactness.h"
 #include "isotrace/runtime/lowering.h"
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/interpreter.h"
@@ -58,11 +59,12 @@ size_t VaryingOperands(const Node& call) {
 int Context::ThreadCount() const { return threads > 0 ? threads : kernels::DefaultThreadCount(); }
 
 CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, const Context& context,
-                             absl::flat_hash_map<const Node*, Tensor> constants)
+                             absl::flat_hash_map<const Node*, Tensor> constants, bool is_subgraph)
     : graph_(std::move(graph)),
       context_(context),
       constants_(std::move(constants)),
       stages_(SplitIntoStages(*graph_, context.fusions)),
+      read_exactly_(ConvolutionsReadExactly(*graph_, is_subgraph)),
       slots_(graph_->id_limit()),
       bound_(context.cached_plans) {
   for (const Node* capture : graph_->captures()) {
@@ -97,13 +99,16 @@ void CompiledGraph::CompileSubgraphs(const Node& call) {
       const auto found = constants_.find(call.input(i));
       if (found != constants_.end()) constants.emplace(placeholders[i - skipped], found->second);
     }
-    subgraphs_[&call].push_back(
-        std::make_unique<CompiledGraph>(attr.graph(), context_, std::move(constants)));
+    subgraphs_[&call].push_back(std::make_unique<CompiledGraph>(
+        attr.graph(), context_, std::move(constants), /*is_subgraph=*/true));
   }
 }
 
 Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings) const {
-  Lowering lowering(bindings, context_.pack_weights ? &context_.weights : nullptr);
+  const auto allows_winograd = [&](const Node& convolution) {
+    return context_.winograd && !read_exactly_.contains(&convolution);
+  };
+  Lowering lowering(bindings, context_.pack_weights ? &context_.weights : nullptr, allows_winograd);
   PlanBuilder& plan = lowering.plan();
   for (const Node* input : stage.inputs) {
     lowering.Define(*input, plan.AddInput(input->type().dtype(), lowering.SizesOf(*input)));

@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "isotrace/ir/bindings.h"
 #include "isotrace/runtime/bounded_cache.h"
@@ -31,6 +33,7 @@ struct Context {
   Fusions fusions;
   bool pack_weights = true;
   bool reuse_memory = true;
+  bool winograd = true;
   mutable WeightCache weights;
   mutable WorkspacePool workspaces;
 };
@@ -50,9 +53,12 @@ struct RunArguments {
 // Thread-safe.
 class CompiledGraph {
  public:
-  // `context` must outlive it. `constants` gives the placeholders whose argument never changes.
+  // `context` must outlive it.
+  CompiledGraph(std::shared_ptr<const Graph> graph, const Context& context)
+      : CompiledGraph(std::move(graph), context, {}, /*is_subgraph=*/false) {}
+  // `constants` gives the placeholders whose argument never changes.
   CompiledGraph(std::shared_ptr<const Graph> graph, const Context& context,
-                absl::flat_hash_map<const Node*, Tensor> constants = {});
+                absl::flat_hash_map<const Node*, Tensor> constants, bool is_subgraph);
 
   // No mode is active.
   void Run(const RunArguments& arguments) const;
@@ -95,6 +101,7 @@ class CompiledGraph {
   const Context& context_;
   absl::flat_hash_map<const Node*, Tensor> constants_;
   std::vector<Stage> stages_;
+  absl::flat_hash_set<const Node*> read_exactly_;
   // Where a frame keeps each tensor that passes between stages, by node id.
   std::vector<uint32_t> slots_;
   size_t slot_count_ = 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -174,10 +175,11 @@ bool FoldAffine(Graph& graph) {
   return !chains.empty();
 }
 
-bool MergeProjections(Graph& graph) {
+bool MergeProjections(Graph& graph, bool int8) {
   const Isolation isolation(Isolation::Keep::kNothing);
-  // By their input, and by the dtype that their weights are stored in.
-  absl::flat_hash_map<std::pair<const Node*, DType>, size_t> family_of;
+  // By their input, by the dtype that their weights are stored in, and by whether those are
+  // quantised.
+  absl::flat_hash_map<std::tuple<const Node*, DType, bool>, size_t> family_of;
   std::vector<std::vector<Affine>> families;
   for (Node& node : graph) {
     if (!node.Calls(prim::matmul) || !HasConstantWeights(node) ||
@@ -187,7 +189,9 @@ bool MergeProjections(Graph& graph) {
     Affine projection(&node);
     if (StandsAlone(projection)) continue;
     const Node* stored = IsWidenedWeights(*node.input(1)) ? node.input(1)->input(0) : node.input(1);
-    const auto [entry, is_new] = family_of.try_emplace({node.input(0), stored->type().dtype()});
+    const Type& type = stored->type();
+    const bool quantised = int8 && SuitsInt8(type.size(0).value(), type.size(1).value());
+    const auto [entry, is_new] = family_of.try_emplace({node.input(0), type.dtype(), quantised});
     if (is_new || families[entry->second].size() == kMaxMerged) {
       entry->second = families.size();
       families.emplace_back();

@@ -48,7 +48,7 @@ std::optional<double> NumberOf(const Node& node) {
 
 bool IsView(const Node& node) {
   return node.Calls(prim::reshape) || node.Calls(prim::permute) || node.Calls(prim::expand) ||
-         node.Calls(prim::slice) || node.Calls(prim::detach);
+         node.Calls(prim::slice) || (node.Calls(prim::detach) && node.input(0)->type().is_tensor());
 }
 
 Dims OrderOf(const Node& permute) {

@@ -33,6 +33,10 @@ bool IsWidenedWeights(const Node& node);
 // Constant matrices side by side, which a matmul can pack from where they lie.
 bool IsJoinedWeights(const Node& node);
 
+// Whether int8_weights applies to such a matrix. Smaller ones stay in the cache, and would lose
+// accuracy for nothing.
+constexpr bool SuitsInt8(int64_t rows, int64_t columns) { return rows >= 32 && columns >= 32; }
+
 // The fused kernel's instruction for a pointwise call on f32 and bool.
 std::optional<kernels::Opcode> PointwiseOpcode(const Node& node);
 // The same, whatever the dtypes.

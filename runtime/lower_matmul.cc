@@ -6,6 +6,7 @@
 #include "isotrace/kernels/simd/gemm.h"
 #include "isotrace/kernels/simd/narrow.h"
 #include "isotrace/kernels/simd/packed.h"
+#include "isotrace/runtime/fusable.h"
 #include "isotrace/runtime/lowering.h"
 
 namespace isotrace::runtime {
@@ -34,9 +35,7 @@ void FoldBatch(Matmul& matmul, const Layout& b) {
 
 // The dtype to pack a matrix in, if it is worth packing.
 std::optional<DType> PackedType(const Extents& sizes, DType source, bool int8) {
-  // Smaller matrices stay in the cache, and would lose accuracy for nothing.
-  constexpr int64_t kLeastSide = 32;
-  if (int8 && std::min(sizes[0], sizes[1]) >= kLeastSide) return DType::kInt8;
+  if (int8) return DType::kInt8;
   // Padding must not multiply the memory of a tall, narrow matrix.
   constexpr int64_t kSmall = 1 << 16;
   const kernels::PackedMatrix wide = kernels::PackedMatrix::Of(sizes[0], sizes[1]);
@@ -57,6 +56,7 @@ std::optional<Array> Packed(Lowering& lowering, const Node& weights, const Exten
   absl::InlinedVector<kernels::ColumnBlock, 4> blocks;
   Extents sizes = {0, 0};
   DType stored = DType::kFloat32;
+  bool int8 = cache->int8();
   for (const Node* part :
        is_joined ? absl::Span<const Node* const>(weights.inputs()) : absl::MakeSpan(&whole, 1)) {
     if (part->Calls(prim::to) && lowering.IsDeferred(*part)) part = part->input(0);
@@ -67,9 +67,10 @@ std::optional<Array> Packed(Lowering& lowering, const Node& weights, const Exten
         SharedMatrix(lowering.ArrayOf(*part).layout.InBatchOf(out));
     if (!matrix || matrix->Repeats()) return std::nullopt;
     blocks.push_back({data, matrix->strides[0], matrix->strides[1], matrix->sizes[1], stored});
+    int8 &= SuitsInt8(matrix->sizes[0], matrix->sizes[1]);
     sizes = {matrix->sizes[0], sizes[1] + matrix->sizes[1]};
   }
-  const std::optional<DType> dtype = PackedType(sizes, stored, cache->int8());
+  const std::optional<DType> dtype = PackedType(sizes, stored, int8);
   if (!dtype) return std::nullopt;
   const void* packed = cache->Matrix(sizes[0], blocks, *dtype);
   if (packed == nullptr) return std::nullopt;

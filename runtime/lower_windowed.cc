@@ -162,9 +162,10 @@ std::optional<Array> LowerOwnConvolution(Lowering& lowering, const Group& group,
       InsideBorders(lowering, call.input(0), 0, convolution.window),
       lowering.plan().AddConstant(filter, DType::kFloat32, lowering.SizesOf(*call.input(1)))};
   AddEpilogueOperands(lowering, group, out, inputs);
-  auto* prepare = is_depthwise                          ? kernels::PrepareDepthwise
-                  : kernels::SuitsWinograd(convolution) ? kernels::PrepareWinograd
-                                                        : kernels::PrepareDirectConvolution;
+  const bool winograd = lowering.AllowsWinograd(call) && kernels::SuitsWinograd(convolution);
+  auto* prepare = is_depthwise ? kernels::PrepareDepthwise
+                  : winograd   ? kernels::PrepareWinograd
+                               : kernels::PrepareDirectConvolution;
   lowering.plan().Emit(prepare(convolution, group.epilogue), inputs, {out}, FlopsOf(convolution));
   return out;
 }

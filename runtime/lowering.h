@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "isotrace/ir/bindings.h"
 #include "isotrace/ir/node.h"
 #include "isotrace/runtime/plan_builder.h"
@@ -21,13 +22,15 @@ namespace isotrace::runtime {
 class Lowering {
  public:
   // Without `weights`, constants are used as they lie.
-  Lowering(const Bindings& bindings, WeightCache* weights)
-      : bindings_(bindings), weights_(weights) {}
+  Lowering(const Bindings& bindings, WeightCache* weights,
+           absl::FunctionRef<bool(const Node&)> allows_winograd)
+      : bindings_(bindings), weights_(weights), allows_winograd_(allows_winograd) {}
 
   void Lower(const Group& group);
 
   PlanBuilder& plan() { return plan_; }
   WeightCache* weights() const { return weights_; }
+  bool AllowsWinograd(const Node& convolution) const { return allows_winograd_(convolution); }
   // The data of `node`'s array, if the cache may pack it. Otherwise null.
   const void* ConstantWeights(const Node& node);
   // The compact layout that spares `node`'s users a copy, if there is one.
@@ -55,6 +58,7 @@ class Lowering {
 
   const Bindings& bindings_;
   WeightCache* weights_;
+  absl::FunctionRef<bool(const Node&)> allows_winograd_;
   PlanBuilder plan_;
   absl::flat_hash_map<const Node*, Array> arrays_;
   absl::flat_hash_set<const Node*> deferred_;

@@ -31,7 +31,8 @@ bool FoldConstants(Graph& graph);
 bool FoldAffine(Graph& graph);
 
 // Turns the products of one value with several constant matrices into slices of one product.
-bool MergeProjections(Graph& graph);
+// With `int8`, the matrices that will be quantised stay apart from those that will not.
+bool MergeProjections(Graph& graph, bool int8);
 
 }  // namespace isotrace::runtime
 

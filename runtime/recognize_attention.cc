@@ -16,6 +16,16 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+void CheckMask(const Tensor& mask, const Tensor& scores, double fill) {
+  if (!mask.type().is_tensor()) Fail("the mask must be a tensor");
+  if (mask.dtype() != DType::kBool) ExpectSameDType(scores.type(), mask.type());
+  if (mask.dtype() == DType::kBool && !(static_cast<float>(fill) < 0))
+    Fail("fill must be negative, not ", fill);
+  if (mask.dim() > scores.dim())
+    Fail("the mask has more dimensions than the scores ", scores.shape());
+  for (int64_t dim = -mask.dim(); dim < 0; ++dim) Stretches(mask.size(dim), scores.size(dim));
+}
+
 // Unlike in scaled_dot_product_attention, a bool mask hides a score behind any negative `fill`, and
 // a query that sees no key gives NaN unless `safe`.
 const CompositeOp kAttention(
@@ -24,8 +34,15 @@ const CompositeOp kAttention(
                  "float fill, bool safe)"),
     [](const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
        double scale, double fill, bool safe) {
+      // A file can name this op too, and the kernel relies on all that is checked here.
+      for (const Tensor& operand : {query, key, value}) {
+        ExpectFloating(operand.type());
+        ExpectSameDType(query.type(), operand.type());
+        if (operand.dim() < 2) Fail("query, key and value need at least 2 dimensions");
+      }
       Tensor scores = matmul(query, transpose(key, -1, -2)) * scale;
       if (mask.defined()) {
+        CheckMask(mask, scores, fill);
         scores = mask.dtype() == DType::kBool ? where(mask, scores, fill) : scores + mask;
       }
       return matmul(Apply(Op::Named(safe ? "safe_softmax" : "softmax"), scores, -1), value);

@@ -94,13 +94,20 @@ class WinogradKernel final : public Kernel {
             square % across * kWinogradOutputs};
   }
 
+  const float* ImageOf(void* const* operands, Corner corner) const {
+    return static_cast<float*>(operands[0]) + corner.image * height_.input * width_.input * inputs_;
+  }
+
+  ImageSquare InputOf(Corner corner) const {
+    return {height_.input, width_.input, inputs_, corner.y - height_.padding,
+            corner.x - width_.padding};
+  }
+
   bool RunTask(void* const* operands, Interval squares, Interval columns, float* scratch) const {
     for (int64_t i = squares.begin; i < squares.end; ++i) {
-      const auto [image, y, x] = CornerOf(i);
-      transforms_.input(
-          static_cast<float*>(operands[0]) + image * height_.input * width_.input * inputs_,
-          {height_.input, width_.input, inputs_, y - height_.padding, x - width_.padding},
-          scratch + (i - squares.begin) * kWinogradPoints * point_, point_);
+      const Corner corner = CornerOf(i);
+      transforms_.input(ImageOf(operands, corner), InputOf(corner),
+                        scratch + (i - squares.begin) * kWinogradPoints * point_, point_);
     }
     bool finite = true;
     for (int64_t column = columns.begin; column < columns.end; column += filter_.width) {
@@ -152,7 +159,8 @@ class WinogradKernel final : public Kernel {
     const int64_t offset = image * height_.output * width_.output * outputs_ + column;
     const Finish finish = Finish::Of(epilogue_, operands + 2).At(offset, column);
     float* out = static_cast<float*>(operands[2 + epilogue_.operands()]) + offset;
-    const bool finite = transforms_.output(sums, count, finish,
+    const uint32_t blanks = transforms_.blanks(ImageOf(operands, corner), InputOf(corner));
+    const bool finite = transforms_.output(sums, count, blanks, finish,
                                            {height_.output, width_.output, outputs_, y, x}, out);
     if (!epilogue_.activation.is_curve()) return finite;
     for (int64_t line = y; line < std::min(y + kWinogradOutputs, height_.output); ++line) {

@@ -14,7 +14,7 @@ bool SuitsWinograd(const Convolution& convolution);
 // The operands are those of PrepareDirectConvolution. Weights are transformed as they are used,
 // since stored transforms would take four times the memory and its bandwidth. The transforms would
 // spread an infinity or a NaN to pixels that do not depend on it, so a result with one is redone by
-// the direct method.
+// the direct method. They spread rounding errors likewise, but a window of zeros gives exactly 0.
 KernelPtr PrepareWinograd(const Convolution& convolution, const Epilogue& epilogue);
 
 }  // namespace isotrace::kernels

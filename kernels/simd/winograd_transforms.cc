@@ -1,6 +1,7 @@
 #include "isotrace/kernels/simd/winograd_transforms.h"
 
 #include <array>
+#include <cstdint>
 #include <numbers>
 
 #undef HWY_TARGET_INCLUDE
@@ -102,6 +103,29 @@ void TransformInput(const float* image, const ImageSquare& s, float* points, int
   }
 }
 
+uint32_t FindBlanks(const float* image, const ImageSquare& s) {
+  const auto is_blank = [&](int64_t i, int64_t j) HWY_ATTR {
+    if (!Holds(s.height, s.y + i) || !Holds(s.width, s.x + j)) return true;
+    const float* pixel = image + ((s.y + i) * s.width + s.x + j) * s.pixel;
+    for (int64_t channel = 0; channel < s.pixel; channel += kLanes) {
+      if (!hn::AllTrue(kTag, hn::Eq(hn::LoadU(kTag, pixel + channel), Splat(0)))) return false;
+    }
+    return true;
+  };
+  // Every window has one of the four pixels in the middle, so most squares are done with those.
+  if (!is_blank(2, 2) && !is_blank(2, 3) && !is_blank(3, 2) && !is_blank(3, 3)) return 0;
+  std::array<uint32_t, kWinogradSide> rows = {};
+  for (int64_t i = 0; i < kWinogradSide; ++i) {
+    for (int64_t j = 0; j < kWinogradSide; ++j) rows[i] |= uint32_t{is_blank(i, j)} << j;
+  }
+  uint32_t blanks = 0;
+  for (int64_t i = 0; i < kWinogradOutputs; ++i) {
+    const uint32_t columns = rows[i] & rows[i + 1] & rows[i + 2];
+    blanks |= (columns & columns >> 1 & columns >> 2) << (i * kWinogradOutputs);
+  }
+  return blanks;
+}
+
 template <int kPointRow>
 void TransformFilterRow(const float* weights, int64_t tap, int64_t count, float* points,
                         int64_t point) {
@@ -127,7 +151,7 @@ void TransformFilter(int64_t point_row, const float* weights, int64_t tap, int64
   kRows[point_row](weights, tap, count, points, point);
 }
 
-bool TransformOutput(const float* points, int64_t columns, const Finish& finish,
+bool TransformOutput(const float* points, int64_t columns, uint32_t blanks, const Finish& finish,
                      const ImageSquare& square, float* image) {
   const ImageSquare s = square;
   // Stays 0 unless it meets an infinity or a NaN.
@@ -151,7 +175,9 @@ bool TransformOutput(const float* points, int64_t columns, const Finish& finish,
       ISOTRACE_UNROLL
       for (int64_t j = 0; j < kWinogradOutputs; ++j) {
         if (s.x + j >= s.width) break;
-        channels.Store(y[j], image, ((s.y + i) * s.width + s.x + j) * s.pixel + column);
+        const bool blank = (blanks >> (i * kWinogradOutputs + j) & 1) != 0;
+        channels.Store(blank ? Splat(0) : y[j], image,
+                       ((s.y + i) * s.width + s.x + j) * s.pixel + column);
       }
     }
   }
@@ -161,7 +187,7 @@ bool TransformOutput(const float* points, int64_t columns, const Finish& finish,
 }  // namespace
 
 WinogradRoutines WinogradRoutinesOfTarget() {
-  return {TransformInput, TransformFilter, TransformOutput};
+  return {TransformInput, TransformFilter, FindBlanks, TransformOutput};
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

@@ -30,9 +30,11 @@ struct WinogradRoutines {
   // taps are `tap` floats apart.
   void (*filter)(int64_t point_row, const float* weights, int64_t tap, int64_t count, float* points,
                  int64_t point);
+  // A bit for each output, row by row, whose whole window of the input is 0.
+  uint32_t (*blanks)(const float* image, const ImageSquare& square);
   // Reads dense [kWinogradPoints, columns], and returns whether all that it made of them is finite.
-  // It stops short of an activation that is a curve.
-  bool (*output)(const float* points, int64_t columns, const Finish& finish,
+  // It stops short of an activation that is a curve. The sums of `blanks` are taken to be 0.
+  bool (*output)(const float* points, int64_t columns, uint32_t blanks, const Finish& finish,
                  const ImageSquare& square, float* image);
 };
 

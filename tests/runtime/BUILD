@@ -113,3 +113,45 @@ isotrace_test(
         "//tracer",
     ],
 )
+
+isotrace_test(
+    name = "winograd_test",
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "ill_typed_test",
+    tags = ["readers"],
+    deps = [
+        ":compare",
+        "//tests/support:status",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "threads_test",
+    tags = ["threads"],
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:workers",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "open_mp_test",
+    copts = ["-fopenmp"],
+    linkopts = ["-fopenmp"],
+    # Clang would need an OpenMP library of its own.
+    tags = ["no_sanitizers"],
+    deps = [
+        ":compare",
+        "//kernels:parallel",
+        "//tracer",
+    ],
+)

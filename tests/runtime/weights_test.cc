@@ -160,6 +160,27 @@ TEST(WeightsTest, Int8TakesAboutAByteAWeightAndErrsByHalfAStep) {
               HasSubstr("int8_weights needs pack_weights"));
 }
 
+TEST(WeightsTest, Int8LeavesNarrowMatricesExactHoweverTheyAreMerged) {
+  const List inputs = {Random({3, 64})};
+  const auto exact_ones = [&](const std::vector<int64_t>& widths) {
+    List weights;
+    for (const int64_t width : widths) weights.push_back(Random({width, 64}) / 3);
+    const ListFunction project = [&](const List& in) {
+      List results;
+      for (const Tensor& weight : weights) results.push_back(-linear(in[0], weight));
+      return results;
+    };
+    const List actual = RunOrThrow(CompileList(project, inputs, {.int8_weights = true}), inputs);
+    const List expected = OnReference(project, inputs);
+    std::vector<bool> exact;
+    for (size_t i = 0; i < widths.size(); ++i) exact.push_back(Agree({actual[i]}, {expected[i]}));
+    return exact;
+  };
+  EXPECT_THAT(exact_ones({8, 8, 8, 8}), testing::Each(true));
+  EXPECT_THAT(exact_ones({1, 64}), testing::ElementsAre(true, false));
+  EXPECT_THAT(exact_ones({32, 31, 40, 2}), testing::ElementsAre(false, true, false, true));
+}
+
 TEST(WeightsTest, AnExpandedConstantIsNeverMadeWhole) {
   const Tensor column = Random({8, 1});
   const auto wide = [&](int64_t columns) -> ListFunction {
