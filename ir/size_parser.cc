@@ -1,6 +1,7 @@
 #include "isotrace/ir/size_parser.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "absl/strings/numbers.h"
 #include "isotrace/ir/error.h"
@@ -27,6 +28,14 @@ SymBool Relate(std::string_view name, const SymInt& left, const SymInt& right) {
   if (name == "<=") return left <= right;
   if (name == ">=") return left >= right;
   return name == "<" ? left < right : left > right;
+}
+
+// The least int64 is a number, although it is no size: its digits alone overflow.
+bool AcceptLeastInteger(Lexer& lexer) {
+  Lexer ahead = lexer;
+  if (!ahead.Accept("-") || ahead.Take().text != "9223372036854775808") return false;
+  lexer = ahead;
+  return true;
 }
 
 }  // namespace
@@ -87,7 +96,9 @@ int64_t SizeParser::ParseInteger() {
 
 Shape SizeParser::ParseShape() {
   Shape shape;
-  lexer_.ExpectList("[", "]", [&] { shape.push_back(ParseSize()); });
+  lexer_.ExpectList("[", "]", [&] {
+    shape.push_back(AcceptLeastInteger(lexer_) ? std::numeric_limits<int64_t>::min() : ParseSize());
+  });
   return shape;
 }
 
@@ -108,14 +119,10 @@ SymBool SizeParser::ParseCondition() {
 Scalar SizeParser::ParseScalar() {
   if (lexer_.Accept("true")) return true;
   if (lexer_.Accept("false")) return false;
+  if (AcceptLeastInteger(lexer_)) return std::numeric_limits<int64_t>::min();
   Lexer ahead = lexer_;
   const bool negative = ahead.Accept("-");
   const Token token = ahead.Take();
-  // The least int64 is a number, although it is no size.
-  if (negative && token.text == "9223372036854775808") {
-    lexer_ = ahead;
-    return std::numeric_limits<int64_t>::min();
-  }
   double value = 0;
   const bool real = token.kind == Token::Kind::kReal || token.text == "inf" || token.text == "nan";
   if (!real || !absl::SimpleAtod(token.text, &value)) return ParseSize();

@@ -1,19 +1,45 @@
 load("//tools:defs.bzl", "isotrace_binary", "isotrace_test", "isotrace_test_library")
 
 isotrace_test_library(
+    name = "exercise",
+    srcs = ["exercise.cc"],
+    hdrs = ["exercise.h"],
+    deps = [
+        "//ir",
+        "//ir:internals",
+        "//runtime",
+        "//tracer",
+        "//tracer:reference_backend",
+    ],
+)
+
+isotrace_test(
+    name = "wild_calls_test",
+    size = "medium",
+    tags = ["readers"],
+    deps = [
+        ":exercise",
+        "//runtime",
+        "//tests/support:wild_calls",
+        "//tests/transforms:cases",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_test_library(
     name = "targets",
     srcs = [
-        "exercise.cc",
         "mutations.cc",
         "seeds.cc",
         "targets.cc",
     ],
     hdrs = [
-        "exercise.h",
         "mutations.h",
         "targets.h",
     ],
     deps = [
+        ":exercise",
         "//formats:npy",
         "//formats:pt2",
         "//formats:pt2_internals",
@@ -42,7 +68,9 @@ isotrace_test(
         ["found/**"],
         allow_empty = True,
     ),
+    tags = ["readers"],
     deps = [
+        ":exercise",
         ":targets",
         "//tests/formats:exported",
         "@com_google_absl//absl/strings",
@@ -59,6 +87,7 @@ isotrace_test(
         local_defines = ["ISOTRACE_FUZZ_TARGET='\"{}\"'".format(name)],
         tags = ["manual"],
         deps = [
+            ":exercise",
             ":targets",
             "@com_google_absl//absl/strings",
         ],

@@ -83,6 +83,10 @@ List InputsFor(const Graph& graph, int64_t size) {
 // How far a result may be from the reference kernels', as a share of its scale. Nothing if rounding
 // could have any effect, as it can after several steps or in 16 bits.
 std::optional<double> Tolerance(const Graph& graph, const Graph& optimized, int64_t size) {
+  // Its result for a row that is not sorted is unspecified.
+  for (const Node& node : graph) {
+    if (node.Calls(Op::Named("searchsorted"))) return std::nullopt;
+  }
   const auto is_integral = [](const Type& type) { return !IsFloating(type.dtype()); };
   if (AllTypes(graph, size, is_integral) && AllTypes(optimized, size, is_integral)) return 0;
   const auto is_wide = [](const Type& type) {
@@ -119,7 +123,7 @@ bool Agree(const Tensor& actual, const Tensor& expected, std::optional<double> t
   return true;
 }
 
-void RunBothWays(const Program& program, const absl::StatusOr<Executable>& executable,
+bool RunBothWays(const Program& program, const absl::StatusOr<Executable>& executable,
                  const List& inputs, int64_t size) {
   const bool small = AllTypes(program.graph(), size, IsSmall);
   manual_seed(1);
@@ -129,25 +133,26 @@ void RunBothWays(const Program& program, const absl::StatusOr<Executable>& execu
   Accepted(actual.status());
   if (!small || absl::IsResourceExhausted(actual.status()) ||
       absl::IsDeadlineExceeded(actual.status()))
-    return;
+    return false;
 
   manual_seed(1);
   const BackendScope reference(ReferenceBackend());
   const LimitScope scope(Limits(kMemoryBytes));
   const absl::StatusOr<List> expected = Catch([&] { return program.Call(inputs); });
-  if (!Accepted(expected.status())) return;
+  if (!Accepted(expected.status())) return false;
   const std::optional<double> tolerance =
       Tolerance(program.graph(), executable.ok() ? executable->graph() : program.graph(), size);
   if (!actual.ok()) {
     if (tolerance)
       throw Finding{absl::StrCat("only the compiled program fails: ", actual.status().message())};
-    return;
+    return false;
   }
   for (size_t i = 0; i < expected->size(); ++i) {
     if (!Agree((*actual)[i], (*expected)[i], tolerance)) {
       throw Finding{absl::StrCat("result ", i, " is ", (*actual)[i], ", not ", (*expected)[i])};
     }
   }
+  return true;
 }
 
 }  // namespace
@@ -157,7 +162,7 @@ bool Accepted(const absl::Status& status) {
   return status.ok();
 }
 
-void Exercise(const Program& program) {
+bool Exercise(const Program& program) {
   const Graph& graph = program.graph();
   const absl::StatusOr<Executable> executable = [&] {
     const LimitScope scope(Limits(AllTypes(graph, 1, IsSmall) ? kMemoryBytes : 0));
@@ -166,14 +171,16 @@ void Exercise(const Program& program) {
   Accepted(executable.status());
 
   int runs = 0;
+  bool compared = false;
   for (const int64_t size : {4, 0, 17, 1, 2}) {
     const absl::StatusOr<List> inputs = Catch([&] { return InputsFor(graph, size); });
     if (!inputs.ok()) continue;
-    RunBothWays(program, executable, *inputs, size);
+    compared |= RunBothWays(program, executable, *inputs, size);
     if (++runs == 2 || std::ranges::all_of(graph.placeholders(), &Type::is_static, &Node::type)) {
       break;
     }
   }
+  return compared;
 }
 
 }  // namespace isotrace::fuzz

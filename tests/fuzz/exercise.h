@@ -17,8 +17,8 @@ struct Finding {
 bool Accepted(const absl::Status& status);
 
 // Runs `program` on small inputs, compiled and on the reference kernels. Throws a Finding if the
-// two differ in a way that rounding does not explain.
-void Exercise(const Program& program);
+// two differ in a way that rounding does not explain. Returns whether both gave results.
+bool Exercise(const Program& program);
 
 }  // namespace isotrace::fuzz
 

@@ -30,3 +30,13 @@ isotrace_test_library(
     hdrs = ["random_program.h"],
     deps = ["//tracer"],
 )
+
+isotrace_test_library(
+    name = "wild_calls",
+    srcs = ["wild_calls.cc"],
+    hdrs = ["wild_calls.h"],
+    deps = [
+        "//ir:internals",
+        "//tracer",
+    ],
+)

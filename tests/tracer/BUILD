@@ -8,6 +8,7 @@ load("//tools:defs.bzl", "isotrace_test")
             "//ir:internals",
             "//tests/support:random_program",
             "//tests/support:tensors",
+            "//tests/support:wild_calls",
             "//tracer",
             "//tracer:reference_backend",
         ],

@@ -2,16 +2,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <initializer_list>
 #include <limits>
-#include <memory>
-#include <random>
 #include <string>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "isotrace/ir/limits.h"
 #include "isotrace/tests/support/tensors.h"
+#include "isotrace/tests/support/wild_calls.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/run_limits.h"
 
@@ -19,127 +17,7 @@ namespace isotrace {
 namespace {
 
 constexpr int64_t kGreatest = std::numeric_limits<int64_t>::max();
-constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
 constexpr int64_t kHuge = int64_t{1} << 36;
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// Makes calls that fit a schema. Most arguments are tame and alike, so that a wild one among them
-// gets past the first checks.
-class WildCalls {
- public:
-  OpCall Next(const Op& op) {
-    shape_ = AnyShape();
-    dtype_ = OneIn(3) ? AnyDType() : DType::kFloat32;
-    length_ = Below(4);
-    OpCall call{op};
-    for (const Param& param : op.params()) {
-      if (!param.is_operand()) {
-        call.attrs.push_back(param.optional && OneIn(3) ? Attr() : Attribute(param));
-        continue;
-      }
-      for (int64_t left = param.kind == Param::Kind::kTensor ? 1 : Length(); left > 0; --left) {
-        call.inputs.push_back(param.optional && OneIn(2) ? Tensor() : AnyTensor(param.name));
-      }
-    }
-    return call;
-  }
-
- private:
-  int64_t Below(size_t count) { return static_cast<int64_t>(random_() % count); }
-  bool OneIn(size_t count) { return Below(count) == 0; }
-  template <typename T>
-  T Pick(std::initializer_list<T> choices) {
-    return choices.begin()[Below(choices.size())];
-  }
-
-  int64_t Integer() {
-    if (!OneIn(6)) return Pick<int64_t>({-1, 0, 0, 1, 1, 1, 1, 2, 2, 3});
-    return Pick<int64_t>({-2, -7, 65, limits::kWindow.most / 2, limits::kWindow.most,
-                          int64_t{1} << 31, int64_t{1} << 62, kGreatest, -kGreatest, kLeast});
-  }
-  double Real() {
-    if (!OneIn(4)) return Pick({0.0, 0.5, 1.0, 2.0});
-    return Pick({-0.0, -1.0, 1e-310, 0x1p63, 1e300, kInfinity, -kInfinity, kNan});
-  }
-  Scalar Number() { return OneIn(8) ? Scalar(true) : OneIn(2) ? Scalar(Integer()) : Real(); }
-  int64_t Length() { return OneIn(8) ? Pick<int64_t>({0, 4, 5, 6, 70}) : OneIn(2) ? 1 : length_; }
-
-  DType AnyDType() {
-    using enum DType;
-    return Pick(
-        {kBool, kUInt8, kInt8, kInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64});
-  }
-
-  Shape AnyShape() {
-    Shape shape(Below(6));
-    for (SymInt& size : shape) size = OneIn(10) ? 0 : 1 + Below(3);
-    if (shape.size() >= 2 && OneIn(10)) {
-      shape[Below(shape.size())] = int64_t{1} << 31;
-      for (SymInt& size : shape) size = size <= 3 && OneIn(2) ? 0 : size;
-      if (NumElements(shape) > 0) shape.assign(shape.size(), 0);
-    }
-    return shape;
-  }
-
-  Tensor AnyTensor(const std::string& name) {
-    if (OneIn(20)) return Tensor::Number(Number());
-    const Shape shape = OneIn(3) ? AnyShape() : shape_;
-    const bool indexes = name.starts_with("ind") || name.starts_with("off") || name == "repeats";
-    const DType dtype = OneIn(8) ? AnyDType() : indexes ? DType::kInt64 : dtype_;
-    const bool wild = OneIn(4);
-    std::vector<double> values(NumElements(shape).value());
-    for (double& value : values) value = wild ? Number().ToDouble() : static_cast<double>(Below(2));
-    return to(Tensor::FromVector(values, shape), dtype);
-  }
-
-  std::string Word(const std::string& name) {
-    if (OneIn(8)) return Pick({"", "...", "->", "\xff"});
-    if (name == "equation") return Pick({"...", "ii", "...i,...i", "ij,jk->ik", "a...,...a,...->"});
-    if (name == "reduction") return Pick({"none", "mean", "sum"});
-    if (name == "reduce") return Pick({"sum", "prod", "mean", "amax", "amin"});
-    if (name == "approximate") return Pick({"none", "tanh"});
-    if (name == "indexing") return Pick({"ij", "xy"});
-    if (name == "padding") return Pick({"same", "valid"});
-    if (name == "padding_mode") return Pick({"zeros", "border", "reflection"});
-    if (name == "interpolation_mode") return Pick({"nearest", "bilinear", "bicubic"});
-    return Pick({"nearest", "linear", "cubic", "lanczos", "reflect", "replicate", "circular", "sum",
-                 "max"});
-  }
-
-  Attr Attribute(const Param& param) {
-    switch (param.kind) {
-      case Param::Kind::kBool:
-        return OneIn(2);
-      case Param::Kind::kInt:
-      case Param::Kind::kSymInt:
-        return Integer();
-      case Param::Kind::kIntList:
-      case Param::Kind::kSymIntList: {
-        Shape list(Length());
-        for (SymInt& value : list) value = Integer();
-        return OneIn(8) ? shape_ : list;
-      }
-      case Param::Kind::kFloat:
-        return Real();
-      case Param::Kind::kScalar:
-        return Number();
-      case Param::Kind::kDType:
-        return AnyDType();
-      case Param::Kind::kString:
-        return Word(param.name);
-      default:
-        return std::shared_ptr<const Graph>(body_, &body_->graph());
-    }
-  }
-
-  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): runs must repeat.
-  std::shared_ptr<const Program> body_ =
-      std::make_shared<Program>(Traced({}, [](const Tensor& x) { return -x; }, Sample({})));
-  Shape shape_;
-  DType dtype_ = DType::kFloat32;
-  int64_t length_ = 0;
-};
 
 // Any exception but an Error goes on to fail the test.
 template <typename Body>

@@ -67,7 +67,8 @@ class Resizer {
   Tensor Polynomial(bool cubic) const {
     if (count_.Is(size_) && (!cubic || !scale_)) return x_;
     const Tensor index = arange(count_, real_);
-    Tensor source = align_corners_ ? index * Step() : (index + 0.5) * Step() - 0.5;
+    const Tensor step = cubic ? Step() : StepUnlessSameSize();
+    Tensor source = align_corners_ ? index * step : (index + 0.5) * step - 0.5;
     if (!cubic) source = maximum(source, 0);
     const Tensor base = minimum(floor(source), size_ - 1);
     Tensor total;
@@ -83,8 +84,8 @@ class Resizer {
     if (count_.Is(size_)) return x_;
     const SymInt coarse =
         scale_ ? SymInt(static_cast<int64_t>(std::min(1 / *scale_, 1e9))) : from_ / to_;
-    const Tensor stretch = maximum(Step(), 1);
-    const Tensor centre = unsqueeze((arange(count_, real_) + 0.5) * Step(), 1);
+    const Tensor step = StepUnlessSameSize(), stretch = maximum(step, 1);
+    const Tensor centre = unsqueeze((arange(count_, real_) + 0.5) * step, 1);
     const Tensor first = maximum(floor(centre - stretch * radius + 0.5), 0);
     const Tensor positions = first + arange(sym_min((coarse + 1) * 2 * radius + 1, size_), real_);
     const Tensor distance = abs((positions - centre + 0.5) / stretch);
@@ -110,6 +111,13 @@ class Resizer {
     if (scale_) return full({}, 1 / *scale_, real_);
     // A lone result that lines up with the corners stands at the first.
     return full({}, align_corners_ ? from_ * sym_min(count_ - 1, 1) : from_, real_) / to_;
+  }
+
+  // ATen ignores the scale of a dimension that keeps its size, which a symbolic one may only at
+  // run time.
+  Tensor StepUnlessSameSize() const {
+    if (!scale_ || (count_ - size_).is_constant()) return Step();
+    return where(full({}, count_) == size_, 1, Step());
   }
 
   // How often each element repeats, if that is all that happens. Beyond 8, a rounded step can fall
