@@ -17,6 +17,7 @@ isotrace_test_library(
 isotrace_test(
     name = "commands_test",
     srcs = glob(["*_test.cc"]),
+    tags = ["readers"],
     deps = [
         ":harness",
         "//cli:commands",

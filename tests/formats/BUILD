@@ -22,6 +22,7 @@ isotrace_test(
         "pt2_numbers_test.cc",
         "pt2_test.cc",
     ],
+    tags = ["readers"],
     deps = [
         ":exported",
         "//formats:pt2",
@@ -42,6 +43,7 @@ isotrace_test(
         "shards_test.cc",
         "zip_file_test.cc",
     ],
+    tags = ["readers"],
     deps = [
         ":exported",
         "//formats:dlpack",
@@ -77,6 +79,7 @@ isotrace_test(
     ],
     data = glob(["version1/*"]),
     linkopts = ["-Wl,--wrap=access,--wrap=fsync,--wrap=linkat,--wrap=rename,--wrap=write"],
+    tags = ["readers"],
     deps = [
         ":exported",
         ":saved_programs",

@@ -19,6 +19,7 @@ isotrace_test(
         "editing_test.cc",
         "text_test.cc",
     ],
+    tags = ["readers"],
     deps = [
         "//ir",
         "//tests/support:status",
