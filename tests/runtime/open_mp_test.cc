@@ -1,5 +1,4 @@
 // Runs in a process that uses OpenMP itself.
-#include <omp.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -9,6 +8,16 @@
 #include "isotrace/kernels/parallel.h"
 #include "isotrace/tests/runtime/compare.h"
 #include "isotrace/tracer/ops.h"
+
+// Not every compiler has omp.h.
+extern "C" {
+int omp_get_dynamic();
+int omp_get_max_threads();
+int omp_get_num_threads();
+int omp_get_proc_bind();
+void omp_set_dynamic(int dynamic);
+void omp_set_num_threads(int threads);
+}
 
 namespace isotrace {
 namespace {
