@@ -8,6 +8,7 @@
 #include "isotrace/kernels/simd/fused.h"
 #include "isotrace/kernels/simd/gemm.h"
 #include "isotrace/kernels/simd/pooling.h"
+#include "isotrace/kernels/simd/unfolded.h"
 #include "isotrace/kernels/simd/unpooling.h"
 #include "isotrace/kernels/simd/winograd.h"
 #include "isotrace/runtime/lowering.h"
@@ -81,12 +82,12 @@ double FlopsOf(const Convolution& convolution) {
          static_cast<double>(depth);
 }
 
-std::optional<Array> LowerBackwardInput(Lowering& lowering, const Node& call) {
+Array LowerBackwardInput(Lowering& lowering, const Node& call) {
   const Convolution convolution =
       ConvolutionOf(call, lowering.SizesOf(call), lowering.SizesOf(*call.input(1)),
                     lowering.SizesOf(*call.input(0)));
   kernels::KernelPtr kernel = kernels::PrepareConvolutionBackwardInput(convolution);
-  if (kernel == nullptr) return std::nullopt;
+  if (kernel == nullptr) kernel = kernels::PrepareUnfoldedBackwardInput(convolution);
   const Array gradient = Image(lowering, *call.input(0));
   const Array weights = lowering.plan().RowMajor(lowering.ArrayOf(*call.input(1)));
   Array out = NewImage(lowering, call);
@@ -94,12 +95,12 @@ std::optional<Array> LowerBackwardInput(Lowering& lowering, const Node& call) {
   return out;
 }
 
-std::optional<Array> LowerBackwardWeight(Lowering& lowering, const Node& call) {
+Array LowerBackwardWeight(Lowering& lowering, const Node& call) {
   const Extents sizes = lowering.SizesOf(call);
   const Convolution convolution = ConvolutionOf(call, lowering.SizesOf(*call.input(1)), sizes,
                                                 lowering.SizesOf(*call.input(0)));
   kernels::KernelPtr kernel = kernels::PrepareConvolutionBackwardWeight(convolution);
-  if (kernel == nullptr) return std::nullopt;
+  if (kernel == nullptr) kernel = kernels::PrepareUnfoldedBackwardWeight(convolution);
   const Array gradient = Image(lowering, *call.input(0));
   const Array input = Image(lowering, *call.input(1));
   Array out = lowering.plan().AddTemporary(DType::kFloat32, Layout::Dense(sizes));
@@ -202,11 +203,14 @@ Array LowerConvolution(Lowering& lowering, const Group& group) {
       weights.layout.IsRowMajor() ? lowering.ConstantWeights(*call.input(1)) : nullptr);
   if (std::optional<Array> out = LowerOwnConvolution(lowering, group, convolution, data))
     return *std::move(out);
-  const bool fuses = group.epilogue.activation.suits_onednn();
+  bool fuses = group.epilogue.activation.suits_onednn();
   kernels::KernelPtr kernel = kernels::PrepareConvolution(
       convolution, fuses ? group.epilogue : Epilogue(),
       data == nullptr ? nullptr : lowering.weights()->ForOneDnn(convolution, data));
-  if (kernel == nullptr) return LowerEpilogue(lowering, group, lowering.Reference(call));
+  if (kernel == nullptr) {
+    kernel = kernels::PrepareUnfoldedConvolution(convolution);
+    fuses = false;
+  }
   Array out = NewImage(lowering, call);
   Arrays inputs = {Image(lowering, *call.input(0)), lowering.plan().RowMajor(weights)};
   if (fuses) AddEpilogueOperands(lowering, group, out, inputs);

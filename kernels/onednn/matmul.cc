@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <string_view>
 
 #include "isotrace/kernels/onednn/post_ops.h"
 #include "isotrace/kernels/onednn/sequence.h"
@@ -57,7 +56,7 @@ KernelPtr Prepare(const Matmul& matmul) {
   const dnnl::matmul::primitive_desc primitive(onednn::Engine(), *a, *b, post.bias(),
                                                onednn::Describe(matmul.out), post.attributes(),
                                                /*allow_empty=*/true);
-  if (!primitive || std::string_view(primitive.impl_info_str()).starts_with("ref")) return nullptr;
+  if (!primitive || onednn::IsReference(primitive)) return nullptr;
   auto sequence = std::make_unique<onednn::Sequence>();
   sequence->Add(primitive, post.ArgumentsWith({*a, 0}, {*b, 1}));
   return sequence;

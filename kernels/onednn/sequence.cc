@@ -2,6 +2,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/strings/match.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/onednn/threads.h"
 
@@ -46,6 +47,10 @@ dnnl::primitive_attr Attributes() {
   // The environment could otherwise allow bfloat16 arithmetic.
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   return attributes;
+}
+
+bool IsReference(const dnnl::primitive_desc_base& primitive) {
+  return absl::StrContains(primitive.impl_info_str(), "ref");
 }
 
 Place Sequence::Temporary(const memory::desc& desc) {

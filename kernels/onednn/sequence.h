@@ -24,6 +24,10 @@ dnnl::memory::desc AnyLayout(const Extents& sizes);
 
 // With the caller's scratchpad, without which a primitive cannot run on two threads at once.
 dnnl::primitive_attr Attributes();
+
+// oneDNN falls back on its slow reference code without a word.
+bool IsReference(const dnnl::primitive_desc_base& primitive);
+
 // An array that a primitive reads or writes: an operand, a part of the scratch, or a constant.
 struct Place {
   dnnl::memory::desc desc;

@@ -92,14 +92,21 @@ dnnl::convolution_forward::primitive_desc Forward(const Convolution& convolution
           attributes};
 }
 
+// Reference code counts as a refusal.
+template <typename Primitive>
+Primitive UnlessSlow(Primitive primitive) {
+  if (onednn::IsReference(primitive)) throw dnnl::error(dnnl_unimplemented, "only reference code");
+  return primitive;
+}
+
 // Backward primitives are made with the forward one as a hint.
 template <typename Backward>
 Backward BackwardOf(const Convolution& convolution) {
   const Geometry g(convolution.window);
-  return Backward(Engine(), algorithm::convolution_direct, g.input,
-                  onednn::AnyLayout(WeightSizes(convolution)), g.output, g.stride, g.gaps,
-                  g.padding, g.padding, Forward(convolution, prop_kind::forward_training, {}, {}),
-                  onednn::Attributes());
+  return UnlessSlow(Backward(
+      Engine(), algorithm::convolution_direct, g.input, onednn::AnyLayout(WeightSizes(convolution)),
+      g.output, g.stride, g.gaps, g.padding, g.padding,
+      Forward(convolution, prop_kind::forward_training, {}, {}), onednn::Attributes()));
 }
 
 algorithm AlgorithmOf(Pooling pooling) {
@@ -153,8 +160,8 @@ KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epi
     Extents channels(output.size(), 1);
     channels[1] = output[1];
     const onednn::PostOps post(epilogue, {output[1]}, channels, ChannelsLast(output));
-    const auto primitive =
-        Forward(convolution, prop_kind::forward_inference, post.bias(), post.attributes());
+    const auto primitive = UnlessSlow(
+        Forward(convolution, prop_kind::forward_inference, post.bias(), post.attributes()));
     const memory::desc dense = DenseWeights(convolution);
     const memory::desc format = primitive.weights_desc();
     const Place weights = constant == nullptr

@@ -1,5 +1,5 @@
 // Convolution and pooling in f32 on oneDNN, forward and backward. Each kernel is null if oneDNN
-// cannot take the sizes.
+// cannot take the sizes, and a convolution also if it has only reference code for them.
 #ifndef ISOTRACE_KERNELS_ONEDNN_WINDOWED_H_
 #define ISOTRACE_KERNELS_ONEDNN_WINDOWED_H_
 

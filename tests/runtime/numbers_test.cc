@@ -275,6 +275,31 @@ TEST(NumbersTest, ConvolutionsAgreeForwardAndBackwardWithNoReferenceCode) {
   }
 }
 
+// In several blocks of pixels, the last of them short.
+TEST(NumbersTest, ConvolutionsThatOneDnnRefusesAgree) {
+  // No stride is too wide for an image of one column, but this one is for oneDNN.
+  const Dims stride = {2, 1 << 17}, padding = {3, 1}, dilation = {2, 1};
+  for (const int64_t groups : {5, 40}) {
+    const Shape image = {5, 40, 259, 1}, filter = {40, 40 / groups, 7, 3};
+    const auto all = [&](const List& in) -> List {
+      const auto apply = [&](const Op& op, const Tensor& a, const Tensor& b, const auto&... shape) {
+        return Apply(op, a, b, stride, padding, dilation, groups, shape...);
+      };
+      const Tensor y = apply(prim::convolution, in[0], in[1]);
+      return {y, apply(prim::convolution_backward_input, y, in[1], image),
+              apply(prim::convolution_backward_weight, y, in[0], filter)};
+    };
+    const List inputs = {Random(image), Random(filter)}, expected = OnReference(all, inputs);
+    kernels::ForEachTarget([&] {
+      for (const int threads : {1, 3}) {
+        const Executable executable = CompileList(all, inputs, {.threads = threads});
+        EXPECT_TRUE(Agree(RunOrThrow(executable, inputs), expected)) << groups;
+        EXPECT_THAT(KernelsOf(executable, inputs), testing::ContainsRegex("(unfolded.*){3}"));
+      }
+    });
+  }
+}
+
 TEST(NumbersTest, PoolingAgreesForwardAndBackwardWithNoReferenceCode) {
   for (int trial = 0; trial < 36; ++trial) {
     const size_t rank = 1 + trial % 3;

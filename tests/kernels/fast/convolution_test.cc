@@ -110,6 +110,7 @@ class ConvolutionTest : public testing::Test {
 };
 
 TEST_F(ConvolutionTest, DirectAndOneDnnAgreeWithDoublePrecision) {
+  int on_onednn = 0;
   Trials(60, [&](int trial) {
     const size_t rank = Pick({1, 2, 2, 3});
     const int64_t extra = Pick({0, 0, 1});
@@ -124,8 +125,12 @@ TEST_F(ConvolutionTest, DirectAndOneDnnAgreeWithDoublePrecision) {
     const Epilogue& epilogue = p.finishing.epilogue;
     p.Check(*PrepareDirectConvolution(p.convolution, epilogue), p.Packed());
     if (extra != 0 || !epilogue.activation.suits_onednn()) return;
-    p.Check(*PrepareConvolution(p.convolution, epilogue, nullptr), p.weights);
+    const KernelPtr theirs = PrepareConvolution(p.convolution, epilogue, nullptr);
+    if (theirs == nullptr) return;
+    p.Check(*theirs, p.weights);
+    ++on_onednn;
   });
+  EXPECT_GT(on_onednn, 10);
 }
 
 TEST_F(ConvolutionTest, DepthwiseAgreesWithDoublePrecision) {
