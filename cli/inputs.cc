@@ -63,7 +63,7 @@ Inputs Inputs::Read(const Options& options, Progress& progress) {
   for (const std::string& path : options.input_files) {
     progress.Stage("loading", path);
     std::map<std::string, std::string> unsupported;
-    absl::StatusOr<Safetensors> file = LoadSafetensors(path, &unsupported);
+    absl::StatusOr<Safetensors> file = LoadSupportedSafetensors(path, unsupported);
     if (!file.ok()) {
       FailWith(file.status().code(), file.status().message(),
                absl::EndsWithIgnoreCase(path, ".npy") ? "; use --input NAME=FILE.npy" : "");

@@ -65,6 +65,10 @@ Loaded LoadShards(const std::string& path, bool skip) {
   return content;
 }
 
+Loaded Load(const std::string& path, bool skip) {
+  return absl::EndsWithIgnoreCase(path, ".json") ? LoadShards(path, skip) : LoadFile(path, skip);
+}
+
 // The header of a file, for which this puts the entries in order.
 std::string Arrange(formats::SafetensorsIndex& index) {
   formats::SortForAlignment(index);
@@ -73,14 +77,16 @@ std::string Arrange(formats::SafetensorsIndex& index) {
 
 }  // namespace
 
-absl::StatusOr<Safetensors> LoadSafetensors(const std::string& path,
-                                            std::map<std::string, std::string>* unsupported) {
-  return formats::CatchForFile(path, [&] {
-    const bool skip = unsupported != nullptr;
-    Loaded loaded =
-        absl::EndsWithIgnoreCase(path, ".json") ? LoadShards(path, skip) : LoadFile(path, skip);
-    if (skip) *unsupported = std::move(loaded.unsupported);
-    return Safetensors{std::move(loaded.tensors), std::move(loaded.metadata)};
+absl::StatusOr<Safetensors> LoadSafetensors(const std::string& path) {
+  return formats::CatchForFile(path, [&]() -> Safetensors { return Load(path, /*skip=*/false); });
+}
+
+absl::StatusOr<Safetensors> LoadSupportedSafetensors(
+    const std::string& path, std::map<std::string, std::string>& unsupported) {
+  return formats::CatchForFile(path, [&]() -> Safetensors {
+    Loaded loaded = Load(path, /*skip=*/true);
+    unsupported = std::move(loaded.unsupported);
+    return {std::move(loaded.tensors), std::move(loaded.metadata)};
   });
 }
 

@@ -23,11 +23,12 @@ struct Safetensors {
 //
 // A path that ends in .json, in either case, is the index of a sharded checkpoint, whose shards lie
 // beside it.
-//
-// A tensor of a dtype that isotrace lacks is an error. With `unsupported` it is left out instead,
-// and listed there with the file's name for its dtype, such as "F8_E4M3".
-absl::StatusOr<Safetensors> LoadSafetensors(
-    const std::string& path, std::map<std::string, std::string>* unsupported = nullptr);
+absl::StatusOr<Safetensors> LoadSafetensors(const std::string& path);
+
+// The same, but a tensor of a dtype that isotrace lacks is no error. It is left out, and listed in
+// `unsupported` with the file's name for its dtype, such as "F8_E4M3".
+absl::StatusOr<Safetensors> LoadSupportedSafetensors(
+    const std::string& path, std::map<std::string, std::string>& unsupported);
 
 // Replaces the file atomically, so a failure or a crash leaves the old one whole.
 absl::Status SaveSafetensors(const std::string& path, const Safetensors& content);
