@@ -23,8 +23,9 @@ Tensor OneHot(const Tensor& indices, const SymInt& classes) {
   Shape shape = indices.shape();
   shape.push_back(classes);
   const Tensor wide = to(indices, DType::kInt64);
+  const std::string bound = classes.is_constant() ? classes.ToString() : "num_classes";
   const Tensor known = Checked(indices, wide >= 0 && wide < classes,
-                               "each class of one_hot must be at least 0 and below num_classes");
+                               "each class of one_hot must be at least 0 and below " + bound);
   return scatter(zeros(shape, DType::kInt64), -1, unsqueeze(known, -1), 1);
 }
 
