@@ -16,7 +16,8 @@ ROUND_SECONDS = 0.5
 def _slowest(copies: Sequence[Measurable], calls: int) -> float:
     """The mean, since a median would leave out the calls that lose their core."""
     with ThreadPoolExecutor(len(copies)) as pool:
-        return max(pool.map(lambda copy: statistics.mean(copy.seconds(calls)), copies))
+        runs = [pool.submit(copy.seconds, calls) for copy in copies]
+    return max(statistics.fmean(run.result()) for run in runs)
 
 
 def _sharing(row: Row, start: Start) -> Facts:
