@@ -35,7 +35,7 @@ isotrace_binary(
         "//examples/models:load_decoder",
         "//examples/models:sampler",
         "//examples/models:sequence",
-        "//ir:error",
+        "//ir",
         "//runtime",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
@@ -91,7 +91,7 @@ isotrace_library(
     srcs = ["arguments.cc"],
     hdrs = ["arguments.h"],
     deps = [
-        "//ir:error",
+        "//ir",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "dlpack/dlpack.h"
-#include "isotrace/formats/stored_tensor.h"
+#include "isotrace/formats/io/stored_tensor.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/limits.h"
 #include "isotrace/tracer/level.h"
 
 namespace isotrace {

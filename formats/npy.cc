@@ -12,12 +12,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "isotrace/formats/file.h"
-#include "isotrace/formats/foreign_file.h"
-#include "isotrace/formats/stored_tensor.h"
-#include "isotrace/formats/text.h"
+#include "isotrace/formats/io/file.h"
+#include "isotrace/formats/io/foreign_file.h"
+#include "isotrace/formats/io/stored_tensor.h"
+#include "isotrace/formats/io/text.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/limits.h"
 
 namespace isotrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "absl/container/flat_hash_set.h"
-#include "isotrace/ir/bindings.h"
+#include "isotrace/ir/graph/bindings.h"
 #include "isotrace/runtime/compile.h"
 #include "isotrace/tracer/level.h"
 

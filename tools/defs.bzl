@@ -7,12 +7,37 @@ _COPTS = ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 # Optimising assertions would double the build time. The libraries under test stay optimised.
 _UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
 
+# Each further instruction set would be compiled again for no gain in f32, and the kernels keep
+# vectors in arrays, which rules out those whose length is unknown. What remains is AVX-512, AVX2
+# and SSE2, or NEON.
+_UNUSED_TARGETS = [
+    "AVX10_2",
+    "AVX3_SPR",
+    "AVX3_ZEN4",
+    "AVX3_DL",
+    "SSE4",
+    "SSSE3",
+    "ALL_SVE",
+    "NEON_BF16",
+    "RVV",
+]
+
 def isotrace_library(name, copts = [], **kwargs):
-    """A library whose headers are included as `isotrace/<package>/<file>`."""
+    """A library whose headers are included as `isotrace/<path in the repository>`."""
     cc_library(
         name = name,
         copts = _COPTS + copts,
-        include_prefix = "isotrace/" + native.package_name(),
+        include_prefix = "isotrace",
+        strip_include_prefix = "/",
+        **kwargs
+    )
+
+def isotrace_simd_library(name, **kwargs):
+    """A library with Highway kernels, which are too slow to use unless they are optimised."""
+    isotrace_library(
+        name = name,
+        copts = ["-O2", "-fopenmp-simd"],
+        local_defines = ["HWY_DISABLED_TARGETS='({})'".format("|".join(["HWY_" + target for target in _UNUSED_TARGETS]))],
         **kwargs
     )
 

@@ -2,7 +2,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/kernels/reference/kernels.h"
 
 namespace isotrace {

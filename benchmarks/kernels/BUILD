@@ -4,7 +4,7 @@ isotrace_library(
     name = "race",
     hdrs = ["race.h"],
     deps = [
-        "//kernels:kernel",
+        "//kernels/core",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_highway//:hwy",
     ],

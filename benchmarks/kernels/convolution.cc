@@ -7,11 +7,11 @@
 #include "absl/strings/str_format.h"
 #include "isotrace/benchmarks/kernels/race.h"
 #include "isotrace/kernels/onednn/windowed.h"
-#include "isotrace/kernels/parallel.h"
-#include "isotrace/kernels/simd/depthwise.h"
-#include "isotrace/kernels/simd/gemm.h"
-#include "isotrace/kernels/simd/packed.h"
-#include "isotrace/kernels/simd/winograd.h"
+#include "isotrace/kernels/simd/conv/depthwise.h"
+#include "isotrace/kernels/simd/conv/winograd.h"
+#include "isotrace/kernels/simd/gemm/gemm.h"
+#include "isotrace/kernels/simd/gemm/packed.h"
+#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
 namespace {

@@ -7,9 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "isotrace/benchmarks/kernels/race.h"
 #include "isotrace/kernels/onednn/matmul.h"
-#include "isotrace/kernels/parallel.h"
-#include "isotrace/kernels/simd/gemm.h"
-#include "isotrace/kernels/simd/packed.h"
+#include "isotrace/kernels/simd/gemm/gemm.h"
+#include "isotrace/kernels/simd/gemm/packed.h"
+#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
 namespace {

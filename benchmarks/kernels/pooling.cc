@@ -1,6 +1,6 @@
 // Times our pooling against oneDNN's, without the pass over the input that
 // oneDNN's maximum also needs, to look for NaN. OMP_NUM_THREADS sets the threads.
-#include "isotrace/kernels/simd/pooling.h"
+#include "isotrace/kernels/simd/conv/pooling.h"
 
 #include <array>
 #include <vector>
@@ -8,8 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "isotrace/benchmarks/kernels/race.h"
 #include "isotrace/kernels/onednn/windowed.h"
-#include "isotrace/kernels/parallel.h"
-#include "isotrace/kernels/simd/unpooling.h"
+#include "isotrace/kernels/simd/conv/unpooling.h"
+#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "hwy/aligned_allocator.h"
-#include "isotrace/kernels/kernel.h"
+#include "isotrace/kernels/core/kernel.h"
 
 namespace isotrace::kernels {
 

@@ -6,7 +6,7 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/computed_convolution.h"
 #include "isotrace/formats/aten/gradients.h"
-#include "isotrace/ir/limits.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {

@@ -3,7 +3,7 @@
 
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/computed.h"
-#include "isotrace/ir/limits.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {

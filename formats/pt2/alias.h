@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "isotrace/formats/json.h"
+#include "isotrace/formats/io/json.h"
 #include "isotrace/tracer/tensor.h"
 
 namespace isotrace::pt2 {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "isotrace/formats/foreign_file.h"
-#include "isotrace/formats/text.h"
+#include "isotrace/formats/io/foreign_file.h"
+#include "isotrace/formats/io/text.h"
 #include "isotrace/ir/error.h"
 
 namespace isotrace::pt2 {

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "isotrace/formats/io/stored_tensor.h"
+#include "isotrace/formats/io/zip_file.h"
 #include "isotrace/formats/pt2/schema.h"
-#include "isotrace/formats/stored_tensor.h"
-#include "isotrace/formats/zip_file.h"
 
 namespace isotrace::pt2 {
 

@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/pt2/graph_reader.h"
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::pt2 {

@@ -7,9 +7,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "isotrace/formats/text.h"
+#include "isotrace/formats/io/text.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/limits.h"
 
 namespace isotrace::pt2 {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "absl/strings/strip.h"
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/advice.h"
-#include "isotrace/formats/text.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/limits.h"
 #include "isotrace/ir/node.h"
 #include "isotrace/tracer/origin.h"
 #include "isotrace/tracer/run_limits.h"

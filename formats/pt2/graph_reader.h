@@ -12,9 +12,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "isotrace/formats/import/problems.h"
 #include "isotrace/formats/pt2/alias.h"
 #include "isotrace/formats/pt2/number.h"
-#include "isotrace/formats/pt2/problems.h"
 #include "isotrace/formats/pt2/sizes.h"
 #include "isotrace/formats/pt2/slot.h"
 
@@ -33,7 +33,7 @@ Tensor ToOperand(const Value& value);
 // What a graph shares with its subgraphs.
 struct Context {
   Sizes& sizes;
-  Problems problems;
+  formats::Problems problems;
   std::deque<Alias> aliases;
   int64_t nodes_read = 0;  // A branch may be read twice, at each level of nesting.
   bool autocast = false;

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "isotrace/formats/text.h"
+#include "isotrace/formats/io/text.h"
 #include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/ops.h"
 

@@ -5,12 +5,12 @@
 #include <set>
 #include <utility>
 
+#include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/graph_reader.h"
 #include "isotrace/formats/pt2/signature.h"
-#include "isotrace/formats/text.h"
 #include "isotrace/ir/passes.h"
+#include "isotrace/tracer/capture/recorder.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/tracer/recorder.h"
 
 namespace isotrace::pt2 {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "isotrace/formats/json.h"
+#include "isotrace/formats/io/json.h"
 #include "isotrace/ir/dtype.h"
 
 namespace isotrace::pt2 {

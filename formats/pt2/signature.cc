@@ -8,8 +8,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/formats/aten/call.h"
+#include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/expression.h"
-#include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
 
 namespace isotrace::pt2 {

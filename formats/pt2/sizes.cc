@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/expression.h"
-#include "isotrace/formats/text.h"
 #include "isotrace/ir/error.h"
 
 namespace isotrace::pt2 {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "isotrace/formats/io/stored_tensor.h"
 #include "isotrace/formats/pt2/schema.h"
-#include "isotrace/formats/stored_tensor.h"
 #include "isotrace/ir/shape_env.h"
 
 namespace isotrace::pt2 {

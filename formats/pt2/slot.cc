@@ -1,7 +1,7 @@
 #include "isotrace/formats/pt2/slot.h"
 
 #include "absl/strings/strip.h"
-#include "isotrace/formats/text.h"
+#include "isotrace/formats/io/text.h"
 #include "isotrace/ir/error.h"
 
 namespace isotrace::pt2 {

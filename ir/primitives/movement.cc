@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 
 namespace isotrace::prim {
 namespace {

@@ -1,8 +1,8 @@
 // The ops that make tensors from nothing, and those that make sizes from tensors.
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_env.h"
-#include "isotrace/ir/shape_rules.h"
 
 namespace isotrace::prim {
 namespace {
@@ -32,10 +32,6 @@ Types UniformRule(const Signature& call) {
   return types;
 }
 
-Types SymSizeRule(const Signature& call) {
-  return {Type::Number(call.inputs[0].size(call.attrs[0].integer()))};
-}
-
 Types ItemRule(const Signature& call) {
   const Type& input = call.inputs[0];
   if (IsFloating(input.dtype())) {
@@ -51,11 +47,6 @@ Types ItemRule(const Signature& call) {
   return {Type::Number(SymInt(env != nullptr ? env->NewSymbol("u", range) : Symbol("u", range)))};
 }
 
-// The operand is a tuple, which only a graph can hold: Graph::AddResults gives the types.
-Types GetitemRule(const Signature& /*call*/) {
-  Fail("its operand must be a node with several results");
-}
-
 }  // namespace
 
 ISOTRACE_EARLY const Op full("full(SymInt[] size, Scalar fill_value, *, DType dtype)", FullRule);
@@ -63,11 +54,7 @@ ISOTRACE_EARLY const Op arange("arange(SymInt end, *, DType dtype)", ArangeRule)
 ISOTRACE_EARLY const Op next_key("next_key()", NextKeyRule,
                                  {.has_effect = true, .structural = true});
 ISOTRACE_EARLY const Op uniform("uniform(Tensor key, SymInt[] size, *, DType dtype)", UniformRule);
-ISOTRACE_EARLY const Op sym_size("sym_size(Tensor self, int dim)", SymSizeRule,
-                                 {.structural = true});
 ISOTRACE_EARLY const Op item("item(Tensor self, *, int? min, int? max)", ItemRule,
                              {.binds_symbol = true, .structural = true});
-ISOTRACE_EARLY const Op getitem("getitem(Tensor tuple, int index)", GetitemRule,
-                                {.structural = true});
 
 }  // namespace isotrace::prim

@@ -1,10 +1,10 @@
 // Convolution and pooling.
 #include <algorithm>
 
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/limits.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 
 namespace isotrace::prim {
 namespace {

@@ -2,8 +2,8 @@
 #ifndef ISOTRACE_KERNELS_ONEDNN_MATMUL_H_
 #define ISOTRACE_KERNELS_ONEDNN_MATMUL_H_
 
-#include "isotrace/kernels/kernel.h"
-#include "isotrace/kernels/matmul.h"
+#include "isotrace/kernels/core/kernel.h"
+#include "isotrace/kernels/core/matmul.h"
 
 namespace isotrace::kernels {
 

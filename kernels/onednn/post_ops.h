@@ -2,7 +2,7 @@
 #ifndef ISOTRACE_KERNELS_ONEDNN_POST_OPS_H_
 #define ISOTRACE_KERNELS_ONEDNN_POST_OPS_H_
 
-#include "isotrace/kernels/epilogue.h"
+#include "isotrace/kernels/core/epilogue.h"
 #include "isotrace/kernels/onednn/sequence.h"
 
 namespace isotrace::kernels::onednn {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "isotrace/kernels/kernel.h"
-#include "isotrace/kernels/layout.h"
+#include "isotrace/kernels/core/kernel.h"
+#include "isotrace/kernels/core/layout.h"
 #include "oneapi/dnnl/dnnl.hpp"
 
 namespace isotrace::kernels::onednn {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "isotrace/kernels/onednn/sequence.h"
-#include "isotrace/kernels/parallel.h"
-#include "isotrace/kernels/thread_pool.h"
+#include "isotrace/kernels/threading/parallel.h"
+#include "isotrace/kernels/threading/thread_pool.h"
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_THREADPOOL
 #include "oneapi/dnnl/dnnl_threadpool.hpp"

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "isotrace/kernels/epilogue.h"
-#include "isotrace/kernels/kernel.h"
-#include "isotrace/kernels/window.h"
+#include "isotrace/kernels/core/epilogue.h"
+#include "isotrace/kernels/core/kernel.h"
+#include "isotrace/kernels/core/window.h"
 
 namespace isotrace::kernels {
 

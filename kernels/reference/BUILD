@@ -1,41 +1,24 @@
 load("//tools:defs.bzl", "isotrace_library")
 
-package(default_visibility = ["//:internal"])
-
+# Plain C++ for every primitive in every dtype.
 isotrace_library(
     name = "reference",
     srcs = glob(["*.cc"]),
-    hdrs = ["kernels.h"],
+    hdrs = glob(["*.h"]),
     implementation_deps = [
-        ":internals",
-        ":random",
-        "//ir:error",
-        "//ir:internals",
+        "//ir/primitives",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
+    visibility = [
+        "//runtime/lower:__pkg__",
+        "//tests/kernels/reference:__pkg__",
+        "//tracer:__pkg__",
+    ],
     deps = [
-        "//ir:dtype",
-        "//ir:graph",
-        "//ir:type",
-        "//kernels:buffer",
+        "//ir/base",
+        "//ir/graph",
+        "//kernels/core",
         "@com_google_absl//absl/types:span",
     ],
-)
-
-isotrace_library(
-    name = "internals",
-    hdrs = [
-        "cursor.h",
-        "elements.h",
-        "families.h",
-    ],
-    visibility = ["//visibility:private"],
-    deps = ["//kernels:buffer"],
-)
-
-isotrace_library(
-    name = "random",
-    hdrs = ["random.h"],
-    deps = ["//ir:dtype"],
 )

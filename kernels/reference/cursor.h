@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "isotrace/kernels/buffer.h"
+#include "isotrace/kernels/core/buffer.h"
 
 namespace isotrace::reference {
 

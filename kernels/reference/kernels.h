@@ -6,7 +6,7 @@
 #include "isotrace/ir/attr.h"
 #include "isotrace/ir/dtype.h"
 #include "isotrace/ir/op.h"
-#include "isotrace/kernels/buffer.h"
+#include "isotrace/kernels/core/buffer.h"
 
 namespace isotrace::reference {
 

@@ -2,10 +2,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/kernels/core/elements.h"
 #include "isotrace/kernels/reference/cursor.h"
-#include "isotrace/kernels/reference/elements.h"
 #include "isotrace/kernels/reference/families.h"
 
 namespace isotrace::reference {

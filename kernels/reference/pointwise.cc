@@ -6,10 +6,10 @@
 
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/kernels/core/elements.h"
+#include "isotrace/kernels/core/random.h"
 #include "isotrace/kernels/reference/cursor.h"
-#include "isotrace/kernels/reference/elements.h"
 #include "isotrace/kernels/reference/families.h"
-#include "isotrace/kernels/reference/random.h"
 
 namespace isotrace::reference {
 namespace {

@@ -8,7 +8,7 @@ isotrace_binary(
     deps = [
         "//formats:pt2",
         "//formats:safetensors",
-        "//formats/aten:binding",
+        "//formats/aten",
         "//runtime",
         "//tracer",
         "//tracer:reference_backend",

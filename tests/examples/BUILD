@@ -8,7 +8,7 @@ isotrace_test_library(
         "//examples/models:bert",
         "//examples/models:decoder",
         "//formats:safetensors",
-        "//ir:error",
+        "//ir",
         "//tracer",
     ],
 )
@@ -18,7 +18,7 @@ isotrace_test(
     deps = [
         ":small_models",
         "//examples/models:bert",
-        "//ir:error",
+        "//ir",
         "//tracer",
         "//tracer:reference_backend",
         "@com_google_absl//absl/strings",
@@ -33,7 +33,7 @@ isotrace_test(
         "//examples/models:load_decoder",
         "//examples/models:sampler",
         "//examples/models:sequence",
-        "//ir:error",
+        "//ir",
         "//tracer",
         "@com_google_absl//absl/strings",
     ],

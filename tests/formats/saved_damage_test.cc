@@ -7,7 +7,7 @@
 #include "gtest/gtest.h"
 #include "isotrace/formats/npy.h"
 #include "isotrace/formats/safetensors.h"
-#include "isotrace/formats/saved_checksums.h"
+#include "isotrace/formats/saved/checksums.h"
 #include "isotrace/tests/formats/saved_programs.h"
 
 namespace isotrace {

@@ -1,4 +1,4 @@
-#include "isotrace/formats/zip_file.h"
+#include "isotrace/formats/io/zip_file.h"
 
 #include <cstddef>
 #include <cstdint>

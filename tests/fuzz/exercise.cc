@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "isotrace/ir/bindings.h"
+#include "isotrace/ir/graph/bindings.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/runtime/compile.h"
 #include "isotrace/tracer/generator.h"

@@ -8,7 +8,7 @@
 #include "isotrace/formats/safetensors.h"
 #include "isotrace/formats/saved_program.h"
 #include "isotrace/ir/parser.h"
-#include "isotrace/ir/size_parser.h"
+#include "isotrace/ir/text/size_parser.h"
 #include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/fuzz/exercise.h"
 #include "isotrace/tests/fuzz/mutations.h"

@@ -2,13 +2,13 @@ load("//tools:defs.bzl", "isotrace_test")
 
 isotrace_test(
     name = "dtype_test",
-    deps = ["//ir:dtype"],
+    deps = ["//ir"],
 )
 
 isotrace_test(
     name = "sym_int_test",
     deps = [
-        "//ir:sizes",
+        "//ir",
         "//tests/support:status",
     ],
 )

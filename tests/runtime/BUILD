@@ -2,14 +2,16 @@ load("//tools:defs.bzl", "isotrace_library", "isotrace_test")
 
 isotrace_test(
     name = "memory_plan_test",
-    deps = ["//runtime:memory"],
+    deps = [
+        "//runtime/memory",
+    ],
 )
 
 isotrace_test(
     name = "schedule_test",
     deps = [
         "//ir",
-        "//runtime:schedule",
+        "//runtime/schedule",
     ],
 )
 
@@ -17,7 +19,7 @@ isotrace_test(
     name = "simplify_test",
     deps = [
         "//ir",
-        "//runtime:passes",
+        "//runtime/passes",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -151,7 +153,7 @@ isotrace_test(
     tags = ["no_sanitizers"],
     deps = [
         ":compare",
-        "//kernels:parallel",
+        "//kernels/threading",
         "//tracer",
     ],
 )

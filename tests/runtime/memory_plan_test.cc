@@ -1,4 +1,4 @@
-#include "isotrace/runtime/memory_plan.h"
+#include "isotrace/runtime/memory/memory_plan.h"
 
 #include <random>
 

@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "gtest/gtest.h"
-#include "isotrace/kernels/parallel.h"
+#include "isotrace/kernels/threading/parallel.h"
 #include "isotrace/tests/runtime/compare.h"
 #include "isotrace/tracer/ops.h"
 

@@ -1,4 +1,4 @@
-#include "isotrace/runtime/schedule.h"
+#include "isotrace/runtime/schedule/schedule.h"
 
 #include <string>
 

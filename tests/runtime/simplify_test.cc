@@ -5,7 +5,7 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/parser.h"
 #include "isotrace/ir/passes.h"
-#include "isotrace/runtime/passes.h"
+#include "isotrace/runtime/passes/passes.h"
 
 namespace isotrace::runtime {
 namespace {

@@ -8,7 +8,7 @@ isotrace_test_library(
     name = "status",
     hdrs = ["status.h"],
     deps = [
-        "//ir:error",
+        "//ir",
         "@com_google_googletest//:gtest",
     ],
 )
@@ -36,7 +36,7 @@ isotrace_test_library(
     srcs = ["wild_calls.cc"],
     hdrs = ["wild_calls.h"],
     deps = [
-        "//ir:internals",
+        "//ir/base",
         "//tracer",
     ],
 )

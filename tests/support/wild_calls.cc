@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "isotrace/ir/limits.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/trace.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "isotrace/ir/limits.h"
+#include "isotrace/ir/base/limits.h"
 #include "isotrace/tests/support/tensors.h"
 #include "isotrace/tests/support/wild_calls.h"
 #include "isotrace/tracer/define_op.h"

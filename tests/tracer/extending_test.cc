@@ -1,7 +1,7 @@
 // Decomposition tables, leaf functions and custom ops.
 #include <algorithm>
 
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tests/support/tensors.h"
 #include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/define_op.h"

@@ -13,7 +13,7 @@ isotrace_test_library(
     hdrs = ["cases.h"],
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
-        "//ir:graph",
+        "//ir",
         "//tracer",
         "//tracer:transforms",
     ],
@@ -24,10 +24,10 @@ isotrace_test(
     size = "medium",
     deps = [
         ":cases",
-        "//ir:graph",
+        "//ir",
         "//tests/support:tensors",
         "//tracer:reference_backend",
-        "//tracer:transform_internals",
+        "//tracer/transforms",
         "@com_google_absl//absl/strings",
     ],
 )

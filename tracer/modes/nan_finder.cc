@@ -4,8 +4,8 @@
 
 #include "isotrace/ir/node.h"
 #include "isotrace/tracer/backend.h"
+#include "isotrace/tracer/dispatch/run_control_flow.h"
 #include "isotrace/tracer/modes.h"
-#include "isotrace/tracer/run_control_flow.h"
 
 namespace isotrace {
 namespace {

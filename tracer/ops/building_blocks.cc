@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::internal {

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"

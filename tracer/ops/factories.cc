@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/ops.h"

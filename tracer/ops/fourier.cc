@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/nn/helpers.h"

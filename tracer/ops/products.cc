@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "isotrace/ir/limits.h"
+#include "isotrace/ir/base/limits.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <utility>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/transforms/batching.h"
 

@@ -4,8 +4,8 @@
 #include <initializer_list>
 #include <utility>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/transforms/helpers.h"
 #include "isotrace/tracer/transforms/registry.h"

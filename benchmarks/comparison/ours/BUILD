@@ -6,7 +6,7 @@ isotrace_library(
     hdrs = ["worker.h"],
     deps = [
         "//formats:safetensors",
-        "//ir:error",
+        "//ir",
         "//tracer",
         "@nlohmann_json//:json",
     ],
@@ -63,7 +63,7 @@ isotrace_library(
     hdrs = ["bandwidth.h"],
     deps = [
         "//examples:timing",
-        "//ir:error",
+        "//ir",
     ],
 )
 

@@ -38,5 +38,5 @@ cc_library(
 
 cc_library(
     name = "internal_target",
-    deps = ["@isotrace//ir:internals"],
+    deps = ["@isotrace//ir/base"],
 )

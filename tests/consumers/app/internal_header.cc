@@ -1,2 +1,2 @@
 // This must not compile: no public target gives the header.
-#include "isotrace/ir/limits.h"
+#include "isotrace/ir/base/limits.h"

@@ -9,7 +9,7 @@ isotrace_library(
     ],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//kernels:kernel",
+        "//kernels/core",
         "@com_google_googletest//:gtest",
         "@com_google_highway//:hwy",
     ],
@@ -22,7 +22,7 @@ isotrace_library(
     hdrs = ["workers.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//kernels:parallel",
+        "//kernels/threading",
         "@com_google_absl//absl/functional:function_ref",
     ],
 )
@@ -31,9 +31,10 @@ isotrace_test(
     name = "convolution_test",
     deps = [
         ":harness",
-        "//kernels:onednn",
-        "//kernels:parallel",
-        "//kernels:simd",
+        "//kernels/onednn",
+        "//kernels/simd/conv",
+        "//kernels/simd/gemm",
+        "//kernels/threading",
     ],
 )
 
@@ -41,22 +42,24 @@ isotrace_test(
     name = "fused_test",
     deps = [
         ":harness",
-        "//kernels:simd",
+        "//kernels/simd/loop",
     ],
 )
 
 isotrace_test(
     name = "layout_test",
-    deps = ["//kernels:kernel"],
+    deps = [
+        "//kernels/core",
+    ],
 )
 
 isotrace_test(
     name = "matmul_test",
     deps = [
         ":harness",
-        "//kernels:onednn",
-        "//kernels:parallel",
-        "//kernels:simd",
+        "//kernels/onednn",
+        "//kernels/simd/gemm",
+        "//kernels/threading",
     ],
 )
 
@@ -65,8 +68,7 @@ isotrace_test(
     tags = ["threads"],
     deps = [
         ":workers",
-        "//ir:error",
-        "//kernels:cpus",
-        "//kernels:parallel",
+        "//ir",
+        "//kernels/threading",
     ],
 )

@@ -3,11 +3,11 @@
 
 #include "gmock/gmock.h"
 #include "isotrace/kernels/onednn/windowed.h"
-#include "isotrace/kernels/parallel.h"
-#include "isotrace/kernels/simd/depthwise.h"
-#include "isotrace/kernels/simd/gemm.h"
-#include "isotrace/kernels/simd/packed.h"
-#include "isotrace/kernels/simd/winograd.h"
+#include "isotrace/kernels/simd/conv/depthwise.h"
+#include "isotrace/kernels/simd/conv/winograd.h"
+#include "isotrace/kernels/simd/gemm/gemm.h"
+#include "isotrace/kernels/simd/gemm/packed.h"
+#include "isotrace/kernels/threading/parallel.h"
 #include "isotrace/tests/kernels/fast/finishing.h"
 
 namespace isotrace::kernels {

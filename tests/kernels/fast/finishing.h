@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "isotrace/kernels/epilogue.h"
+#include "isotrace/kernels/core/epilogue.h"
 #include "isotrace/tests/kernels/fast/harness.h"
 
 namespace isotrace::kernels {

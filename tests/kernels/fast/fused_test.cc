@@ -1,6 +1,6 @@
 // Accuracy, special values and aliasing. //tests/runtime compares whole fused programs with the
 // reference kernels.
-#include "isotrace/kernels/simd/fused.h"
+#include "isotrace/kernels/simd/loop/fused.h"
 
 #include <bit>
 #include <cmath>

@@ -10,7 +10,7 @@
 #include "gtest/gtest.h"
 #include "hwy/aligned_allocator.h"
 #include "hwy/targets.h"
-#include "isotrace/kernels/kernel.h"
+#include "isotrace/kernels/core/kernel.h"
 
 namespace isotrace::kernels {
 

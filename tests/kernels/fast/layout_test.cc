@@ -1,4 +1,4 @@
-#include "isotrace/kernels/layout.h"
+#include "isotrace/kernels/core/layout.h"
 
 #include <algorithm>
 #include <random>

@@ -3,9 +3,9 @@
 
 #include "gmock/gmock.h"
 #include "isotrace/kernels/onednn/matmul.h"
-#include "isotrace/kernels/parallel.h"
-#include "isotrace/kernels/simd/gemm.h"
-#include "isotrace/kernels/simd/packed.h"
+#include "isotrace/kernels/simd/gemm/gemm.h"
+#include "isotrace/kernels/simd/gemm/packed.h"
+#include "isotrace/kernels/threading/parallel.h"
 #include "isotrace/tests/kernels/fast/finishing.h"
 
 namespace isotrace::kernels {

@@ -1,4 +1,4 @@
-#include "isotrace/kernels/parallel.h"
+#include "isotrace/kernels/threading/parallel.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/kernels/cpus.h"
+#include "isotrace/kernels/threading/cpus.h"
 #include "isotrace/tests/kernels/fast/workers.h"
 
 namespace isotrace::kernels {

@@ -9,7 +9,7 @@
 #include <latch>
 #include <vector>
 
-#include "isotrace/kernels/parallel.h"
+#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
 namespace {

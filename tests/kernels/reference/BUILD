@@ -7,11 +7,10 @@ isotrace_test(
         "*.h",
     ]),
     deps = [
-        "//ir:error",
-        "//ir:graph",
-        "//ir:internals",
-        "//kernels:reference",
-        "//kernels/reference:random",
+        "//ir",
+        "//ir/graph",
+        "//kernels/core",
+        "//kernels/reference",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/shape_rules.h"
 #include "isotrace/kernels/reference/kernels.h"
 
 namespace isotrace::reference {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "isotrace/ir/limits.h"
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/base/limits.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace::nn {

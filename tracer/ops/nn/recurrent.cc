@@ -1,6 +1,6 @@
 #include "isotrace/tracer/ops/nn/recurrent.h"
 
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"

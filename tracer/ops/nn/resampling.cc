@@ -6,7 +6,7 @@
 #include <numbers>
 #include <optional>
 
-#include "isotrace/ir/shape_rules.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/nn/helpers.h"

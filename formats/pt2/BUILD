@@ -1,0 +1,36 @@
+load("//tools:defs.bzl", "isotrace_library")
+
+# Reads torch.export archives.
+isotrace_library(
+    name = "pt2",
+    srcs = glob(["*.cc"]),
+    hdrs = ["//formats:pt2.h"] + glob(["*.h"]),
+    # Its time goes into the JSON parser and the tracer, and this compiles in half the time.
+    copts = ["-O1"],
+    implementation_deps = [
+        "//formats/aten",
+        "//ir/graph",
+        "//ir/passes",
+        "//tracer/control",
+        "//tracer/ops",
+        "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/strings",
+    ],
+    visibility = [
+        "//formats:__pkg__",
+        "//tests/fuzz:__pkg__",
+    ],
+    deps = [
+        "//formats:model_state",
+        "//formats/import",
+        "//formats/io",
+        "//ir/base",
+        "//ir/sizes",
+        "//tracer/capture",
+        "//tracer/dispatch",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/types:span",
+    ],
+)

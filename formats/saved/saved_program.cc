@@ -1,0 +1,260 @@
+#include "isotrace/formats/saved_program.h"
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "isotrace/formats/io/file.h"
+#include "isotrace/formats/io/saved_fields.h"
+#include "isotrace/formats/io/stored_tensor.h"
+#include "isotrace/formats/io/text.h"
+#include "isotrace/formats/safetensors/file.h"
+#include "isotrace/formats/saved/checksums.h"
+#include "isotrace/formats/saved/interface.h"
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/parser.h"
+#include "isotrace/tracer/interpreter.h"
+#include "isotrace/tracer/level.h"
+
+namespace isotrace {
+namespace {
+
+using formats::DescribeTensor;
+using formats::Quoted;
+using formats::SafetensorsIndex;
+using formats::SavedInterface;
+using NamedTensors = std::map<std::string, Tensor>;
+
+constexpr int kVersion = 1;
+
+struct Content {
+  Program program;
+  ModelState state;
+};
+
+[[noreturn]] void FailAsDamaged(std::string_view reason) {
+  FailWith(absl::StatusCode::kDataLoss, "the file is damaged: ", reason, "; copy or save it again");
+}
+
+const std::string& Field(const SafetensorsIndex& index, const char* name) {
+  const auto found = index.metadata.find(name);
+  if (found == index.metadata.end()) Fail("the metadata has no ", name);
+  return found->second;
+}
+
+// Whether `value` can be an argument for `type`, as far as that shows without the other arguments.
+bool Fits(const Tensor& value, const Type& type) {
+  if (!type.is_tensor() || type.dtype() != value.dtype() || type.rank() != value.dim())
+    return false;
+  for (int64_t dim = 0; dim < type.rank(); ++dim) {
+    if (type.size(dim).is_constant() && !type.size(dim).Is(value.size(dim))) return false;
+  }
+  return true;
+}
+
+void CheckCounts(const Graph& graph, const SavedInterface& interface) {
+  const size_t inputs = graph.placeholders().size(), results = graph.output()->inputs().size();
+  if (const size_t leaves = interface.arguments.LeafCount(); leaves != inputs) {
+    Fail("the graph has ", inputs, " inputs, but the structure of its arguments has ", leaves);
+  }
+  if (const size_t leaves = interface.results.LeafCount(); leaves != results) {
+    Fail("the graph has ", results, " results, but their structure has ", leaves);
+  }
+  const size_t changed = interface.buffers.size() + interface.changed_inputs.size();
+  if (changed > results) {
+    Fail("the state needs ", changed, " new values, but the graph has ", results, " results");
+  }
+}
+
+// Hands out a file's tensors by name, and notices those that nothing asks for.
+class TensorSupply {
+ public:
+  TensorSupply(NamedTensors stored, const SavedInterface& interface) : unused_(stored) {
+    for (const auto& [name, original] : interface.tied) {
+      const auto found = stored.find(original);
+      if (found == stored.end()) {
+        Fail(DescribeTensor(name), " is tied to ", Quoted(original), ", which is not stored");
+      }
+      if (!unused_.emplace(name, found->second).second) {
+        Fail(DescribeTensor(name), " is both stored and tied");
+      }
+    }
+  }
+
+  Tensor Take(const Node& input) {
+    const auto entry = unused_.extract(input.name());
+    if (entry.empty()) Fail("the file has no ", DescribeTensor(input.name()));
+    if (!Fits(entry.mapped(), input.type())) {
+      Fail(DescribeTensor(input.name()), " must be ", input.type(), ", but is ",
+           entry.mapped().type());
+    }
+    return entry.mapped();
+  }
+
+  void CheckAllTaken() const {
+    if (!unused_.empty())
+      Fail("the program has no use for ", DescribeTensor(unused_.begin()->first));
+  }
+
+ private:
+  NamedTensors unused_;
+};
+
+ModelState AssembleState(const Graph& graph, const SavedInterface& interface,
+                         TensorSupply& tensors) {
+  std::map<std::string, const Node*> inputs;
+  for (const Node* input : graph.placeholders()) inputs[input->name()] = input;
+  std::set<std::string_view> seen;
+  const auto find = [&](const std::string& name) -> const Node& {
+    const auto found = inputs.find(name);
+    if (found == inputs.end() || !found->second->type().is_tensor()) {
+      Fail("the state names ", Quoted(name), ", which is no tensor input of the program");
+    }
+    if (!seen.insert(name).second) Fail("the state names ", Quoted(name), " twice");
+    return *found->second;
+  };
+  ModelState state = {.changed_inputs = interface.changed_inputs};
+  for (const std::string& name : interface.buffers) state.buffers[name] = tensors.Take(find(name));
+  for (const std::string& name : interface.changed_inputs) find(name);
+  return state;
+}
+
+void RequireStaticTensor(const Node& capture) {
+  if (!capture.type().is_tensor() || !capture.type().is_static()) {
+    Fail("the capture ", capture.name(), " is ", capture.type(),
+         ", but only a tensor of fixed shape can be saved; make it an argument");
+  }
+}
+
+// The program that a file's metadata and tensors describe. Throws unless they fit each other.
+Content Assemble(const SafetensorsIndex& index, NamedTensors stored) {
+  SavedInterface interface = SavedInterface::FromJson(Field(index, formats::kInterfaceField));
+  const std::string& text = Field(index, formats::kGraphField);
+  Graph graph = ValueOrThrow(
+      formats::CatchForFile("its graph", [&] { return ValueOrThrow(ParseGraph(text)); }));
+  CheckCounts(graph, interface);
+
+  TensorSupply tensors(std::move(stored), interface);
+  for (Node* capture : graph.captures()) {
+    RequireStaticTensor(*capture);
+    graph.SetPayload(capture, tensors.Take(*capture));
+  }
+  ModelState state = AssembleState(graph, interface, tensors);
+  tensors.CheckAllTaken();
+  return {Program(std::move(graph), std::move(interface.arguments), std::move(interface.results)),
+          std::move(state)};
+}
+
+// The tensors to write. Each that is the same memory as an earlier one goes to `tied` instead.
+NamedTensors TensorsToStore(const Graph& graph, const ModelState& state,
+                            std::map<std::string, std::string>& tied) {
+  NamedTensors stored;
+  std::map<std::pair<const void*, std::string>, std::string> names;
+  const auto add = [&](const std::string& name, const Tensor& given) {
+    // What a finished trace or transform left behind is an ordinary value.
+    const Tensor& value = given.has_data() ? Revive(given) : given;
+    formats::RequirePlainData(DescribeTensor(name), value);
+    const auto [first, is_new] = names.try_emplace({value.data(), value.type().ToString()}, name);
+    if (is_new) {
+      stored[name] = value;
+    } else {
+      tied[name] = first->second;
+    }
+  };
+  for (const Node* capture : graph.captures()) {
+    RequireStaticTensor(*capture);
+    add(capture->name(), CapturedValue(*capture));
+  }
+  for (const auto& [name, value] : state.buffers) add(name, value);
+  return stored;
+}
+
+// The version comes first, since a newer one may differ in all else.
+void CheckHeader(std::string_view file) {
+  const std::string_view header = formats::RawHeader(file);
+  int version = 0;
+  const std::optional<std::string_view> stated =
+      formats::FindRawField(header, formats::kVersionField);
+  if (stated && absl::SimpleAtoi(*stated, &version) && version > kVersion) {
+    FailWith(absl::StatusCode::kUnimplemented, "it is a saved program of version ", version,
+             ", and this isotrace reads only version ", kVersion, "; use a newer isotrace");
+  }
+  if (!formats::IsSavedProgram(file)) {
+    const std::string_view text = formats::SafetensorsHeaderText(file, "a saved program");
+    if (!absl::StripTrailingAsciiWhitespace(text).ends_with('}')) {
+      FailAsDamaged("its header does not end where it should");
+    }
+    Fail(
+        "not a saved program: it is a safetensors file, which holds tensors but no graph; read it "
+        "with LoadSafetensors");
+  }
+  if (header.size() == file.size() && !absl::StripTrailingAsciiWhitespace(header).ends_with('}')) {
+    FailWith(absl::StatusCode::kDataLoss, "the file is cut off: it ends within its header");
+  }
+  if (!formats::HeaderIsIntact(header)) FailAsDamaged("its header does not match its checksum");
+  if (stated != absl::StrCat(kVersion)) Fail("it has no valid ", formats::kVersionField);
+}
+
+}  // namespace
+
+absl::Status Save(const std::string& path, const Program& program, const ModelState& state) {
+  return formats::CatchForFile(path, [&] {
+    SavedInterface interface = {.arguments = program.argument_structure(),
+                                .results = program.result_structure(),
+                                .changed_inputs = state.changed_inputs};
+    for (const auto& [name, value] : state.buffers) interface.buffers.push_back(name);
+    const NamedTensors stored = TensorsToStore(program.graph(), state, interface.tied);
+    SafetensorsIndex index = {.metadata = {{formats::kVersionField, absl::StrCat(kVersion)},
+                                           {formats::kGraphField, program.ToString()},
+                                           {formats::kInterfaceField, interface.ToJson()}}};
+    // Load's own checks, so that no good file is replaced with one that cannot load.
+    Assemble(index, stored);
+
+    for (const auto& [name, value] : stored) index.entries.push_back(formats::ToEntry(name, value));
+    formats::SortForAlignment(index);
+    std::vector<std::string_view> data;
+    for (const SafetensorsIndex::Entry& entry : index.entries) data.push_back(entry.data);
+    index.metadata[formats::kDataChecksumField] = formats::Checksum(data);
+    index.metadata[formats::kHeaderChecksumField] = formats::kBlankChecksum;
+    std::string header = formats::SafetensorsHeader(index);
+    formats::StampHeaderChecksum(header);
+    formats::WriteEntries(path, header, index);
+  });
+}
+
+absl::StatusOr<Program> Load(const std::string& path, ModelState* state,
+                             const LoadOptions& options) {
+  // Rough shares of the time: copying, then the checksum, and the rest for the graph.
+  const double copied = options.map ? 0 : 0.6, checked = 0.9;
+  const auto between = [&](double start, double end) {
+    return [&options, start, end](double fraction) {
+      if (options.on_progress) options.on_progress(std::lerp(start, end, fraction));
+    };
+  };
+  return formats::CatchForFile(path, [&] {
+    const formats::MappedFile file =
+        options.map ? formats::MapFile(path) : formats::CopyFile(path, between(0, copied));
+    CheckHeader(file.bytes);
+    const SafetensorsIndex index = formats::ParseSafetensors(file.bytes);
+    const std::string& expected = Field(index, formats::kDataChecksumField);
+    const std::string_view data = file.bytes.substr(formats::RawHeader(file.bytes).size());
+    if (options.check_weights && formats::Checksum({data}, between(copied, checked)) != expected) {
+      FailAsDamaged("its weights do not match their checksum");
+    }
+    Content content = Assemble(index, formats::ReadEntries(index, file));
+    if (options.on_progress) options.on_progress(1);
+    if (state != nullptr) *state = std::move(content.state);
+    return content.program;
+  });
+}
+
+}  // namespace isotrace

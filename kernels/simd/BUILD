@@ -1,0 +1,14 @@
+load("//tools:defs.bzl", "isotrace_simd_library")
+
+# The vectors and the vector functions that the rooms below share.
+isotrace_simd_library(
+    name = "simd",
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//kernels/simd/attention:__pkg__",
+        "//kernels/simd/conv:__pkg__",
+        "//kernels/simd/gemm:__pkg__",
+        "//kernels/simd/loop:__pkg__",
+    ],
+    deps = ["@com_google_highway//:hwy"],
+)

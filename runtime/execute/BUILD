@@ -1,0 +1,31 @@
+load("//tools:defs.bzl", "isotrace_library")
+
+# Runs the stages of a graph, with plans for each choice of sizes.
+isotrace_library(
+    name = "execute",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//ir/base",
+        "//ir/primitives",
+        "//kernels/threading",
+        "//runtime/lower",
+        "//runtime/passes",
+    ],
+    visibility = [
+        "//runtime:__pkg__",
+        "//runtime/eager:__pkg__",
+    ],
+    deps = [
+        "//ir/graph",
+        "//runtime/memory",
+        "//runtime/plan",
+        "//runtime/schedule",
+        "//runtime/weights",
+        "//tracer/dispatch",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/types:span",
+    ],
+)

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <vector>
+
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/runtime/passes/passes.h"
+#include "isotrace/runtime/passes/patterns.h"
+#include "isotrace/tracer/backend.h"
+#include "isotrace/tracer/interpreter.h"
+#include "isotrace/tracer/mode_stack.h"
+#include "isotrace/tracer/run_limits.h"
+
+namespace isotrace::runtime {
+namespace {
+
+// A result may outgrow the constants that it comes from up to this many elements, as a table of
+// positions or a causal mask does.
+constexpr int64_t kMaxNewElements = 1 << 18;
+
+// Such a call costs nothing at run time, so it is evaluated only on the way to one that does.
+bool IsFree(const Node& node) { return IsView(node) || node.Calls(prim::full); }
+
+class Folder {
+ public:
+  explicit Folder(Graph& graph) : graph_(graph), facts_(graph.id_limit()) {}
+
+  bool Run() {
+    std::vector<Node*> calls;
+    for (Node& node : graph_) {
+      if (Classify(node) && node.is_call()) calls.push_back(&node);
+    }
+    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+      if (IsFree(**call) && FactsOf(**call).pending_uses == 0) continue;
+      FactsOf(**call).evaluated = true;
+      for (const Node* input : (*call)->inputs()) ++FactsOf(*input).pending_uses;
+    }
+    for (Node* call : calls) {
+      if (FactsOf(*call).evaluated) Evaluate(*call);
+    }
+    for (const auto& [call, value] : results_) {
+      graph_.ReplaceAllUses(call, AddConstant(graph_, value, call->name()));
+    }
+    return !results_.empty();
+  }
+
+ private:
+  struct Facts {
+    bool constant = false;
+    int64_t source_elements = 0;  // Of the largest capture behind it.
+    bool evaluated = false;
+    size_t pending_uses = 0;
+    Tensor value;
+  };
+
+  Facts& FactsOf(const Node& node) { return facts_[node.id()]; }
+
+  bool Classify(const Node& node) {
+    Facts& facts = FactsOf(node);
+    if (!node.type().is_tensor() || !node.type().is_static()) return false;
+    // Only the comparison matters, and the exact count could overflow.
+    double elements = 1;
+    for (const SymInt& size : node.type().shape()) elements *= static_cast<double>(size.value());
+    if (node.kind() == Node::Kind::kCapture) {
+      facts.value = CapturedValue(node);
+      facts.source_elements = static_cast<int64_t>(elements);
+      return facts.constant = true;
+    }
+    if (!node.is_call() || node.op().traits().structural || !node.size_inputs().empty() ||
+        IsWidenedWeights(node))
+      return false;
+    for (const Node* input : node.inputs()) {
+      if (input->type().is_tensor() ? !FactsOf(*input).constant : !input->type().is_static()) {
+        return false;
+      }
+      facts.source_elements = std::max(facts.source_elements, FactsOf(*input).source_elements);
+    }
+    return facts.constant =
+               elements <= static_cast<double>(std::max(facts.source_elements, kMaxNewElements));
+  }
+
+  // Keeps the result for as long as other constants need it, and for good if the program does.
+  void Evaluate(Node& call) {
+    Tensors inputs;
+    bool complete = true;
+    for (const Node* input : call.inputs()) {
+      const bool is_tensor = input->type().is_tensor();
+      inputs.push_back(is_tensor ? FactsOf(*input).value : FakeOf(input->type()));
+      complete &= !is_tensor || inputs.back().defined();
+      if (is_tensor && --FactsOf(*input).pending_uses == 0) FactsOf(*input).value = {};
+    }
+    if (!complete) return;
+    // A call that fails is left to fail when the program runs.
+    const absl::StatusOr<Tensors> result =
+        Catch([&] { return Dispatch({call.op(), std::move(inputs), call.attrs()}); });
+    ThrowIfStopped();
+    if (!result.ok()) return;
+    if (FactsOf(call).pending_uses > 0) FactsOf(call).value = (*result)[0];
+    // A view is never replaced, so it goes on needing its source.
+    const auto stays = [&](const Node* user) { return !FactsOf(*user).evaluated || IsFree(*user); };
+    if (!IsFree(call) && std::ranges::any_of(call.users(), stays)) {
+      results_.emplace_back(&call, (*result)[0]);
+    }
+  }
+
+  Graph& graph_;
+  std::vector<Facts> facts_;
+  std::vector<std::pair<Node*, Tensor>> results_;
+};
+
+}  // namespace
+
+bool FoldConstants(Graph& graph) {
+  const Isolation isolation(Isolation::Keep::kNothing);
+  return Folder(graph).Run();
+}
+
+}  // namespace isotrace::runtime

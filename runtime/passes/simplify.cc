@@ -1,0 +1,262 @@
+// Rewrites that clear the way for fusion.
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "isotrace/ir/graph/shape_rules.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/runtime/passes/passes.h"
+#include "isotrace/runtime/passes/patterns.h"
+#include "isotrace/runtime/passes/rewriter.h"
+
+namespace isotrace::runtime {
+namespace {
+
+Node* DropIdentity(Rewriter& r, Node& node) {
+  if (node.Calls(prim::mul) && IsNumber(*node.input(0), 1) && r.HasTypeOf(*node.input(1), node)) {
+    return node.input(1);
+  }
+  if (node.Calls(prim::where) && node.input(1) == node.input(2) &&
+      r.HasTypeOf(*node.input(1), node)) {
+    return node.input(1);
+  }
+  const bool keeps_values =
+      node.Calls(prim::detach) || node.Calls(prim::to) || node.Calls(prim::reshape) ||
+      node.Calls(prim::expand) || node.Calls(prim::slice) ||
+      (node.Calls(prim::permute) && std::ranges::is_sorted(OrderOf(node))) ||
+      ((node.Calls(prim::mul) || node.Calls(prim::div)) && IsNumber(*node.input(1), 1));
+  return keeps_values && r.HasTypeOf(*node.input(0), node) ? node.input(0) : nullptr;
+}
+
+Node* MergeViews(Rewriter& r, Node& node) {
+  if (!IsView(node)) return nullptr;
+  const Node& source = *node.input(0);
+  if (source.Calls(prim::full)) {
+    return r.Call(prim::full, {}, {node.type().shape(), source.attrs()[1], source.attrs()[2]});
+  }
+  if (!source.Calls(node.op()) || node.Calls(prim::slice)) return nullptr;
+  if (!node.Calls(prim::permute)) return r.Call(node.op(), source.inputs(), {node.type().shape()});
+  const Dims inner = OrderOf(source);
+  Dims order = OrderOf(node);
+  for (int64_t& dim : order) dim = inner[dim];
+  return r.Call(prim::permute, source.inputs(), {order});
+}
+
+// Transposes without looking through another product, which could go on down a chain.
+Node* View(Rewriter& r, Node* x) {
+  if (!x->Calls(prim::matmul)) return r.Transpose(x);
+  return r.graph().AddCall(prim::permute, {x}, {Transposition(x->type().rank())});
+}
+
+// (a b)' = b' a', since a matmul reads transposed operands at no cost.
+Node* TransposeProduct(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::permute)) return nullptr;
+  const Node& product = *node.input(0);
+  if (!product.Calls(prim::matmul) || !HasOneUse(product) ||
+      OrderOf(node) != Transposition(node.type().rank())) {
+    return nullptr;
+  }
+  return r.graph().AddCall(prim::matmul, {View(r, product.input(1)), View(r, product.input(0))});
+}
+
+// Decomposed graphs multiply matrices of rank 2 or 3, and reshape the product. Reshaping the
+// operands instead undoes their own reshapes, and leaves the product next to what uses it.
+Node* UnflattenProduct(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::reshape) || !HasOneUse(*node.input(0))) return nullptr;
+  const Node* product = node.input(0);
+  Node* bias = nullptr;
+  for (size_t i = 0; i < 2 && bias == nullptr && product->Calls(prim::add); ++i) {
+    if (product->input(i)->type().rank() > 1 || !r.HasTypeOf(*product->input(1 - i), *product))
+      continue;
+    bias = product->input(i);
+    product = product->input(1 - i);
+  }
+  const Shape& shape = node.type().shape();
+  if (!product->Calls(prim::matmul) || !HasOneUse(*product) ||
+      node.type().rank() <= product->type().rank() ||
+      !r.EqualSizes(shape.back(), product->type().size(-1))) {
+    return nullptr;
+  }
+  Node* a = product->input(0);
+  Node* b = product->input(1);
+  Shape left = shape;
+  left.back() = a->type().size(-1);
+  if (!a->Calls(prim::reshape) || !r.EqualSizes(NumElements(left), a->type().numel()))
+    return nullptr;
+  if (b->type().rank() > 2) {
+    Shape right = shape;
+    right[right.size() - 2] = left.back();
+    if (!r.EqualSizes(node.type().size(-2), a->type().size(-2)) ||
+        !r.EqualSizes(NumElements(right), b->type().numel())) {
+      return nullptr;
+    }
+    b = r.Reshape(b, right);
+  }
+  Node* result = r.graph().AddCall(prim::matmul, {r.Reshape(a, left), b});
+  return bias == nullptr ? result : r.graph().AddCall(prim::add, {result, bias});
+}
+
+// Only f32 has fast products, and the reference kernels too round only at the end.
+Node* WidenProduct(Rewriter& r, Node& node) {
+  if ((!node.Calls(prim::matmul) && !node.Calls(prim::convolution)) ||
+      !IsHalf(node.type().dtype())) {
+    return nullptr;
+  }
+  Nodes inputs = node.inputs();
+  for (Node*& input : inputs) input = r.Call(prim::to, {input}, {DType::kFloat32});
+  return r.graph().AddCall(prim::to, {r.Call(node.op(), inputs, node.attrs())},
+                           {node.type().dtype()});
+}
+
+// Weights of 16 bits are widened as late as can be, so that they are never held in f32.
+Node* DelayWidening(Rewriter& r, Node& node) {
+  if ((!node.Calls(prim::permute) && !node.Calls(prim::index_select)) ||
+      !IsWidenedConstant(*node.input(0))) {
+    return nullptr;
+  }
+  Nodes inputs = node.inputs();
+  inputs[0] = inputs[0]->input(0);
+  return r.graph().AddCall(prim::to, {r.Call(node.op(), inputs, node.attrs())}, {DType::kFloat32});
+}
+
+// where(x < c, c, x) is a maximum, which an epilogue can apply.
+Node* ClampFromWhere(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::where) || node.type().dtype() != DType::kFloat32) return nullptr;
+  const Node& test = *node.input(0);
+  Node* x = node.input(2);
+  const bool below = test.Calls(prim::lt) || test.Calls(prim::le);
+  if ((!below && !test.Calls(prim::gt) && !test.Calls(prim::ge)) || test.input(0) != x ||
+      !r.HasTypeOf(*x, node)) {
+    return nullptr;
+  }
+  const std::optional<double> bound = NumberOf(*test.input(1));
+  if (!bound || !IsNumber(*node.input(1), *bound)) return nullptr;
+  return r.graph().AddCall(below ? prim::maximum : prim::minimum, {x, node.input(1)});
+}
+
+// Only a reduction that keeps its dimension can stay inside a loop over rows.
+Node* KeepRowDim(Rewriter& r, Node& node) {
+  const bool reduces = node.Calls(prim::sum) || node.Calls(prim::amax) || node.Calls(prim::amin);
+  if (!reduces || node.attrs()[1].boolean()) return nullptr;
+  const int64_t rank = node.input(0)->type().rank();
+  if (ReducedDims(node.attrs()[0].dims(), rank) != Dims{rank - 1}) return nullptr;
+  return r.Reshape(r.Call(node.op(), node.inputs(), {Dims{rank - 1}, true}), node.type().shape());
+}
+
+// A sum over a batch of products is one product whose inner dimension takes in the batch. That is
+// how the gradient of shared weights arises.
+Node* SumInProduct(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::sum) || !IsFloating(node.type().dtype())) return nullptr;
+  const Node& product = *node.input(0);
+  if (!product.Calls(prim::matmul) || !HasOneUse(product)) return nullptr;
+  const Shape& a = product.input(0)->type().shape();
+  const Shape& b = product.input(1)->type().shape();
+  const Shape batch(a.begin(), a.end() - 2);
+  Dims batch_dims(batch.size());
+  std::iota(batch_dims.begin(), batch_dims.end(), 0);
+  if (batch.empty() || !r.EqualShapes(batch, {b.begin(), b.end() - 2}) ||
+      ReducedDims(node.attrs()[0].dims(), product.type().rank()) != batch_dims) {
+    return nullptr;
+  }
+  const SymInt inner = NumElements(batch) * a.back();
+  Node* left = View(r, r.Reshape(View(r, product.input(0)), {inner, a[a.size() - 2]}));
+  Node* right = r.Reshape(product.input(1), {inner, b.back()});
+  return r.Reshape(r.Call(prim::matmul, {left, right}), node.type().shape());
+}
+
+// The same call on operands with fewer elements, stretched to the shape that it had. Among f32
+// and bool, an operand's rank has no effect on promotion.
+Node* Narrowed(Rewriter& r, const Node& node, Nodes inputs) {
+  return r.Call(prim::expand, {r.Call(node.op(), std::move(inputs), node.attrs())},
+                {node.type().shape()});
+}
+
+Node* InlineFull(Rewriter& r, Node& node) {
+  // As in ATen, the number 0.5 as an exponent means a square root, which differs on -inf.
+  if (!PointwiseOpcode(node) || node.Calls(prim::pow)) return nullptr;
+  const auto is_f32 = [](const Node* input) { return input->type().dtype() == DType::kFloat32; };
+  // One tensor has to stay, to give the result its dtype.
+  if (std::ranges::count_if(node.inputs(), is_f32) < 2) return nullptr;
+  Nodes inputs = node.inputs();
+  for (Node*& input : inputs) {
+    if (!input->Calls(prim::full) || !is_f32(input)) continue;
+    const Scalar& fill = input->attrs()[1].scalar();
+    input =
+        r.graph().Literal(fill.is_constant() ? Scalar(static_cast<float>(fill.ToDouble())) : fill);
+    return Narrowed(r, node, std::move(inputs));
+  }
+  return nullptr;
+}
+
+// Pointwise calls broadcast by themselves, and a view between two of them would part their loops.
+Node* DelayExpansion(Rewriter& r, Node& node) {
+  if (!PointwiseOpcode(node)) return nullptr;
+  Nodes inputs = node.inputs();
+  for (Node*& input : inputs) {
+    if (input->Calls(prim::expand) && input->input(0)->type().is_tensor()) input = input->input(0);
+  }
+  return inputs == node.inputs() ? nullptr : Narrowed(r, node, std::move(inputs));
+}
+
+// f(reshape(x)) = reshape(f(x)), which lets f join the loop that makes x.
+Node* DelayReshaping(Rewriter& r, Node& node) {
+  if (!PointwiseOpcode(node)) return nullptr;
+  Nodes inputs = node.inputs();
+  const Node* first = nullptr;
+  for (Node*& input : inputs) {
+    if (input->type().is_number()) continue;
+    if (!input->Calls(prim::reshape) ||
+        !r.EqualShapes(input->type().shape(), node.type().shape())) {
+      return nullptr;
+    }
+    input = input->input(0);
+    if (first == nullptr) first = input;
+    if (!input->type().is_tensor() ||
+        !r.EqualShapes(input->type().shape(), first->type().shape())) {
+      return nullptr;
+    }
+  }
+  if (first == nullptr || !(PointwiseOpcode(*first) || RowOpcode(*first))) return nullptr;
+  return r.Reshape(r.graph().AddCall(node.op(), std::move(inputs), node.attrs()),
+                   node.type().shape());
+}
+
+// The gradient of max_pool(x) is 0 except where x has the pooled value, so a mask that compares x
+// with a number, as relu's derivative does, can be applied to the smaller pooled gradient.
+Node* MaskBeforeUnpooling(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::where) || !IsNumber(*node.input(1), 0)) return nullptr;
+  const Node& mask = *node.input(0);
+  const Node& spread = *node.input(2);
+  if (!spread.Calls(prim::max_pool_backward) || !HasOneUse(spread) || !mask.is_call() ||
+      mask.op().traits().pointwise != Promotion::kCompare || mask.input(0) != spread.input(1) ||
+      !mask.inputs().back()->type().is_number()) {
+    return nullptr;
+  }
+  Node* pooled = r.Call(prim::max_pool, {spread.input(1)}, spread.attrs());
+  Node* condition = r.Call(mask.op(), {pooled, mask.input(1)});
+  Node* masked = r.Call(prim::where, {condition, node.input(1), spread.input(0)});
+  return r.Call(prim::max_pool_backward, {masked, spread.input(1)}, spread.attrs());
+}
+
+// It also moves each element within its image, and so keeps the images' sums.
+Node* SumBeforeUnpooling(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::sum) || !node.input(0)->Calls(prim::max_pool_backward)) return nullptr;
+  const int64_t rank = node.input(0)->type().rank();
+  const auto is_spatial = [](int64_t dim) { return dim >= 2; };
+  if (std::ranges::count_if(ReducedDims(node.attrs()[0].dims(), rank), is_spatial) != rank - 2) {
+    return nullptr;
+  }
+  return r.graph().AddCall(prim::sum, {node.input(0)->input(0)}, node.attrs());
+}
+
+}  // namespace
+
+bool Simplify(Graph& graph) {
+  static constexpr std::array kRules = {
+      DropIdentity,   MergeViews,     TransposeProduct,    UnflattenProduct,  WidenProduct,
+      DelayWidening,  ClampFromWhere, KeepRowDim,          SumInProduct,      InlineFull,
+      DelayExpansion, DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling};
+  return Rewriter(graph, kRules).Run();
+}
+
+}  // namespace isotrace::runtime

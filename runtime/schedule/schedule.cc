@@ -1,0 +1,288 @@
+#include "isotrace/runtime/schedule/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
+#include "isotrace/ir/error.h"
+#include "isotrace/ir/primitives.h"
+#include "isotrace/runtime/passes/patterns.h"
+
+namespace isotrace::runtime {
+namespace {
+
+using Kind = Group::Kind;
+using kernels::Activation;
+using kernels::Epilogue;
+
+// Bounds a kernel's registers and streams, and the cost of merging groups.
+constexpr size_t kMaxFusedNodes = 96;
+
+// Two clamps in a row are one. An activation that follows the residual moves that ahead of it.
+bool AppendActivation(Epilogue& epilogue, const Activation& next) {
+  Activation& activation = epilogue.activation;
+  if (activation.kind == Activation::Kind::kNone) {
+    activation = next;
+    if (epilogue.has_residual()) epilogue.residual = Epilogue::Residual::kBeforeActivation;
+    return true;
+  }
+  if (activation.is_curve() || next.is_curve() ||
+      epilogue.residual == Epilogue::Residual::kAfterActivation) {
+    return false;
+  }
+  activation.low = std::clamp(activation.low, next.low, next.high);
+  activation.high = std::clamp(activation.high, next.low, next.high);
+  return true;
+}
+
+// One sweep in the graph's order. A group is open until a call outside it uses one of its values.
+// Until then it can be put off to any later point, so joining open groups never makes a cycle.
+class Scheduler {
+ public:
+  Scheduler(const ShapeEnv& sizes, Fusions fusions) : sizes_(sizes), fusions_(fusions) {}
+
+  void Add(const Node& node) {
+    const size_t position = members_.size();
+    Member member = Place(node);
+    member.position = position;
+    Draft& draft = drafts_[member.draft];
+    draft.group.nodes.push_back(&node);
+    if (draft.open) draft.last = position;
+    members_.emplace(&node, member);
+  }
+
+  std::vector<Group> Finish() && {
+    // A group runs where its last call stood, and a view follows the group that it shows.
+    std::vector<std::tuple<size_t, bool, size_t>> order;
+    for (size_t i = 0; i < drafts_.size(); ++i) {
+      Group& group = drafts_[i].group;
+      if (group.nodes.empty()) continue;
+      std::ranges::sort(group.nodes, {}, [&](const Node* n) { return members_.at(n).position; });
+      for (const Node* node : group.nodes) {
+        const auto inside = [&](const Node* user) { return DraftOf(user) == &drafts_[i]; };
+        if (!std::ranges::all_of(node->users(), inside)) group.results.push_back(node);
+      }
+      const Draft* shown = DraftOf(members_.at(group.nodes[0]).shows);
+      order.emplace_back(std::max(drafts_[i].last, shown != nullptr ? shown->last : 0),
+                         group.kind == Kind::kView, i);
+    }
+    std::ranges::sort(order);
+    std::vector<Group> groups;
+    groups.reserve(order.size());
+    for (const auto& key : order) groups.push_back(std::move(drafts_[std::get<2>(key)].group));
+    return groups;
+  }
+
+ private:
+  struct Draft {
+    Group group;
+    size_t last = 0;
+    bool open = true;
+  };
+
+  // How a value of a fused group relates to the group's loop.
+  enum class Role : uint8_t {
+    kElements,  // It has the loop's shape.
+    kRows,      // It has one element for each row.
+    kTotal,     // A sum that is complete only when the loop has ended.
+  };
+
+  struct Member {
+    size_t draft = 0;
+    Role role = Role::kElements;
+    const Node* shows = nullptr;  // For a view, the value behind it that is no view.
+    size_t position = 0;
+  };
+
+  Draft* DraftOf(const Node* node) {
+    const auto found = members_.find(node);
+    return found == members_.end() ? nullptr : &drafts_[found->second.draft];
+  }
+
+  size_t Begin(Kind kind, const Node* loop = nullptr) {
+    drafts_.push_back({.group = {.kind = kind, .loop = loop}});
+    return drafts_.size() - 1;
+  }
+
+  const Node* Shown(const Node* node) const {
+    const auto found = members_.find(node);
+    return found == members_.end() || found->second.shows == nullptr ? node : found->second.shows;
+  }
+
+  void Close(const Node* value) {
+    if (Draft* draft = DraftOf(Shown(value))) draft->open = false;
+  }
+
+  bool Equal(const SymInt& a, const SymInt& b) const {
+    return a.Is(b) || (!(a.is_constant() && b.is_constant()) && sizes_.Known(a == b) == true);
+  }
+
+  bool EqualShapes(const Node& a, const Node& b) const {
+    return std::ranges::equal(a.type().shape(), b.type().shape(),
+                              [&](const SymInt& x, const SymInt& y) { return Equal(x, y); });
+  }
+
+  Member Place(const Node& node) {
+    if (IsView(node)) return {.draft = Begin(Kind::kView), .shows = Shown(node.input(0))};
+    for (size_t i = node.inputs().size(); fusions_.epilogues && i-- > 0;) {
+      if (JoinsEpilogue(node, i)) return {members_.at(node.input(i)).draft};
+    }
+    if (PointwiseOpcode(node)) return JoinLoop(node, LoopOf(node));
+    if (IsFusableSum(node) && !RowOpcode(node) && CanTotal(node.input(0))) {
+      return {members_.at(node.input(0)).draft, Role::kTotal};
+    }
+    if (RowOpcode(node)) return {JoinLoop(node, node.input(0)).draft, Role::kRows};
+    if (IsFusableSum(node)) return {JoinLoop(node, node.input(0)).draft, Role::kTotal};
+    for (const Node* input : node.inputs()) Close(input);
+    return {Begin(IsProduct(node) ? Kind::kProduct : Kind::kSingle)};
+  }
+
+  // Adds `node` to the epilogue that its operand `index` ends, if it fits there.
+  bool JoinsEpilogue(const Node& node, size_t index) {
+    const Node& value = *node.input(index);
+    Draft* draft = DraftOf(&value);
+    if (draft == nullptr || draft->group.kind != Kind::kProduct || value.users().size() != 1 ||
+        !PointwiseOpcode(node) || !EqualShapes(node, value)) {
+      return false;
+    }
+    Group& group = draft->group;
+    Epilogue& epilogue = group.epilogue;
+    if (const Activation next = ActivationOf(node); next.kind != Activation::Kind::kNone) {
+      return AppendActivation(epilogue, next);
+    }
+    const bool adds = node.Calls(prim::add);
+    if (!adds && !node.Calls(prim::mul)) return false;
+    const Node* other = node.input(1 - index);
+    if (other->type().dtype() != DType::kFloat32) return false;
+    const bool is_early = group.nodes.size() == (adds && epilogue.scale ? 2 : 1);
+    if (is_early && IsPerChannel(other->type(), *group.nodes[0])) {
+      (adds ? epilogue.bias : epilogue.scale) = true;
+    } else if (adds && !epilogue.has_residual() && EqualShapes(*other, value)) {
+      epilogue.residual = Epilogue::Residual::kAfterActivation;
+    } else {
+      return false;
+    }
+    group.epilogue_operands.push_back(other);
+    Close(other);
+    return true;
+  }
+
+  bool IsPerChannel(const Type& type, const Node& product) const {
+    const int64_t along = ChannelDim(product);
+    if (type.rank() < -along) return false;
+    for (int64_t dim = -type.rank(); dim < 0; ++dim) {
+      if (!Equal(type.size(dim), dim == along ? product.type().size(dim) : 1)) return false;
+    }
+    return true;
+  }
+
+  // The open fused group that has `value` at hand inside its loop, or null.
+  Draft* OpenLoopOf(const Node* value) {
+    Draft* draft = DraftOf(value);
+    return fusions_.loops && draft != nullptr && draft->open && draft->group.kind == Kind::kFused &&
+                   members_.at(value).role != Role::kTotal
+               ? draft
+               : nullptr;
+  }
+
+  // A sum needs nothing but its operand, so it can join that value's loop even once it is closed.
+  bool CanTotal(const Node* value) {
+    const Draft* draft = DraftOf(value);
+    return fusions_.loops && draft != nullptr && draft->group.kind == Kind::kFused &&
+           members_.at(value).role == Role::kElements && draft->group.nodes.size() < kMaxFusedNodes;
+  }
+
+  // A call on the rows' values stays in their loop. Any other has a loop of its own shape.
+  const Node* LoopOf(const Node& node) {
+    for (const Node* input : node.inputs()) {
+      const Draft* draft = OpenLoopOf(input);
+      if (draft != nullptr && members_.at(input).role == Role::kRows && EqualShapes(node, *input)) {
+        return draft->group.loop;
+      }
+    }
+    return &node;
+  }
+
+  // Merges the open groups of `node`'s operands that run over the shape of `loop`.
+  Member JoinLoop(const Node& node, const Node* loop) {
+    size_t size = 1;
+    absl::InlinedVector<const Draft*, 3> counted;
+    for (const Node* input : node.inputs()) {
+      const Draft* draft = OpenLoopOf(input);
+      if (draft != nullptr && std::ranges::find(counted, draft) != counted.end()) continue;
+      if (draft != nullptr && EqualShapes(*draft->group.loop, *loop) &&
+          size + draft->group.nodes.size() <= kMaxFusedNodes) {
+        size += draft->group.nodes.size();
+        counted.push_back(draft);
+      } else {
+        Close(input);
+      }
+    }
+    std::optional<size_t> joined;
+    for (const Node* input : node.inputs()) {
+      if (OpenLoopOf(input) == nullptr) continue;
+      const size_t draft = members_.at(input).draft;
+      joined = joined ? Merge(*joined, draft) : draft;
+    }
+    if (!joined) return {Begin(Kind::kFused, PointwiseOpcode(node) ? &node : loop)};
+    return {*joined, EqualShapes(node, *loop) ? Role::kElements : Role::kRows};
+  }
+
+  size_t Merge(size_t into, size_t from) {
+    if (into == from) return into;
+    if (drafts_[into].group.nodes.size() < drafts_[from].group.nodes.size()) std::swap(into, from);
+    for (const Node* node : std::exchange(drafts_[from].group.nodes, {})) {
+      members_.at(node).draft = into;
+      drafts_[into].group.nodes.push_back(node);
+    }
+    return into;
+  }
+
+  const ShapeEnv& sizes_;
+  Fusions fusions_;
+  std::vector<Draft> drafts_;
+  absl::flat_hash_map<const Node*, Member> members_;
+};
+
+void Verify(absl::Span<const Node* const> calls, absl::Span<const Group> groups) {
+  absl::flat_hash_set<const Node*> pending(calls.begin(), calls.end());
+  for (const Group& group : groups) {
+    for (const Node* node : group.nodes) {
+      const auto is_pending = [&](const Node* input) { return pending.contains(input); };
+      if (std::ranges::any_of(node->inputs(), is_pending) || pending.erase(node) == 0) {
+        FailWith(absl::StatusCode::kInternal, "fusion put ", node->name(), " out of order");
+      }
+    }
+  }
+  if (!pending.empty()) FailWith(absl::StatusCode::kInternal, "fusion lost a call");
+}
+
+}  // namespace
+
+std::vector<Group> Schedule(const ShapeEnv& sizes, absl::Span<const Node* const> calls,
+                            Fusions fusions) {
+  Scheduler scheduler(sizes, fusions);
+  for (const Node* call : calls) scheduler.Add(*call);
+  std::vector<Group> groups = std::move(scheduler).Finish();
+  Verify(calls, groups);
+  return groups;
+}
+
+std::string ToString(absl::Span<const Group> groups) {
+  static constexpr std::array kKinds = {"view", "single", "fused", "product"};
+  const auto name = [](std::string* text, const Node* node) { *text += node->name(); };
+  std::string text;
+  for (const Group& group : groups) {
+    if (group.kind == Kind::kView) continue;
+    absl::StrAppend(&text, kKinds[static_cast<size_t>(group.kind)], ": ",
+                    absl::StrJoin(group.nodes, " ", name), " -> ",
+                    absl::StrJoin(group.results, " ", name), "\n");
+  }
+  return text;
+}
+
+}  // namespace isotrace::runtime

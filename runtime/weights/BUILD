@@ -1,0 +1,20 @@
+load("//tools:defs.bzl", "isotrace_library")
+
+# Packed constants, which all plans share.
+isotrace_library(
+    name = "weights",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//runtime/execute:__pkg__",
+        "//runtime/lower:__pkg__",
+    ],
+    deps = [
+        "//kernels/onednn",
+        "//kernels/simd/gemm",
+        "//runtime/memory",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)

@@ -1,0 +1,218 @@
+#include "isotrace/tracer/capture/recorder.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/cleanup/cleanup.h"
+#include "isotrace/tracer/backend.h"
+#include "isotrace/tracer/capture/retrace.h"
+#include "isotrace/tracer/generator.h"
+
+namespace isotrace::internal {
+namespace {
+
+// What the innermost trace's random ops draw from, unless its function has chosen another.
+constinit thread_local const Generator* trace_generator = nullptr;
+
+}  // namespace
+
+Recorder::Recorder(RecorderOptions options)
+    : options_(std::move(options)),
+      passes_down_(options_.computes || (!options_.isolated && AnyLevelActive())) {
+  if (options_.decompositions != nullptr && options_.decompositions->empty())
+    options_.decompositions = nullptr;
+  // With no level to be seen by, the two kinds of trace are the same.
+  options_.isolated = options_.isolated || !AnyLevelActive();
+  sizes().set_policy(options_.policy);
+  sizes().set_enclosing(enclosing_);
+}
+
+Tensor Recorder::HandleFor(Node& node, Tensor inner, const Op* op) {
+  // A number needs no identity: its type says what it is.
+  if (!node.type().is_tensor()) return FakeOf(node.type());
+  nodes_.push_back(&node);
+  return level_.Wrap(node.type(), std::move(inner), nodes_.size() - 1, op);
+}
+
+Tensor Recorder::AddPlaceholder(std::string_view name, Type type, const Tensor& value) {
+  return HandleFor(*graph_.AddPlaceholder(name, std::move(type)), passes_down_ ? value : Tensor(),
+                   nullptr);
+}
+
+Tensor Recorder::AddCapture(std::string_view name, Type type, const Tensor& value) {
+  return HandleFor(*graph_.AddCapture(name, std::move(type), value),
+                   passes_down_ ? value : Tensor(), nullptr);
+}
+
+// Whether `symbol` is new to the graph. It must then be a size of an enclosing trace.
+bool Recorder::Import(const Symbol& symbol) {
+  if (graph_.Binder(symbol) != nullptr) return false;
+  if (enclosing_ == nullptr || !enclosing_->Sees(symbol)) {
+    Fail("the size ", symbol.name(),
+         " is not that of an argument, and belongs to no running trace");
+  }
+  if (!std::ranges::count(imported_, symbol)) imported_.push_back(symbol);
+  return true;
+}
+
+// Such a size becomes a capture, so that each call reads its value anew.
+void Recorder::CaptureSymbols(const SymInt& size) {
+  if (size.is_constant()) return;
+  for (const Symbol& symbol : size.symbols()) {
+    if (!Import(symbol)) continue;
+    const Tensor value = Tensor::Number(SymInt(symbol));
+    graph_.AddCapture("size", value.type(), value);
+  }
+}
+
+Node* Recorder::NodeFor(const Tensor& tensor) {
+  if (level_.Owns(tensor)) return nodes_[Level::Slot(tensor)];
+  const Type& type = tensor.type();
+  if (!type.is_tensor()) {
+    CaptureSymbols(type.number().integer());
+    return graph_.Literal(type);
+  }
+  // The node keeps the tensor alive, so the address cannot come to mean another.
+  if (const auto found = captured_.find(&type); found != captured_.end()) return found->second;
+  // The capture gives each symbol that is a whole size of it.
+  for (const SymInt& size : type.shape()) {
+    if (const std::optional<Symbol> symbol = size.symbol()) {
+      Import(*symbol);
+    } else {
+      CaptureSymbols(size);
+    }
+  }
+  return captured_[&type] = graph_.AddCapture("capture", type, tensor);
+}
+
+Tensors Recorder::Handle(const OpCall& call) {
+  const Decompositions* table = options_.decompositions;
+  if (table == nullptr) return RecordCall(call);
+  const OpFunction* decomposition = table->Find(call.op);
+  if (decomposition != nullptr && !std::ranges::count(options_.opening, &call.op))
+    return Open(call, *decomposition);
+  if (!HasSubgraph(call)) return RecordCall(call);
+  RecorderOptions inner{
+      .keep = Isolation::Keep::kNothing, .decompositions = table, .opening = options_.opening};
+  // Control flow inside control flow is another call, not the one that is being opened.
+  std::erase_if(inner.opening, [](const Op* op) { return op->traits().structural; });
+  return RecordCall(RetraceSubgraphs(call, inner));
+}
+
+Tensors Recorder::Open(const OpCall& call, const OpFunction& decomposition) {
+  const ShapeEnv::Scope own_sizes(&sizes());
+  const Types types = call.Infer();
+  options_.opening.push_back(&call.op);
+  const absl::Cleanup done = [&] { options_.opening.pop_back(); };
+  const ModeScope resume(*this);
+  Tensors results = decomposition(call);
+  const auto fits = [](const Tensor& result, const Type& type) {
+    return result.dtype() == type.dtype() &&
+           std::ranges::equal(result.shape(), type.shape(),
+                              [](const SymInt& a, const SymInt& b) { return Expect(a == b); });
+  };
+  if (!std::ranges::equal(results, types, fits)) {
+    Fail("the decomposition of ", call.ToString(), " gives results of other types than the op");
+  }
+  return results;
+}
+
+Tensors Recorder::RecordCall(const OpCall& call) {
+  if (call.op.traits().has_effect && &Generator::Current() != trace_generator) {
+    Fail(call.name(),
+         " cannot be traced under a GeneratorScope of the function's own. Put the scope around "
+         "each call of the program");
+  }
+  Nodes inputs;
+  for (const Tensor& input : call.inputs) inputs.push_back(NodeFor(input));
+  for (const Attr& attr : call.attrs)
+    attr.ForEachSize([&](const SymInt& size) { CaptureSymbols(size); });
+  Types types = [&] {
+    const ShapeEnv::Scope own_sizes(&sizes());
+    return call.Infer();
+  }();
+  // The call goes down first, so that one that fails there leaves no node.
+  Tensors results = passes_down_ ? PassDown(call) : Tensors();
+  results.resize(types.size());
+
+  Node* node = graph_.AddTypedCall(call.op, std::move(inputs), call.attrs, std::move(types));
+  graph_.SetOrigin(node, CurrentOrigin());
+  if (call.op.traits().binds_symbol && results[0].defined()) {
+    // Not an example: a branch on a size that came from data must stay an error.
+    for (const Symbol& symbol : node->type().number().integer().symbols()) {
+      SetValue(symbol, results[0].type().number().integer());
+    }
+  }
+  const Nodes values = graph_.AddResults(node);
+  for (size_t i = 0; i < values.size(); ++i)
+    results[i] = HandleFor(*values[i], std::move(results[i]), &call.op);
+  return results;
+}
+
+SymInt Recorder::ValueOf(const Symbol& symbol) const {
+  const auto found = values_.find(symbol);
+  return found == values_.end() ? symbol : found->second;
+}
+
+// Gives nothing if the call has to go on with shapes alone.
+Tensors Recorder::PassDown(const OpCall& call) {
+  const auto value_of = [&](const Symbol& symbol) { return ValueOf(symbol); };
+  OpCall lower{call.op, {}, Substitute(call.attrs, value_of), call.source};
+  for (const Tensor& input : call.inputs) {
+    const Type& type = input.type();
+    lower.inputs.push_back(type.is_number() && !type.is_static() ? FakeOf(type.Substitute(value_of))
+                                                                 : level_.Unwrap(input));
+    if (input.defined() && !lower.inputs.back().defined()) return {};
+  }
+  if (options_.isolated) return IsConcrete(lower) ? Dispatch(lower) : Tensors();
+  const ShapeEnv::Scope enclosing_sizes(enclosing_);
+  return Dispatch(lower);
+}
+
+Graph Recorder::Record(absl::FunctionRef<std::vector<Tensor>()> function) {
+  std::vector<Tensor> results;
+  {
+    // Random ops draw from a copy, which leaves the caller's generator where it was.
+    Generator generator(Generator::Current().seed(), Generator::Current().counter());
+    const GeneratorScope own_generator(generator);
+    const absl::Cleanup restore = [outer = std::exchange(trace_generator, &generator)] {
+      trace_generator = outer;
+    };
+    const ShapeEnv::Scope own_sizes(&sizes());
+    const OriginScope fresh_origin({});
+    std::optional<Isolation> isolation;
+    std::optional<ModeScope> on_top;
+    if (options_.isolated) {
+      isolation.emplace(options_.keep, this);
+    } else {
+      on_top.emplace(*this);
+    }
+    results = function();
+  }
+  return Finish(results);
+}
+
+Graph Recorder::Finish(const std::vector<Tensor>& results) {
+  Nodes outputs;
+  for (const Tensor& result : results) outputs.push_back(NodeFor(Revive(result)));
+  graph_.SetOutputs(std::move(outputs));
+  for (const SymBool& guard : graph_.guards()) {
+    CaptureSymbols(guard.expression());
+    if (!options_.isolated)
+      Check(guard.Substitute([&](const Symbol& symbol) { return ValueOf(symbol); }));
+  }
+  sizes().Close();
+  sizes().set_policy(ShapeEnv::Policy::kCheckExamples);
+  if (imported_.empty()) return std::move(graph_);
+
+  // The enclosing trace's symbols could clash by name with this one's, so they get new ones.
+  absl::flat_hash_map<Symbol, SymInt> renamed;
+  for (const Symbol& symbol : imported_)
+    renamed.emplace(symbol, sizes().NewSymbol("s", symbol.range()));
+  return graph_.Clone([&](const Symbol& symbol) {
+    const auto found = renamed.find(symbol);
+    return found == renamed.end() ? SymInt(symbol) : found->second;
+  });
+}
+
+}  // namespace isotrace::internal

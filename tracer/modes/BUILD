@@ -1,0 +1,14 @@
+load("//tools:defs.bzl", "isotrace_library")
+
+# The ready-made modes.
+isotrace_library(
+    name = "modes",
+    srcs = glob(["*.cc"]),
+    hdrs = ["//tracer:modes.h"],
+    implementation_deps = [
+        "//ir/graph",
+        "//ir/primitives",
+    ],
+    visibility = ["//tracer:__pkg__"],
+    deps = ["//tracer/dispatch"],
+)
