@@ -86,10 +86,11 @@ class Drawing {
                std::string_view style = "solid") {
     if (value.is_literal()) return;
     const Node& tail = value.Calls(prim::getitem) ? *value.input(0) : value;
-    const std::string edge = absl::StrCat(
-        "  ", Id(prefix, tail), " -> ", head, " [style=", style,
-        &tail != &value && tail.types().size() > 1 ? ", label=" + value.attrs()[0].ToString() : "",
-        "];\n");
+    const std::string edge = absl::StrCat("  ", Id(prefix, tail), " -> ", head, " [style=", style,
+                                          &tail != &value && tail.types().size() > 1
+                                              ? ", label=" + value.attr("index").ToString()
+                                              : "",
+                                          "];\n");
     if (known_edges_.insert(edge).second) edges_ += edge;
   }
 

@@ -57,6 +57,8 @@ class Node {
   Node* input(size_t index) const { return inputs_[index]; }
   OperandTypes input_types() const;
   const Attrs& attrs() const { return attrs_; }
+  // By its name in the op's schema. Throws if there is none.
+  const Attr& attr(std::string_view name) const { return attrs_.at(op_->AttrIndex(name)); }
   // The nodes that stand for the symbols in the attributes and in literal operands.
   const Nodes& size_inputs() const { return size_inputs_; }
   // One entry for each use, as an operand or as a size. Literals do not track theirs.

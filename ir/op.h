@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,8 @@ struct Signature {
   const Op& op;
   const OperandTypes& inputs;
   const Attrs& attrs;
+
+  const Attr& attr(std::string_view name) const;
 };
 
 // How a pointwise op finds the dtype that it computes in.
@@ -120,6 +123,20 @@ class Op {
   // How many of a call's `count` operands belong to its `Tensor[]` parameter.
   size_t ListLength(size_t count) const { return count - fixed_operands_; }
 
+  // The position among a call's attributes of the one with this name in the schema.
+  std::optional<size_t> FindAttr(std::string_view name) const {
+    for (size_t i = 0; i < attr_names_.size(); ++i) {
+      if (attr_names_[i] == name) return i;
+    }
+    return std::nullopt;
+  }
+  // The same, but it throws if there is none.
+  size_t AttrIndex(std::string_view name) const {
+    const std::optional<size_t> index = FindAttr(name);
+    if (!index) FailWithoutAttr(name);
+    return *index;
+  }
+
   // Throws unless the arguments fit the schema.
   void CheckArguments(const OperandTypes& inputs, const Attrs& attrs) const;
   // Checks the arguments and applies the shape rule. An error names the op and the operands' types.
@@ -128,17 +145,23 @@ class Op {
   friend bool operator==(const Op& a, const Op& b) { return &a == &b; }
 
  private:
+  [[noreturn]] void FailWithoutAttr(std::string_view name) const;
+
   std::string schema_;
   std::string name_;
   std::vector<Param> params_;
   size_t fixed_operands_ = 0;
-  size_t attr_count_ = 0;
+  std::vector<std::string> attr_names_;
   bool has_list_ = false;
   bool returns_tuple_ = false;
   ShapeRule rule_;
   OpTraits traits_;
   Kind kind_;
 };
+
+inline const Attr& Signature::attr(std::string_view name) const {
+  return attrs.at(op.AttrIndex(name));
+}
 
 // "matmul(f32[2, 3], f32[4, 5])", for messages.
 std::string DescribeCall(const Op& op, const OperandTypes& inputs);

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <source_location>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -24,6 +25,9 @@ struct OpCall {
 
   // "expand", "add" and so on.
   const std::string& name() const { return op.name(); }
+  // By its name in the op's schema. Throws if there is none.
+  const Attr& attr(std::string_view name) const { return attrs.at(op.AttrIndex(name)); }
+  Attr& attr(std::string_view name) { return attrs.at(op.AttrIndex(name)); }
   OperandTypes input_types() const;
   // The results' types, from the op's shape rule.
   Types Infer() const { return op.Infer(input_types(), attrs); }

@@ -6,7 +6,7 @@ namespace isotrace::prim {
 namespace {
 
 Types SymSizeRule(const Signature& call) {
-  return {Type::Number(call.inputs[0].size(call.attrs[0].integer()))};
+  return {Type::Number(call.inputs[0].size(call.attr("dim").integer()))};
 }
 
 // The operand is a tuple, which only a graph can hold: Graph::AddResults gives the types.

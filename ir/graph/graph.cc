@@ -49,7 +49,7 @@ void ProveWithOperand(ShapeEnv& sizes, const Node& call, size_t index, const Nod
   OperandTypes operands;
   for (size_t i = 0; i < call.inputs().size(); ++i)
     operands.push_back((i == index ? operand : *call.input(i)).type());
-  const Types types = operand.is_tuple() ? Types{operand.types().at(call.attrs()[0].integer())}
+  const Types types = operand.is_tuple() ? Types{operand.types().at(call.attr("index").integer())}
                                          : call.op().Infer(operands, call.attrs());
   for (size_t i = 0; i < types.size() && i < call.types().size(); ++i)
     ExpectEqual(call.types()[i].shape(), types[i].shape(), "the shapes of a call and of its op");

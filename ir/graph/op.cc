@@ -97,8 +97,10 @@ Op::Op(std::string_view schema, ShapeRule rule, OpTraits traits, Kind kind)
     if (param.kind == Param::Kind::kTensorList) {
       if (has_list_) Fail("the schema '", schema, "' has more than one Tensor[] parameter");
       has_list_ = true;
+    } else if (param.is_operand()) {
+      ++fixed_operands_;
     } else {
-      ++(param.is_operand() ? fixed_operands_ : attr_count_);
+      attr_names_.push_back(param.name);
     }
   }
   const std::scoped_lock lock(GetRegistry().mutex);
@@ -130,8 +132,12 @@ std::vector<const Op*> Op::All() {
   return ops;
 }
 
+void Op::FailWithoutAttr(std::string_view name) const {
+  Fail(schema_, " has no attribute named ", name);
+}
+
 void Op::CheckArguments(const OperandTypes& inputs, const Attrs& attrs) const {
-  if (attrs.size() != attr_count_ || inputs.size() < fixed_operands_ ||
+  if (attrs.size() != attr_names_.size() || inputs.size() < fixed_operands_ ||
       (inputs.size() > fixed_operands_ && !has_list_)) {
     Fail(inputs.size(), " tensors and ", attrs.size(), " attributes do not fit ", schema_);
   }

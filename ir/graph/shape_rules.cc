@@ -126,7 +126,7 @@ DType PromoteOperands(const OperandTypes& inputs, size_t first) {
 DType ComputeType(const Signature& call) {
   const Promotion promotion = call.op.traits().pointwise;
   if (promotion == Promotion::kLogical) return DType::kBool;
-  if (promotion == Promotion::kCast) return call.attrs[0].dtype();
+  if (promotion == Promotion::kCast) return call.attr("dtype").dtype();
   const DType dtype = PromoteOperands(call.inputs, promotion == Promotion::kSelect ? 1 : 0);
   return promotion == Promotion::kFloating && !IsFloating(dtype) ? DType::kFloat32 : dtype;
 }

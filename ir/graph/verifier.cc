@@ -81,7 +81,7 @@ class Verifier {
     if (node.Calls(prim::getitem) && node.inputs().size() == 1 && node.attrs().size() == 1 &&
         node.input(0)->is_tuple()) {
       const Types& types = node.input(0)->types();
-      const int64_t index = node.attrs()[0].integer();
+      const int64_t index = node.attr("index").integer();
       if (index < 0 || index >= std::ssize(types)) Fail("its operand has no result ", index);
       return {types[index]};
     }

@@ -39,7 +39,7 @@ Nodes Inline(Graph& graph, const Graph& body, const Nodes& arguments,
     if (!node.is_call() || node.Calls(prim::sym_size)) continue;
     Node* copy =
         node.Calls(prim::getitem)
-            ? graph.AddGetitem(values[node.input(0)->id()], node.attrs()[0].integer())
+            ? graph.AddGetitem(values[node.input(0)->id()], node.attr("index").integer())
             : graph.AddCall(node.op(), inputs_of(node), Substitute(node.attrs(), bindings));
     graph.SetOrigin(copy, origin.value_or(node.origin()));
     if (node.op().traits().binds_symbol) bindings.BindItem(node, copy->type().number().integer());

@@ -62,8 +62,8 @@ Types CondRule(const Signature& call) {
   ExpectPredicate(call.inputs[0]);
   OperandTypes operands;
   for (size_t i = 1; i < call.inputs.size(); ++i) operands.push_back(call.inputs[i]);
-  Types results = ResultsOf(call.attrs[0], operands);
-  const Types others = ResultsOf(call.attrs[1], operands);
+  Types results = ResultsOf(call.attr("true_fn"), operands);
+  const Types others = ResultsOf(call.attr("false_fn"), operands);
   if (results.size() != others.size()) {
     Fail("the branches return ", results.size(), " and ", others.size(), " values");
   }
@@ -73,11 +73,11 @@ Types CondRule(const Signature& call) {
 }
 
 Types WhileRule(const Signature& call) {
-  const Types test = ResultsOf(call.attrs[0], call.inputs);
+  const Types test = ResultsOf(call.attr("cond_fn"), call.inputs);
   if (test.size() != 1) Fail("the condition must return one value, not ", test.size());
   ExpectPredicate(test[0]);
-  const size_t carries = Count(call.attrs[2], call.inputs.size());
-  Types results = ResultsOf(call.attrs[1], call.inputs);
+  const size_t carries = Count(call.attr("carries"), call.inputs.size());
+  Types results = ResultsOf(call.attr("body_fn"), call.inputs);
   if (results.size() > carries)
     Fail("the body returns ", results.size(), " values for ", carries, " carried");
   KeepCarryTypes(call, carries, results);
@@ -85,8 +85,8 @@ Types WhileRule(const Signature& call) {
 }
 
 Types ScanRule(const Signature& call) {
-  const size_t carries = Count(call.attrs[1], call.inputs.size());
-  const size_t scanned = Count(call.attrs[2], call.inputs.size() - carries);
+  const size_t carries = Count(call.attr("carries"), call.inputs.size());
+  const size_t scanned = Count(call.attr("scanned"), call.inputs.size() - carries);
   if (scanned == 0) Fail("it needs a tensor to scan");
   Types rows;
   for (size_t i = carries; i < carries + scanned; ++i) {
@@ -99,7 +99,7 @@ Types ScanRule(const Signature& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     arguments.push_back(i >= carries && i < carries + scanned ? rows[i - carries] : call.inputs[i]);
   }
-  Types results = ResultsOf(call.attrs[0], arguments);
+  Types results = ResultsOf(call.attr("body_fn"), arguments);
   KeepCarryTypes(call, carries, results);
   for (size_t i = carries; i < results.size(); ++i) {
     Shape shape = results[i].shape();

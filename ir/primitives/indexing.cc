@@ -16,14 +16,14 @@ Shape SelectedShape(const Signature& call) {
   const Type &input = call.inputs[0], &index = call.inputs[1];
   ExpectIndex(index, 1);
   Shape shape = input.shape();
-  shape[WrapDim(call.attrs[0].integer(), input.rank())] = index.size(0);
+  shape[WrapDim(call.attr("dim").integer(), input.rank())] = index.size(0);
   return shape;
 }
 
 Shape GatheredShape(const Signature& call) {
   const Type &input = call.inputs[0], &index = call.inputs[1];
   ExpectIndex(index, input.rank());
-  const int64_t along = WrapDim(call.attrs[0].integer(), input.rank());
+  const int64_t along = WrapDim(call.attr("dim").integer(), input.rank());
   for (int64_t dim = 0; dim < input.rank(); ++dim) {
     if (dim != along && !Expect(index.size(dim) <= input.size(dim))) {
       Fail("the index is larger than the tensor in dimension ", dim);
@@ -46,7 +46,7 @@ Types WriteRule(const Signature& call) {
 }
 
 Types CombineRule(const Signature& call) {
-  const std::string& reduce = call.attrs[1].string();
+  const std::string& reduce = call.attr("reduce").string();
   if (reduce != "prod" && reduce != "amax" && reduce != "amin") {
     Fail("there is no reduction named '", reduce, "'");
   }
@@ -54,7 +54,7 @@ Types CombineRule(const Signature& call) {
 }
 
 Types NonzeroRule(const Signature& call) {
-  Shape shape = {call.attrs[0].size(), call.inputs[0].rank()};
+  Shape shape = {call.attr("size").size(), call.inputs[0].rank()};
   ExpectValidShape(shape);
   return {Type(DType::kInt64, std::move(shape))};
 }

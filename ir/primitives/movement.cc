@@ -10,7 +10,7 @@ namespace {
 Types ReshapeRule(const Signature& call) {
   const Type& input = call.inputs[0];
   const SymInt count = input.numel();
-  Shape shape = call.attrs[0].shape();
+  Shape shape = call.attr("shape").shape();
   SymInt* inferred = std::ranges::find_if(shape, [](const SymInt& size) { return size.Is(-1); });
   if (inferred != shape.end()) *inferred = 1;
   ExpectValidShape(shape);
@@ -20,14 +20,14 @@ Types ReshapeRule(const Signature& call) {
     *inferred = count / rest;
   }
   if (!Expect(NumElements(shape) == count)) {
-    Fail(count, " elements do not fill the shape ", call.attrs[0].shape());
+    Fail(count, " elements do not fill the shape ", call.attr("shape").shape());
   }
   return {Type(input.dtype(), std::move(shape))};
 }
 
 Types PermuteRule(const Signature& call) {
   const Type& input = call.inputs[0];
-  const Dims order = call.attrs[0].dims();
+  const Dims order = call.attr("dims").dims();
   if (std::ssize(order) != input.rank())
     Fail("it needs ", input.rank(), " dimensions, not ", order.size());
   WrapDims(order, input.rank());
@@ -38,7 +38,7 @@ Types PermuteRule(const Signature& call) {
 
 Types ExpandRule(const Signature& call) {
   const Type& input = call.inputs[0];
-  Shape shape = call.attrs[0].shape();
+  Shape shape = call.attr("size").shape();
   const int64_t added = std::ssize(shape) - input.rank();
   if (added < 0) Fail("the shape ", shape, " has too few dimensions");
   for (int64_t dim = 0; dim < input.rank(); ++dim) {
@@ -50,22 +50,20 @@ Types ExpandRule(const Signature& call) {
   return {Type(input.dtype(), std::move(shape))};
 }
 
-Shape SliceShape(const Type& input, const Attrs& attrs) {
-  Shape shape = input.shape();
-  SymInt& size = shape[WrapDim(attrs[0].integer(), input.rank())];
-  size = SliceBounds(size, attrs[1], attrs[2], attrs[3].integer()).length;
+Shape SliceShape(const Signature& call) {
+  Shape shape = call.inputs[0].shape();
+  SymInt& size = shape[WrapDim(call.attr("dim").integer(), std::ssize(shape))];
+  size =
+      SliceBounds(size, call.attr("start"), call.attr("end"), call.attr("step").integer()).length;
   return shape;
 }
 
-Types SliceRule(const Signature& call) {
-  return {Type(call.inputs[0].dtype(), SliceShape(call.inputs[0], call.attrs))};
-}
+Types SliceRule(const Signature& call) { return {Type(call.inputs[0].dtype(), SliceShape(call))}; }
 
 Types SliceScatterRule(const Signature& call) {
   const Type &input = call.inputs[0], &source = call.inputs[1];
   ExpectSameDType(input, source);
-  ExpectEqual(SliceShape(input, call.attrs), source.shape(),
-              "the shapes of the slice and the source");
+  ExpectEqual(SliceShape(call), source.shape(), "the shapes of the slice and the source");
   return {Type(input.dtype(), input.shape())};
 }
 
@@ -73,7 +71,7 @@ Types CatRule(const Signature& call) {
   if (call.inputs.size() == 0) Fail("it needs at least one tensor");
   Shape shape = call.inputs[0].shape();
   DType dtype = call.inputs[0].dtype();
-  const int64_t dim = WrapDim(call.attrs[0].integer(), std::ssize(shape));
+  const int64_t dim = WrapDim(call.attr("dim").integer(), std::ssize(shape));
   for (size_t i = 1; i < call.inputs.size(); ++i) {
     const Type& part = call.inputs[i];
     if (part.rank() != std::ssize(shape))
@@ -90,7 +88,7 @@ Types CatRule(const Signature& call) {
 
 Types FlipRule(const Signature& call) {
   const Type& input = call.inputs[0];
-  WrapDims(call.attrs[0].dims(), input.rank());
+  WrapDims(call.attr("dims").dims(), input.rank());
   return {Type(input.dtype(), input.shape())};
 }
 

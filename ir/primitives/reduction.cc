@@ -27,30 +27,30 @@ Shape ReducedShape(const Type& input, const Dims& dims, bool keepdim, bool has_i
 Types SumRule(const Signature& call) {
   const Type& input = call.inputs[0];
   return {Type(SumType(input.dtype()),
-               ReducedShape(input, call.attrs[0].dims(), call.attrs[1].boolean(), true))};
+               ReducedShape(input, call.attr("dim").dims(), call.attr("keepdim").boolean(), true))};
 }
 
 Types ExtremumRule(const Signature& call) {
   const Type& input = call.inputs[0];
-  return {Type(input.dtype(),
-               ReducedShape(input, call.attrs[0].dims(), call.attrs[1].boolean(), false))};
+  return {Type(input.dtype(), ReducedShape(input, call.attr("dim").dims(),
+                                           call.attr("keepdim").boolean(), false))};
 }
 
 Types PositionRule(const Signature& call) {
-  return {Type(DType::kInt64, ReducedShape(call.inputs[0], {call.attrs[0].integer()},
-                                           call.attrs[1].boolean(), false))};
+  return {Type(DType::kInt64, ReducedShape(call.inputs[0], {call.attr("dim").integer()},
+                                           call.attr("keepdim").boolean(), false))};
 }
 
 Types CumsumRule(const Signature& call) {
   const Type& input = call.inputs[0];
-  WrapDim(call.attrs[0].integer(), input.rank());
+  WrapDim(call.attr("dim").integer(), input.rank());
   return {Type(SumType(input.dtype()), input.shape())};
 }
 
 Types TopRule(const Signature& call) {
   Shape shape = call.inputs[0].shape();
-  SymInt& size = shape[WrapDim(call.attrs[0].integer(), std::ssize(shape))];
-  const SymInt& count = call.attrs[1].size();
+  SymInt& size = shape[WrapDim(call.attr("dim").integer(), std::ssize(shape))];
+  const SymInt& count = call.attr("k").size();
   if (!Expect(count >= 0) || !Expect(count <= size)) {
     Fail("k must be from 0 to the size ", size, ", not ", count);
   }
@@ -62,7 +62,7 @@ Types RecurrenceRule(const Signature& call) {
   const Type &factors = call.inputs[0], &terms = call.inputs[1];
   ExpectSameDType(factors, terms);
   ExpectEqual(factors.shape(), terms.shape(), "the shapes of the factors and the terms");
-  WrapDim(call.attrs[0].integer(), terms.rank());
+  WrapDim(call.attr("dim").integer(), terms.rank());
   return {Type(terms.dtype(), terms.shape())};
 }
 

@@ -8,26 +8,26 @@ namespace isotrace::prim {
 namespace {
 
 Types FullRule(const Signature& call) {
-  ExpectValidShape(call.attrs[0].shape());
-  return {Type(call.attrs[2].dtype(), call.attrs[0].shape())};
+  ExpectValidShape(call.attr("size").shape());
+  return {Type(call.attr("dtype").dtype(), call.attr("size").shape())};
 }
 
 Types ArangeRule(const Signature& call) {
-  Shape shape = {call.attrs[0].size()};
+  Shape shape = {call.attr("end").size()};
   ExpectValidShape(shape);
-  if (call.attrs[1].dtype() == DType::kBool) Fail("it is not defined for bool");
-  return {Type(call.attrs[1].dtype(), std::move(shape))};
+  if (call.attr("dtype").dtype() == DType::kBool) Fail("it is not defined for bool");
+  return {Type(call.attr("dtype").dtype(), std::move(shape))};
 }
 
 Types NextKeyRule(const Signature& /*call*/) { return {Type(DType::kInt64, {})}; }
 
 Types UniformRule(const Signature& call) {
   if (call.inputs[0].dtype() != DType::kInt64) Fail("the key must be i64");
-  const Shape& size = call.attrs[0].shape();
+  const Shape& size = call.attr("size").shape();
   ExpectValidShape(size);
   Shape shape = call.inputs[0].shape();
   shape.insert(shape.end(), size.begin(), size.end());
-  Types types = {Type(call.attrs[1].dtype(), std::move(shape))};
+  Types types = {Type(call.attr("dtype").dtype(), std::move(shape))};
   ExpectFloating(types[0]);
   return types;
 }
@@ -41,8 +41,8 @@ Types ItemRule(const Signature& call) {
   }
   if (!Expect(input.numel() == 1)) Fail("it needs exactly one element");
   Range range = Range::All();
-  if (!call.attrs[0].is_none()) range.min = call.attrs[0].integer();
-  if (!call.attrs[1].is_none()) range.max = call.attrs[1].integer();
+  if (!call.attr("min").is_none()) range.min = call.attr("min").integer();
+  if (!call.attr("max").is_none()) range.max = call.attr("max").integer();
   ShapeEnv* env = ShapeEnv::Current();
   return {Type::Number(SymInt(env != nullptr ? env->NewSymbol("u", range) : Symbol("u", range)))};
 }

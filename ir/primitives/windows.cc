@@ -16,10 +16,11 @@ size_t SpatialRank(const Shape& input) {
   return input.size() - 2;
 }
 
-Dims PerDimension(const Attr& attr, size_t count, int64_t least, const char* what) {
+Dims PerDimension(const Signature& call, std::string_view name, size_t count, int64_t least) {
+  const Attr& attr = call.attr(name);
   Dims values = attr.dims();
   if (values.size() != count || std::ranges::min(values) < least) {
-    Fail(what, " needs ", count, " values of at least ", least, ", not ", attr.shape());
+    Fail(name, " needs ", count, " values of at least ", least, ", not ", attr.shape());
   }
   limits::kWindow.Check(std::ranges::max(values));
   return values;
@@ -31,13 +32,13 @@ SymInt WindowCount(const SymInt& size, const SymInt& extent, int64_t stride, int
   return (padded - extent) / stride + 1;
 }
 
-Shape ConvolvedShape(const Shape& input, const Shape& weight, const Attrs& attrs) {
+Shape ConvolvedShape(const Shape& input, const Shape& weight, const Signature& call) {
   const size_t rank = SpatialRank(input);
   if (weight.size() != input.size()) Fail("the weight must have rank ", input.size());
-  const Dims stride = PerDimension(attrs[0], rank, 1, "stride");
-  const Dims padding = PerDimension(attrs[1], rank, 0, "padding");
-  const Dims dilation = PerDimension(attrs[2], rank, 1, "dilation");
-  const int64_t groups = attrs[3].integer();
+  const Dims stride = PerDimension(call, "stride", rank, 1);
+  const Dims padding = PerDimension(call, "padding", rank, 0);
+  const Dims dilation = PerDimension(call, "dilation", rank, 1);
+  const int64_t groups = call.attr("groups").integer();
   limits::kWindow.Check(groups);
   if (groups < 1 || !Expect(weight[0] % groups == 0)) {
     Fail(weight[0], " output channels do not divide into ", groups, " groups");
@@ -52,11 +53,11 @@ Shape ConvolvedShape(const Shape& input, const Shape& weight, const Attrs& attrs
   return shape;
 }
 
-Shape PooledShape(const Shape& input, const Attrs& attrs) {
+Shape PooledShape(const Shape& input, const Signature& call) {
   const size_t rank = SpatialRank(input);
-  const Dims kernel = PerDimension(attrs[0], rank, 1, "kernel_size");
-  const Dims stride = PerDimension(attrs[1], rank, 1, "stride");
-  const Dims padding = PerDimension(attrs[2], rank, 0, "padding");
+  const Dims kernel = PerDimension(call, "kernel_size", rank, 1);
+  const Dims stride = PerDimension(call, "stride", rank, 1);
+  const Dims padding = PerDimension(call, "padding", rank, 0);
   Shape shape = {input[0], input[1]};
   for (size_t i = 0; i < rank; ++i) {
     // Together these put an element of the input in every window.
@@ -84,31 +85,31 @@ Types BackwardResult(const Signature& call, const Shape& forward, const Shape& s
 }
 
 Types ConvolutionRule(const Signature& call) {
-  return Result(call, ConvolvedShape(call.inputs[0].shape(), call.inputs[1].shape(), call.attrs));
+  return Result(call, ConvolvedShape(call.inputs[0].shape(), call.inputs[1].shape(), call));
 }
 
 Types BackwardInputRule(const Signature& call) {
-  const Shape& input = call.attrs[4].shape();
-  return BackwardResult(call, ConvolvedShape(input, call.inputs[1].shape(), call.attrs), input);
+  const Shape& input = call.attr("input_size").shape();
+  return BackwardResult(call, ConvolvedShape(input, call.inputs[1].shape(), call), input);
 }
 
 Types BackwardWeightRule(const Signature& call) {
-  const Shape& weight = call.attrs[4].shape();
-  return BackwardResult(call, ConvolvedShape(call.inputs[1].shape(), weight, call.attrs), weight);
+  const Shape& weight = call.attr("weight_size").shape();
+  return BackwardResult(call, ConvolvedShape(call.inputs[1].shape(), weight, call), weight);
 }
 
 Types PoolRule(const Signature& call) {
-  return Result(call, PooledShape(call.inputs[0].shape(), call.attrs));
+  return Result(call, PooledShape(call.inputs[0].shape(), call));
 }
 
 Types AvgPoolBackwardRule(const Signature& call) {
-  const Shape& input = call.attrs[3].shape();
-  return BackwardResult(call, PooledShape(input, call.attrs), input);
+  const Shape& input = call.attr("input_size").shape();
+  return BackwardResult(call, PooledShape(input, call), input);
 }
 
 Types MaxPoolBackwardRule(const Signature& call) {
   const Shape& input = call.inputs[1].shape();
-  return BackwardResult(call, PooledShape(input, call.attrs), input);
+  return BackwardResult(call, PooledShape(input, call), input);
 }
 
 Types MaxPoolSelectRule(const Signature& call) {

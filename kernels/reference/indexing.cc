@@ -17,7 +17,7 @@ namespace {
 // An index of rank 1 stands for itself repeated over the other dimensions.
 std::vector<int64_t> PickedOffsets(const KernelCall& call, const Buffer& part) {
   const Buffer &whole = call.inputs[0], &index = call.inputs[1];
-  const int64_t dim = WrapDim(call.attrs[0].integer(), whole.rank());
+  const int64_t dim = WrapDim(call.attr("dim").integer(), whole.rank());
   const std::vector<int64_t> indices = LoadAll<int64_t>(index);
   for (const int64_t value : indices) {
     if (value < 0 || value >= whole.sizes[dim]) {
@@ -69,7 +69,7 @@ void AddToPicked(const KernelCall& call) {
 }
 
 void ScatterCombine(const KernelCall& call) {
-  const std::string& reduce = call.attrs[1].string();
+  const std::string& reduce = call.attr("reduce").string();
   if (reduce == "prod") {
     CombinePicked<[](auto a, auto b) { return Multiply(a, b); }>(call);
   } else if (reduce == "amax") {

@@ -2,6 +2,8 @@
 #ifndef ISOTRACE_KERNELS_REFERENCE_KERNELS_H_
 #define ISOTRACE_KERNELS_REFERENCE_KERNELS_H_
 
+#include <string_view>
+
 #include "absl/types/span.h"
 #include "isotrace/ir/attr.h"
 #include "isotrace/ir/dtype.h"
@@ -21,6 +23,8 @@ struct KernelCall {
   absl::Span<const Buffer> outputs;
   // The ComputeType of a pointwise op. Other ops ignore it.
   DType compute;
+
+  const Attr& attr(std::string_view name) const { return attrs[op.AttrIndex(name)]; }
 };
 
 // Throws on what only the data can show: an index out of range, or an integer division by zero.

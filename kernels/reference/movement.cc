@@ -33,7 +33,7 @@ void Permute(const KernelCall& call) {
   const Buffer& input = call.inputs[0];
   const Extents dense = DenseStrides(input.sizes);
   Extents strides;
-  for (const int64_t dim : call.attrs[0].dims()) {
+  for (const int64_t dim : call.attr("dims").dims()) {
     strides.push_back(dense[WrapDim(dim, input.rank())]);
   }
   Gather(call, {call.outputs[0].sizes, std::move(strides)});
@@ -47,9 +47,9 @@ void Expand(const KernelCall& call) {
 // Walks the places in the first input that the slice `part` has.
 Cursor SliceCursor(const KernelCall& call, const Buffer& part) {
   const Buffer& whole = call.inputs[0];
-  const int64_t dim = WrapDim(call.attrs[0].integer(), whole.rank());
-  const int64_t step = call.attrs[3].integer();
-  const SliceBounds bounds(whole.sizes[dim], call.attrs[1], call.attrs[2], step);
+  const int64_t dim = WrapDim(call.attr("dim").integer(), whole.rank());
+  const int64_t step = call.attr("step").integer();
+  const SliceBounds bounds(whole.sizes[dim], call.attr("start"), call.attr("end"), step);
   Extents strides = DenseStrides(whole.sizes);
   const int64_t start = bounds.start.value() * strides[dim];
   // A step beyond the end is never taken, and could overflow.
@@ -66,7 +66,7 @@ void SliceScatter(const KernelCall& call) {
 
 void Cat(const KernelCall& call) {
   const Buffer& out = call.outputs[0];
-  const int64_t dim = WrapDim(call.attrs[0].integer(), out.rank());
+  const int64_t dim = WrapDim(call.attr("dim").integer(), out.rank());
   const Extents strides = DenseStrides(out.sizes);
   int64_t start = 0;
   for (const Buffer& part : call.inputs) {
@@ -79,7 +79,7 @@ void Flip(const KernelCall& call) {
   const Buffer& input = call.inputs[0];
   Extents strides = DenseStrides(input.sizes);
   int64_t start = 0;
-  for (const int64_t dim : WrapDims(call.attrs[0].dims(), input.rank())) {
+  for (const int64_t dim : WrapDims(call.attr("dims").dims(), input.rank())) {
     start += (input.sizes[dim] - 1) * strides[dim];
     strides[dim] = -strides[dim];
   }

@@ -17,7 +17,7 @@ namespace {
 Cursor ResultCursor(const KernelCall& call) {
   const Buffer& input = call.inputs[0];
   Extents kept = input.sizes;
-  for (const int64_t dim : ReducedDims(call.attrs[0].dims(), input.rank())) kept[dim] = 1;
+  for (const int64_t dim : ReducedDims(call.attr("dim").dims(), input.rank())) kept[dim] = 1;
   return {input.sizes, BroadcastStrides(kept, input.rank())};
 }
 
@@ -57,7 +57,7 @@ void Extremum(const KernelCall& call) {
 template <bool kGreatest>
 void Position(const KernelCall& call) {
   if (call.outputs[0].numel() == 0) return;
-  const Axis axis(call.inputs[0].sizes, call.attrs[0].integer());
+  const Axis axis(call.inputs[0].sizes, call.attr("dim").integer());
   WithWideType(call.inputs[0].dtype, [&]<typename Wide>(Wide) {
     const std::vector<Wide> values = LoadAll<Wide>(call.inputs[0]);
     for (int64_t before = 0; before < axis.outer; ++before) {
@@ -74,7 +74,7 @@ void Position(const KernelCall& call) {
 }
 
 void Cumsum(const KernelCall& call) {
-  const Axis axis(call.inputs[0].sizes, call.attrs[0].integer());
+  const Axis axis(call.inputs[0].sizes, call.attr("dim").integer());
   WithWideType(call.inputs[0].dtype, [&]<typename Wide>(Wide) {
     std::vector<Wide> values = LoadAll<Wide>(call.inputs[0]);
     for (int64_t i = 0; i < std::ssize(values); ++i) {
@@ -86,7 +86,7 @@ void Cumsum(const KernelCall& call) {
 
 void LinearRecurrence(const KernelCall& call) {
   const Buffer& factors = call.inputs[0];
-  const Axis axis(factors.sizes, call.attrs[0].integer());
+  const Axis axis(factors.sizes, call.attr("dim").integer());
   WithWideType(factors.dtype, [&]<typename Wide>(Wide) {
     std::vector<Wide> values = LoadAll<Wide>(call.inputs[1]);
     for (int64_t i = 0; i < std::ssize(values); ++i) {
@@ -100,8 +100,9 @@ void LinearRecurrence(const KernelCall& call) {
 void TopPositions(const KernelCall& call) {
   const Buffer &input = call.inputs[0], &out = call.outputs[0];
   if (out.numel() == 0) return;
-  const Axis from(input.sizes, call.attrs[0].integer()), to(out.sizes, call.attrs[0].integer());
-  const bool largest = call.attrs[2].boolean();
+  const Axis from(input.sizes, call.attr("dim").integer()),
+      to(out.sizes, call.attr("dim").integer());
+  const bool largest = call.attr("largest").boolean();
   WithWideType(input.dtype, [&]<typename Wide>(Wide) {
     using Element = std::pair<Wide, int64_t>;
     const auto precedes = [largest](const Element& a, const Element& b) {

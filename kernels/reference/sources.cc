@@ -14,7 +14,7 @@ void Generate(const Buffer& out, Element element) {
 }
 
 void Full(const KernelCall& call) {
-  const Scalar& fill = call.attrs[1].scalar();
+  const Scalar& fill = call.attr("fill_value").scalar();
   if (IsFloating(fill.dtype())) {
     Generate(call.outputs[0], [value = fill.ToDouble()](int64_t) { return value; });
   } else {
@@ -28,7 +28,7 @@ void Arange(const KernelCall& call) {
 
 void FillUniform(const KernelCall& call) {
   const Buffer &keys = call.inputs[0], &out = call.outputs[0];
-  const int64_t per_key = NumElements(call.attrs[0].shape()).value();
+  const int64_t per_key = NumElements(call.attr("size").shape()).value();
   Generate(out, [&](int64_t i) {
     return Uniform(Load<int64_t>(keys, i / per_key), i % per_key, out.dtype);
   });

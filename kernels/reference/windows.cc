@@ -57,15 +57,19 @@ struct Windows {
 
 // Calls `term(in, weight, out)` with the offsets of each product in the convolution's sums.
 template <typename Term>
-void ForEachTerm(const Buffer& in, const Buffer& weight, const Buffer& out, const Attrs& attrs,
+void ForEachTerm(const Buffer& in, const Buffer& weight, const Buffer& out, const KernelCall& call,
                  Term term) {
   if (in.numel() == 0 || out.numel() == 0) return;
-  const Windows windows = {Spatial(in),     Spatial(weight), Spatial(out),
-                           attrs[0].dims(), attrs[1].dims(), attrs[2].dims()};
+  const Windows windows = {Spatial(in),
+                           Spatial(weight),
+                           Spatial(out),
+                           call.attr("stride").dims(),
+                           call.attr("padding").dims(),
+                           call.attr("dilation").dims()};
   const int64_t taps = PlaneSize(weight);
   const int64_t in_plane = PlaneSize(in), out_plane = PlaneSize(out);
   const int64_t ins_per_group = weight.sizes[1];
-  const int64_t outs_per_group = weight.sizes[0] / attrs[3].integer();
+  const int64_t outs_per_group = weight.sizes[0] / call.attr("groups").integer();
   for (int64_t image = 0; image < in.sizes[0]; ++image) {
     int64_t w = 0;
     for (int64_t out_channel = 0; out_channel < out.sizes[1]; ++out_channel) {
@@ -98,31 +102,35 @@ void SumProducts(const KernelCall& call, Terms terms) {
 
 void Convolution(const KernelCall& call) {
   SumProducts(call, [&](auto add) {
-    ForEachTerm(call.inputs[0], call.inputs[1], call.outputs[0], call.attrs,
+    ForEachTerm(call.inputs[0], call.inputs[1], call.outputs[0], call,
                 [&](int64_t x, int64_t w, int64_t y) { add(y, x, w); });
   });
 }
 
 void ConvolutionBackwardInput(const KernelCall& call) {
   SumProducts(call, [&](auto add) {
-    ForEachTerm(call.outputs[0], call.inputs[1], call.inputs[0], call.attrs,
+    ForEachTerm(call.outputs[0], call.inputs[1], call.inputs[0], call,
                 [&](int64_t x, int64_t w, int64_t y) { add(x, y, w); });
   });
 }
 
 void ConvolutionBackwardWeight(const KernelCall& call) {
   SumProducts(call, [&](auto add) {
-    ForEachTerm(call.inputs[1], call.outputs[0], call.inputs[0], call.attrs,
+    ForEachTerm(call.inputs[1], call.outputs[0], call.inputs[0], call,
                 [&](int64_t x, int64_t w, int64_t y) { add(w, y, x); });
   });
 }
 
 // Calls `member(in, out)` with the offsets of each element of each window, in the window's order.
 template <typename Member>
-void ForEachMember(const Buffer& in, const Buffer& out, const Attrs& attrs, Member member) {
-  const Dims kernel = attrs[0].dims();
-  const Windows windows = {Spatial(in),     kernel,          Spatial(out),
-                           attrs[1].dims(), attrs[2].dims(), Dims(kernel.size(), 1)};
+void ForEachMember(const Buffer& in, const Buffer& out, const KernelCall& call, Member member) {
+  const Dims kernel = call.attr("kernel_size").dims();
+  const Windows windows = {Spatial(in),
+                           kernel,
+                           Spatial(out),
+                           call.attr("stride").dims(),
+                           call.attr("padding").dims(),
+                           Dims(kernel.size(), 1)};
   const int64_t in_plane = PlaneSize(in), out_plane = PlaneSize(out);
   for (int64_t plane = 0; plane < in.sizes[0] * in.sizes[1]; ++plane) {
     windows.ForEachLink(
@@ -136,20 +144,20 @@ void AvgPool(const KernelCall& call) {
   const Values values = LoadAll<double>(from);
   Values sums(to.numel());
   if constexpr (kBackward) {
-    ForEachMember(to, from, call.attrs, [&](int64_t x, int64_t y) { sums[x] += values[y]; });
+    ForEachMember(to, from, call, [&](int64_t x, int64_t y) { sums[x] += values[y]; });
   } else {
-    ForEachMember(from, to, call.attrs, [&](int64_t x, int64_t y) { sums[y] += values[x]; });
+    ForEachMember(from, to, call, [&](int64_t x, int64_t y) { sums[y] += values[x]; });
   }
-  const auto window = static_cast<double>(NumElements(call.attrs[0].shape()).value());
+  const auto window = static_cast<double>(NumElements(call.attr("kernel_size").shape()).value());
   for (double& sum : sums) sum /= window;
   StoreAll(sums, to);
 }
 
 // The offset in `in` of each window's maximum.
-std::vector<int64_t> Winners(const Buffer& in, const Buffer& out, const Attrs& attrs) {
+std::vector<int64_t> Winners(const Buffer& in, const Buffer& out, const KernelCall& call) {
   const Values values = LoadAll<double>(in);
   std::vector<int64_t> winners(out.numel(), -1);
-  ForEachMember(in, out, attrs, [&](int64_t x, int64_t y) {
+  ForEachMember(in, out, call, [&](int64_t x, int64_t y) {
     if (winners[y] < 0 || values[x] > values[winners[y]] || std::isnan(values[x])) winners[y] = x;
   });
   return winners;
@@ -158,7 +166,7 @@ std::vector<int64_t> Winners(const Buffer& in, const Buffer& out, const Attrs& a
 // Also `max_pool`, whose one operand is both the source and what is compared.
 void MaxPoolSelect(const KernelCall& call) {
   int64_t next = 0;
-  for (const int64_t winner : Winners(call.inputs.back(), call.outputs[0], call.attrs)) {
+  for (const int64_t winner : Winners(call.inputs.back(), call.outputs[0], call)) {
     CopyElement(call.inputs[0], winner, call.outputs[0], next++);
   }
 }
@@ -166,7 +174,7 @@ void MaxPoolSelect(const KernelCall& call) {
 void MaxPoolBackward(const KernelCall& call) {
   Values sums(call.outputs[0].numel());
   int64_t next = 0;
-  for (const int64_t winner : Winners(call.inputs[1], call.inputs[0], call.attrs)) {
+  for (const int64_t winner : Winners(call.inputs[1], call.inputs[0], call)) {
     sums[winner] += Load<double>(call.inputs[0], next++);
   }
   StoreAll(sums, call.outputs[0]);

@@ -58,20 +58,20 @@ bool FindsHiddenRows(const Node& test, const Node& scores) {
   const Node& any = *test.input(0);
   const int64_t rank = scores.type().rank();
   if (!CallsComposite(any, "any") || !any.input(0)->Calls(prim::logical_not) ||
-      !any.attrs()[1].boolean()) {
+      !any.attr("keepdim").boolean()) {
     return false;
   }
   const Node& hidden = *any.input(0)->input(0);
   return hidden.Calls(prim::eq) && hidden.input(0) == &scores &&
          IsNumber(*hidden.input(1), -kInfinity) &&
-         ReducedDims(any.attrs()[0].dims(), rank) == Dims{rank - 1};
+         ReducedDims(any.attr("dim").dims(), rank) == Dims{rank - 1};
 }
 
 // PyTorch decomposes safe_softmax into a softmax, of which it then zeroes those rows.
 Node* RecognizeSafeSoftmax(Rewriter& r, Node& node) {
   if (!node.Calls(prim::where) || !IsNumber(*node.input(1), 0)) return nullptr;
   const Node& weights = *node.input(2);
-  if (!CallsComposite(weights, "softmax") || !IsLastDim(weights.attrs()[0], weights) ||
+  if (!CallsComposite(weights, "softmax") || !IsLastDim(weights.attr("dim"), weights) ||
       !FindsHiddenRows(*node.input(0), *weights.input(0))) {
     return nullptr;
   }
@@ -103,7 +103,7 @@ Node* RecognizeProducts(Rewriter& r, Node& node) {
   const Node& weights = *node.input(0);
   const bool safe = CallsComposite(weights, "safe_softmax");
   if ((!safe && !CallsComposite(weights, "softmax")) || !HasOneUse(weights) ||
-      !IsLastDim(weights.attrs()[0], weights) || !HasOneUse(*weights.input(0))) {
+      !IsLastDim(weights.attr("dim"), weights) || !HasOneUse(*weights.input(0))) {
     return nullptr;
   }
   for (auto [product, mask, mask_hides, fill] : Readings(weights.input(0))) {

@@ -32,7 +32,8 @@ Node* MergeViews(Rewriter& r, Node& node) {
   if (!IsView(node)) return nullptr;
   const Node& source = *node.input(0);
   if (source.Calls(prim::full)) {
-    return r.Call(prim::full, {}, {node.type().shape(), source.attrs()[1], source.attrs()[2]});
+    return r.Call(prim::full, {},
+                  {node.type().shape(), source.attr("fill_value"), source.attr("dtype")});
   }
   if (!source.Calls(node.op()) || node.Calls(prim::slice)) return nullptr;
   if (!node.Calls(prim::permute)) return r.Call(node.op(), source.inputs(), {node.type().shape()});
@@ -137,9 +138,9 @@ Node* ClampFromWhere(Rewriter& r, Node& node) {
 // Only a reduction that keeps its dimension can stay inside a loop over rows.
 Node* KeepRowDim(Rewriter& r, Node& node) {
   const bool reduces = node.Calls(prim::sum) || node.Calls(prim::amax) || node.Calls(prim::amin);
-  if (!reduces || node.attrs()[1].boolean()) return nullptr;
+  if (!reduces || node.attr("keepdim").boolean()) return nullptr;
   const int64_t rank = node.input(0)->type().rank();
-  if (ReducedDims(node.attrs()[0].dims(), rank) != Dims{rank - 1}) return nullptr;
+  if (ReducedDims(node.attr("dim").dims(), rank) != Dims{rank - 1}) return nullptr;
   return r.Reshape(r.Call(node.op(), node.inputs(), {Dims{rank - 1}, true}), node.type().shape());
 }
 
@@ -155,7 +156,7 @@ Node* SumInProduct(Rewriter& r, Node& node) {
   Dims batch_dims(batch.size());
   std::iota(batch_dims.begin(), batch_dims.end(), 0);
   if (batch.empty() || !r.EqualShapes(batch, {b.begin(), b.end() - 2}) ||
-      ReducedDims(node.attrs()[0].dims(), product.type().rank()) != batch_dims) {
+      ReducedDims(node.attr("dim").dims(), product.type().rank()) != batch_dims) {
     return nullptr;
   }
   const SymInt inner = NumElements(batch) * a.back();
@@ -180,7 +181,7 @@ Node* InlineFull(Rewriter& r, Node& node) {
   Nodes inputs = node.inputs();
   for (Node*& input : inputs) {
     if (!input->Calls(prim::full) || !is_f32(input)) continue;
-    const Scalar& fill = input->attrs()[1].scalar();
+    const Scalar& fill = input->attr("fill_value").scalar();
     input =
         r.graph().Literal(fill.is_constant() ? Scalar(static_cast<float>(fill.ToDouble())) : fill);
     return Narrowed(r, node, std::move(inputs));
@@ -243,7 +244,7 @@ Node* SumBeforeUnpooling(Rewriter& r, Node& node) {
   if (!node.Calls(prim::sum) || !node.input(0)->Calls(prim::max_pool_backward)) return nullptr;
   const int64_t rank = node.input(0)->type().rank();
   const auto is_spatial = [](int64_t dim) { return dim >= 2; };
-  if (std::ranges::count_if(ReducedDims(node.attrs()[0].dims(), rank), is_spatial) != rank - 2) {
+  if (std::ranges::count_if(ReducedDims(node.attr("dim").dims(), rank), is_spatial) != rank - 2) {
     return nullptr;
   }
   return r.graph().AddCall(prim::sum, {node.input(0)->input(0)}, node.attrs());

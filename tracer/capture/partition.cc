@@ -197,7 +197,7 @@ class Partitioner {
   }
 
   Tensors Replay(const Node& node, absl::FunctionRef<const Tensors&(const Node*)> value_of) const {
-    if (node.Calls(prim::getitem)) return {value_of(node.input(0))[node.attrs()[0].integer()]};
+    if (node.Calls(prim::getitem)) return {value_of(node.input(0))[node.attr("index").integer()]};
     OpCall call{node.op(), {}, node.attrs()};
     for (const Node* input : node.inputs()) call.inputs.push_back(value_of(input)[0]);
     const NameScope scope(node.scope());

@@ -93,7 +93,7 @@ std::vector<Tensor> Interpreter::RunWithCaptures(std::vector<Tensor> inputs) {
     if (node->is_input()) {
       frame.Set(*node, {std::move(*input++)});
     } else if (node->Calls(prim::getitem)) {
-      frame.Set(*node, {frame.Take(*node->input(0), node->attrs()[0].integer())});
+      frame.Set(*node, {frame.Take(*node->input(0), node->attr("index").integer())});
     } else if (node->Calls(prim::sym_size)) {
       frame.Take(*node->input(0));  // The bindings know the size.
     } else {

@@ -20,15 +20,16 @@ bool IsTrue(const Tensor& predicate) { return predicate.ElementAt(0).integer().I
 
 Tensors RunCond(const OpCall& call, SubgraphRunner run) {
   const std::vector<Tensor> results =
-      run(IsTrue(call.inputs[0]) ? 0 : 1, {call.inputs.begin() + 1, call.inputs.end()});
+      run(call.attr(IsTrue(call.inputs[0]) ? "true_fn" : "false_fn"),
+          {call.inputs.begin() + 1, call.inputs.end()});
   return {results.begin(), results.end()};
 }
 
 Tensors RunWhile(const OpCall& call, size_t carries, SubgraphRunner run) {
   Tensors values = call.inputs;
-  while (IsTrue(run(0, {values.begin(), values.end()})[0])) {
+  while (IsTrue(run(call.attr("cond_fn"), {values.begin(), values.end()})[0])) {
     ThrowIfStopped();
-    std::ranges::move(run(1, TakeArguments(values, carries)), values.begin());
+    std::ranges::move(run(call.attr("body_fn"), TakeArguments(values, carries)), values.begin());
   }
   values.resize(carries);
   return values;
@@ -43,16 +44,16 @@ Tensor Row(const Tensor& tensor, int64_t index) {
 }
 
 Tensors RunScan(const OpCall& call, const Types& types, SubgraphRunner run) {
-  const size_t carries = call.attrs[1].integer(), scanned = call.attrs[2].integer();
+  const size_t carries = call.attr("carries").integer(), scanned = call.attr("scanned").integer();
   const int64_t length = call.inputs[carries].size(0).value();
   Tensors values = call.inputs, results(carries);
   for (size_t i = carries; i < types.size(); ++i)
     results.push_back(Tensor::Uninitialized(types[i]));
   for (int64_t step = 0; step < length; ++step) {
     ThrowIfStopped();
-    const int64_t index = call.attrs[3].boolean() ? length - 1 - step : step;
+    const int64_t index = call.attr("reverse").boolean() ? length - 1 - step : step;
     for (size_t i = carries; i < carries + scanned; ++i) values[i] = Row(call.inputs[i], index);
-    const std::vector<Tensor> next = run(0, TakeArguments(values, carries));
+    const std::vector<Tensor> next = run(call.attr("body_fn"), TakeArguments(values, carries));
     std::copy_n(next.begin(), carries, values.begin());
     for (size_t i = carries; i < next.size(); ++i) {
       const size_t bytes = ByteCount(next[i].type());
@@ -73,9 +74,10 @@ Tensors RunControlFlow(const OpCall& call, const Types& types, SubgraphRunner ru
 }
 
 Tensors RunControlFlow(const OpCall& call, const Types& types) {
-  return RunControlFlow(call, types, [&](size_t attr, const std::vector<Tensor>& arguments) {
-    return Interpreter(*call.attrs[attr].graph()).Run(arguments);
-  });
+  return RunControlFlow(call, types,
+                        [&](const Attr& subgraph, const std::vector<Tensor>& arguments) {
+                          return Interpreter(*subgraph.graph()).Run(arguments);
+                        });
 }
 
 }  // namespace isotrace::internal

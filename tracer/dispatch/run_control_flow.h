@@ -13,9 +13,9 @@ namespace isotrace::internal {
 // `types` are the results'. The subgraphs' ops are dispatched, so active modes see each that runs.
 Tensors RunControlFlow(const OpCall& call, const Types& types);
 
-// Runs the subgraph that is attribute `attr`. Carried values are moved into the arguments.
+// Runs one of the call's attributes. Carried values are moved into the arguments.
 using SubgraphRunner =
-    absl::FunctionRef<std::vector<Tensor>(size_t attr, std::vector<Tensor> arguments)>;
+    absl::FunctionRef<std::vector<Tensor>(const Attr& subgraph, std::vector<Tensor> arguments)>;
 Tensors RunControlFlow(const OpCall& call, const Types& types, SubgraphRunner run);
 
 }  // namespace isotrace::internal

@@ -21,10 +21,10 @@ SymInt Flops(const OpCall& call, const Type& result) {
   if (op == prim::convolution_backward_weight)
     return convolution(call.inputs[0].shape(), result.shape());
   if (op == prim::avg_pool || op == prim::max_pool || op == prim::max_pool_select) {
-    return result.numel() * NumElements(call.attrs[0].shape());
+    return result.numel() * NumElements(call.attr("kernel_size").shape());
   }
   if (op == prim::avg_pool_backward || op == prim::max_pool_backward) {
-    return call.inputs[0].numel() * NumElements(call.attrs[0].shape());
+    return call.inputs[0].numel() * NumElements(call.attr("kernel_size").shape());
   }
   if (op == prim::index_add || op == prim::scatter_add) return call.inputs[2].numel();
   const bool reduces = op == prim::sum || op == prim::amax || op == prim::amin ||
@@ -56,9 +56,9 @@ class Tally final : public DispatchMode {
     Tensors arguments(call.inputs.begin() + (call.op == prim::cond ? 1 : 0), call.inputs.end());
     SymInt runs = 1;
     if (call.op == prim::scan) {
-      const int64_t first = call.attrs[1].integer();
+      const int64_t first = call.attr("carries").integer();
       runs = arguments[first].size(0);
-      for (int64_t i = first; i < first + call.attrs[2].integer(); ++i) {
+      for (int64_t i = first; i < first + call.attr("scanned").integer(); ++i) {
         const Shape& shape = call.inputs[i].shape();
         arguments[i] = Tensor::Fake(arguments[i].dtype(), {shape.begin() + 1, shape.end()});
       }

@@ -37,9 +37,9 @@ Dims Shifted(Dims dims, int64_t rank) {
   return dims;
 }
 
-// The first attribute, as a dimension of the batch of the first operand.
+// `dim`, as a dimension of the batch of the first operand.
 int64_t ShiftedDim(const VmapCall& c) {
-  return WrapDim(c.call.attrs[0].integer(), ExampleRank(c, 0)) + 1;
+  return WrapDim(c.call.attr("dim").integer(), ExampleRank(c, 0)) + 1;
 }
 
 // For an op that broadcasts from the right: the batch only has to stand clear of the examples.
@@ -67,17 +67,17 @@ Tensors Pointwise(const VmapCall& c) {
   return Broadcasting({call, c.batched, c.size});
 }
 
-// For an op whose first attribute is the one dimension that it works along.
+// For an op whose `dim` is the one dimension that it works along.
 Tensors AlongDim(const VmapCall& c) {
   OpCall call = AllBatched(c);
-  call.attrs[0] = ShiftedDim(c);
+  call.attr("dim") = ShiftedDim(c);
   return Dispatch(call);
 }
 
 // Examples of rank 0 accept a dimension that names nothing, so each becomes a vector of one.
 Tensors OnScalars(const VmapCall& c, Attr dim) {
   OpCall call = c.call.With({unsqueeze(c.call.inputs[0], 1)});
-  call.attrs[0] = std::move(dim);
+  call.attr("dim") = std::move(dim);
   return {ReshapeTo(Dispatch(call)[0], {c.size})};
 }
 
@@ -85,23 +85,23 @@ Tensors AlongDimOrScalar(const VmapCall& c) {
   return ExampleRank(c, 0) == 0 ? OnScalars(c, 1) : AlongDim(c);
 }
 
-Tensors WithDims(const VmapCall& c, const Dims& dims) {
+Tensors WithDims(const VmapCall& c, std::string_view name, const Dims& dims) {
   OpCall call = c.call;
-  call.attrs[0] = Shifted(dims, ExampleRank(c, 0));
+  call.attr(name) = Shifted(dims, ExampleRank(c, 0));
   return Dispatch(call);
 }
 
 Tensors Reduce(const VmapCall& c) {
   if (ExampleRank(c, 0) == 0) return OnScalars(c, Dims{1});
-  return WithDims(c, ReducedDims(c.call.attrs[0].dims(), ExampleRank(c, 0)));
+  return WithDims(c, "dim", ReducedDims(c.call.attr("dim").dims(), ExampleRank(c, 0)));
 }
 
 Tensors Flip(const VmapCall& c) {
-  return WithDims(c, WrapDims(c.call.attrs[0].dims(), ExampleRank(c, 0)));
+  return WithDims(c, "dims", WrapDims(c.call.attr("dims").dims(), ExampleRank(c, 0)));
 }
 
 Tensors Permute(const VmapCall& c) {
-  Dims order = Shifted(c.call.attrs[0].dims(), ExampleRank(c, 0));
+  Dims order = Shifted(c.call.attr("dims").dims(), ExampleRank(c, 0));
   order.insert(order.begin(), 0);
   return {permute(c.call.inputs[0], order)};
 }
@@ -138,26 +138,24 @@ Tensors IndexWrite(const VmapCall& c) {
   return {Apply(op, x, ShiftedDim(c), SpreadIndex(c, source.shape()), source)};
 }
 
-// Runs a windowed op with the batch merged into the images of its first `count` operands. A last
-// attribute beyond the `plain` ones is the result's shape.
-Tensors MergedWithImages(const VmapCall& c, size_t count, size_t plain) {
+// Runs a windowed op with the batch merged into the images of its first `count` operands.
+Tensors MergedWithImages(const VmapCall& c, size_t count) {
   const Shape shape = BatchedResultShape(c);
   OpCall call = c.call;
   for (size_t i = 0; i < count; ++i) call.inputs[i] = flatten(Batch(c, i), 0, 1);
-  if (call.attrs.size() > plain) {
-    call.attrs.back() = Concat({shape[0] * shape[1]}, {shape.begin() + 2, shape.end()});
+  if (call.op.FindAttr("input_size")) {
+    call.attr("input_size") = Concat({shape[0] * shape[1]}, {shape.begin() + 2, shape.end()});
   }
   return {reshape(Dispatch(call)[0], shape)};
 }
 
-Tensors Pool(const VmapCall& c) { return MergedWithImages(c, c.batched.size(), 3); }
+Tensors Pool(const VmapCall& c) { return MergedWithImages(c, c.batched.size()); }
 
 // With a weight for each example, the examples become further groups. Their number is an attribute
 // that cannot be symbolic, so a symbolic batch is left to the loop.
 Tensors Convolution(const VmapCall& c) {
-  constexpr size_t kGroups = 3, kResultShape = 4;
   const bool gives_weight = c.call.op == prim::convolution_backward_weight;
-  if (!gives_weight && !c.batched[1]) return MergedWithImages(c, 1, kResultShape);
+  if (!gives_weight && !c.batched[1]) return MergedWithImages(c, 1);
   if (!c.size.is_constant() || c.size.Is(0)) return {};
 
   // Groups divide the first dimension of a weight, and the second of an image.
@@ -166,12 +164,12 @@ Tensors Convolution(const VmapCall& c) {
   };
   OpCall call = c.call.With({merge(Batch(c, 0), 1)});
   call.inputs.push_back(merge(Batch(c, 1), gives_weight ? 1 : 0));
-  call.attrs[kGroups] = c.call.attrs[kGroups].size() * c.size;
+  call.attr("groups") = c.call.attr("groups").size() * c.size;
   const int64_t dim = gives_weight ? 0 : 1;
   Shape shape = OnExample(c).Infer()[0].shape();
   const SymInt channels = shape[dim];
   shape[dim] *= c.size;
-  if (call.attrs.size() > kResultShape) call.attrs[kResultShape] = shape;
+  if (call.op != prim::convolution) call.attr(gives_weight ? "weight_size" : "input_size") = shape;
   return {MoveDim(unflatten(Dispatch(call)[0], dim, {c.size, channels}), dim, 0)};
 }
 

@@ -16,10 +16,10 @@ bool Passes(const Node& call, Flow flow) {
 }  // namespace
 
 Loop::Loop(const OpCall& call)
-    : body(call.attrs[call.op == prim::scan ? 0 : 1]),
-      carries(call.attrs[call.op == prim::scan ? 1 : 2].integer()),
-      varying(carries + (call.op == prim::scan ? call.attrs[2].integer() : 0)),
-      reverse(call.op == prim::scan && call.attrs[3].boolean()) {}
+    : body(call.attr("body_fn")),
+      carries(call.attr("carries").integer()),
+      varying(carries + (call.op == prim::scan ? call.attr("scanned").integer() : 0)),
+      reverse(call.op == prim::scan && call.attr("reverse").boolean()) {}
 
 Flags Reached(const Attr& subgraph, const Flags& inputs, Flow flow) {
   const Graph& graph = *subgraph.graph();
@@ -36,8 +36,8 @@ Flags Reached(const Attr& subgraph, const Flags& inputs, Flow flow) {
 }
 
 Flags ReachedInBranches(const OpCall& call, const Flags& operands, Flow flow) {
-  Flags either = Reached(call.attrs[0], After(operands, 1), flow);
-  const Flags second = Reached(call.attrs[1], After(operands, 1), flow);
+  Flags either = Reached(call.attr("true_fn"), After(operands, 1), flow);
+  const Flags second = Reached(call.attr("false_fn"), After(operands, 1), flow);
   for (size_t i = 0; i < either.size(); ++i) either[i] = either[i] || second[i];
   return either;
 }

@@ -59,18 +59,18 @@ Batches CondOnEach(const VmapCall& c, const Batches& operands) {
     return Cond(any(active), run, skip);
   };
   const Tensor predicate = ReshapeTo(c.call.inputs[0], {c.size});
-  const Tensors on_true = branch(c.call.attrs[0], predicate);
-  return {Select(predicate, on_true, branch(c.call.attrs[1], !predicate)), all};
+  const Tensors on_true = branch(c.call.attr("true_fn"), predicate);
+  return {Select(predicate, on_true, branch(c.call.attr("false_fn"), !predicate)), all};
 }
 
 Batches BatchedCond(const VmapCall& c) {
   const Batches operands = {After(c.call.inputs, 1), After(c.batched, 1)};
   if (c.batched[0]) return CondOnEach(c, operands);
   const Flags wanted = ReachedInBranches(c.call, c.batched, Flow::kValues);
-  const auto branch = [&](size_t i) {
-    return [&, i] { return MapThrough(c.call.attrs[i], operands, wanted, c.size); };
+  const auto branch = [&](const char* name) {
+    return [&, name] { return MapThrough(c.call.attr(name), operands, wanted, c.size); };
   };
-  return {Cond(c.call.inputs[0], branch(0), branch(1)), wanted};
+  return {Cond(c.call.inputs[0], branch("true_fn"), branch("false_fn")), wanted};
 }
 
 // Runs until the last example is done, and carries which are still active.
@@ -83,7 +83,7 @@ Batches WhileOnEach(const VmapCall& c, const Loop& loop) {
   };
   using State = std::pair<Tensor, Tensors>;
   const auto tested = [&](const Tensors& carry) {
-    const Tensor active = MapThrough(c.call.attrs[0], operands(carry), {true}, c.size)[0];
+    const Tensor active = MapThrough(c.call.attr("cond_fn"), operands(carry), {true}, c.size)[0];
     return State(ReshapeTo(active, {c.size}), carry);
   };
   const auto step = [&](const State& state) {
@@ -98,12 +98,15 @@ Batches WhileOnEach(const VmapCall& c, const Loop& loop) {
 Batches BatchedWhile(const VmapCall& c) {
   const Loop loop(c.call);
   const LoopFlags flags(loop, c.batched, Flow::kValues);
-  if (Reached(c.call.attrs[0], flags.operands, Flow::kValues)[0]) return WhileOnEach(c, loop);
+  if (Reached(c.call.attr("cond_fn"), flags.operands, Flow::kValues)[0])
+    return WhileOnEach(c, loop);
   const auto run = [&](const Attr& subgraph, const Flags& wanted, const Tensors& carry) {
     const Batches operands = {Join(carry, loop.Constants(c.call.inputs)), flags.operands};
     return MapThrough(subgraph, operands, wanted, c.size);
   };
-  const auto test = [&](const Tensors& carry) { return run(c.call.attrs[0], {false}, carry)[0]; };
+  const auto test = [&](const Tensors& carry) {
+    return run(c.call.attr("cond_fn"), {false}, carry)[0];
+  };
   const auto step = [&](const Tensors& carry) { return run(loop.body, flags.results, carry); };
   const Tensors start = Widen({loop.Carried(c.call.inputs), c.batched}, flags.operands, c.size);
   return {While(test, step, start), flags.results};

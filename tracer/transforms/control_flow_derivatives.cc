@@ -39,20 +39,20 @@ Tensors PullThrough(const Attr& subgraph, const Tensors& inputs, const Flags& wa
 Duals CondDual(const OpCall& call, const Tensors& tangents) {
   const Flags wanted = ReachedInBranches(call, Defined(tangents), Flow::kDerivatives);
   const Duals inputs = {After(call.inputs, 1), After(tangents, 1)};
-  const auto branch = [&](size_t i) {
-    return [&, i] { return PushThrough(call.attrs[i], inputs, wanted); };
+  const auto branch = [&](const char* name) {
+    return [&, name] { return PushThrough(call.attr(name), inputs, wanted); };
   };
-  const Lists results = Cond(call.inputs[0], branch(0), branch(1));
+  const Lists results = Cond(call.inputs[0], branch("true_fn"), branch("false_fn"));
   return {results[0], results[1]};
 }
 
 Tensors CondVjp(const VjpCall& c) {
-  const auto branch = [&](size_t i) {
-    return [&, i] {
-      return PullThrough(c.attr(i), After(c.call.inputs, 1), After(c.needed, 1), c.cotangents);
+  const auto branch = [&](const char* name) {
+    return [&, name] {
+      return PullThrough(c.attr(name), After(c.call.inputs, 1), After(c.needed, 1), c.cotangents);
     };
   };
-  return Join(Tensors(1), Cond(c.input(0), branch(0), branch(1)));
+  return Join(Tensors(1), Cond(c.input(0), branch("true_fn"), branch("false_fn")));
 }
 
 // A loop in forward mode, which carries and scans each tangent beside its value.
@@ -78,7 +78,7 @@ struct DualLoop : Loop {
 Duals WhileDual(const OpCall& call, const Tensors& tangents) {
   const DualLoop loop(call, tangents);
   const auto test = [&](const Lists& carry) {
-    return Replaying(call.attrs[0])(Join(carry[0], loop.Constants(call.inputs)))[0];
+    return Replaying(call.attr("cond_fn"))(Join(carry[0], loop.Constants(call.inputs)))[0];
   };
   const auto step = [&](const Lists& carry) { return loop.Step(carry, Lists(2)); };
   const Lists last = While(test, step, loop.Start());

@@ -26,7 +26,7 @@ Tensors Gelu(const VjpCall& c) {
   constexpr double kCubic = 0.044715;
   const Tensor& x = c.input(0);
   const Tensor squared = x * x;
-  const bool exact = c.attr(0).string() == "none";
+  const bool exact = c.attr("approximate").string() == "none";
   const Tensor step = exact ? erf(x * (1 / std::numbers::sqrt2))
                             : tanh(x * (squared * (kCubic * kPeakSlope) + kPeakSlope));
   const Tensor bell =
@@ -36,11 +36,11 @@ Tensors Gelu(const VjpCall& c) {
 
 Tensors Softmax(const VjpCall& c) {
   const Tensor &y = c.result(), &g = c.cotangent();
-  return {y * (g - sum(g * y, c.attr(0).integer(), true))};
+  return {y * (g - sum(g * y, c.attr("dim").integer(), true))};
 }
 
 Tensors LogSoftmax(const VjpCall& c) {
-  const Tensor total = sum(c.cotangent(), c.attr(0).integer(), true);
+  const Tensor total = sum(c.cotangent(), c.attr("dim").integer(), true);
   return {c.cotangent() - exp(c.result()) * total};
 }
 
@@ -73,13 +73,13 @@ Tensors Linear(const VjpCall& c) {
 template <bool kCentred>
 Tensors Norm(const VjpCall& c) {
   const Tensor &weight = c.input(1), &g = c.cotangent();
-  Dims dims(c.attr(0).shape().size());
+  Dims dims(c.attr("normalized_shape").shape().size());
   std::iota(dims.begin(), dims.end(), -std::ssize(dims));
   const auto centre = [&](const Tensor& x) { return kCentred ? x - mean(x, dims, true) : x; };
   Tensor scale, normal;
   if (c.needed[0] || c.needed[1]) {
     const Tensor centred = centre(c.input(0));
-    scale = rsqrt(mean(centred * centred, dims, true) + c.attr(1).real());
+    scale = rsqrt(mean(centred * centred, dims, true) + c.attr("eps").real());
     normal = centred * scale;
   }
   return ForNeeded(c, [&](size_t operand) {
@@ -90,10 +90,10 @@ Tensors Norm(const VjpCall& c) {
   });
 }
 
-// One concatenation, rather than a sum of padded parts. The dimension is the second attribute.
+// One concatenation, rather than a sum of padded parts.
 Tensors Split(const VjpCall& c) {
   if (c.results.size() == 1) return c.cotangents;
-  return {cat(ToLeaves(FillZeros(c.cotangents, c.results)), c.attr(1).integer())};
+  return {cat(ToLeaves(FillZeros(c.cotangents, c.results)), c.attr("dim").integer())};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <string_view>
 
 #include "absl/container/inlined_vector.h"
 #include "isotrace/tracer/op_call.h"
@@ -20,6 +21,7 @@ struct FinishedCall {
 
   const Tensor& input(size_t index) const { return call.inputs.at(index); }
   const Attr& attr(size_t index) const { return call.attrs.at(index); }
+  const Attr& attr(std::string_view name) const { return call.attr(name); }
   const Tensor& result() const { return results.at(0); }
 };
 

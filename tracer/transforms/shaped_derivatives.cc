@@ -41,12 +41,14 @@ Tensors Bilinear(const JvpCall& c) {
   return {total};
 }
 
-// Another op of the same family, with the call's first `shared` attributes. An op that cannot infer
-// its result's shape takes that of `like` as one more.
-Tensor Sibling(const Op& op, Tensors inputs, const FinishedCall& c, size_t shared,
-               const Tensor& like = {}) {
-  Attrs attrs(c.call.attrs.begin(), c.call.attrs.begin() + shared);
-  if (like.defined()) attrs.emplace_back(like.shape());
+// Another op of the same family, with the call's attributes of the same names. An op that cannot
+// infer its result's shape has one more, which is the shape of `like`.
+Tensor Sibling(const Op& op, Tensors inputs, const FinishedCall& c, const Tensor& like = {}) {
+  Attrs attrs;
+  for (const Param& param : op.params()) {
+    if (param.is_operand()) continue;
+    attrs.push_back(c.call.op.FindAttr(param.name) ? c.attr(param.name) : Attr(like.shape()));
+  }
   return Dispatch({op, std::move(inputs), std::move(attrs)})[0];
 }
 
@@ -54,22 +56,22 @@ Tensor Sibling(const Op& op, Tensors inputs, const FinishedCall& c, size_t share
 Tensor Unreduce(const FinishedCall& c, const Tensor& reduced) {
   Shape shape = c.input(0).shape();
   if (reduced.dim() == 0) return reduced;
-  for (const int64_t dim : ReducedDims(c.attr(0).dims(), std::ssize(shape))) shape[dim] = 1;
+  for (const int64_t dim : ReducedDims(c.attr("dim").dims(), std::ssize(shape))) shape[dim] = 1;
   return ReshapeTo(reduced, shape);
 }
 
 // The elements that tie for an extremum share its derivative equally.
 Tensor Shares(const FinishedCall& c) {
   const Tensor winners = to(c.input(0) == Unreduce(c, c.result()), c.result().dtype());
-  return winners / sum(winners, c.attr(0).dims(), true);
+  return winners / sum(winners, c.attr("dim").dims(), true);
 }
 
 Tensors ExtremumJvp(const JvpCall& c) {
-  return {Sibling(prim::sum, {c.tangents[0] * Shares(c)}, c, 2)};
+  return {Sibling(prim::sum, {c.tangents[0] * Shares(c)}, c)};
 }
 
 Tensor CumsumTranspose(const VjpCall& c, size_t /*operand*/) {
-  const int64_t dim = c.attr(0).integer();
+  const int64_t dim = c.attr("dim").integer();
   return flip(cumsum(flip(c.cotangent(), dim), dim), dim);
 }
 
@@ -83,33 +85,33 @@ Tensor Delayed(const Tensor& x, int64_t dim) {
 Tensors RecurrenceJvp(const JvpCall& c) {
   Tensor terms = c.tangents[1];
   if (c.tangents[0].defined()) {
-    terms = Accumulate(terms, c.tangents[0] * Delayed(c.result(), c.attr(0).integer()));
+    terms = Accumulate(terms, c.tangents[0] * Delayed(c.result(), c.attr("dim").integer()));
   }
   return Dispatch(c.call.With({c.input(0), terms}));
 }
 
 // The transpose is the same recurrence, run backwards.
 Tensors RecurrenceVjp(const VjpCall& c) {
-  const int64_t dim = c.attr(0).integer();
+  const int64_t dim = c.attr("dim").integer();
   const Tensors reversed = {Delayed(flip(c.input(0), dim), dim), flip(c.cotangent(), dim)};
   const Tensor terms = flip(Dispatch(c.call.With(reversed))[0], dim);
   return ForNeeded(c, [&](size_t i) { return i == 0 ? terms * Delayed(c.result(), dim) : terms; });
 }
 
 Tensor PermuteTranspose(const VjpCall& c, size_t /*operand*/) {
-  const Dims order = c.attr(0).dims();
+  const Dims order = c.attr("dims").dims();
   Dims inverse(order.size());
   for (int64_t i = 0; i < std::ssize(order); ++i) inverse[WrapDim(order[i], std::ssize(order))] = i;
   return permute(c.cotangent(), inverse);
 }
 
 Tensor SliceScatterTranspose(const VjpCall& c, size_t operand) {
-  if (operand == 1) return Sibling(prim::slice, {c.cotangent()}, c, 4);
-  return Sibling(prim::slice_scatter, {c.cotangent(), zeros_like(c.input(1))}, c, 4);
+  if (operand == 1) return Sibling(prim::slice, {c.cotangent()}, c);
+  return Sibling(prim::slice_scatter, {c.cotangent(), zeros_like(c.input(1))}, c);
 }
 
 Tensors CatVjp(const VjpCall& c) {
-  const int64_t dim = c.attr(0).integer();
+  const int64_t dim = c.attr("dim").integer();
   Shape starts = {0};
   for (const Tensor& part : c.call.inputs) starts.push_back(starts.back() + part.size(dim));
   return ForNeeded(
@@ -127,15 +129,15 @@ Tensor MatmulTranspose(const VjpCall& c, size_t operand) {
 // The three convolution ops are the partial derivatives of one trilinear form, in the output, the
 // input and the weight. `c` gives the attributes, and `like` the shape.
 Tensor ConvolutionOutput(const VjpCall& c, const Tensor& input, const Tensor& weight) {
-  return Sibling(prim::convolution, {input, weight}, c, 4);
+  return Sibling(prim::convolution, {input, weight}, c);
 }
 Tensor ConvolutionInput(const VjpCall& c, const Tensor& output, const Tensor& weight,
                         const Tensor& like) {
-  return Sibling(prim::convolution_backward_input, {output, weight}, c, 4, like);
+  return Sibling(prim::convolution_backward_input, {output, weight}, c, like);
 }
 Tensor ConvolutionWeight(const VjpCall& c, const Tensor& output, const Tensor& input,
                          const Tensor& like) {
-  return Sibling(prim::convolution_backward_weight, {output, input}, c, 4, like);
+  return Sibling(prim::convolution_backward_weight, {output, input}, c, like);
 }
 
 // Gives the cotangent of one operand.
@@ -169,9 +171,10 @@ void AddMovement(RuleTable& table) {
   // The tape sums over what was broadcast.
   Add(table, prim::expand, Linear, [](C c, size_t) { return c.cotangent(); });
   Add(table, prim::permute, Linear, PermuteTranspose);
-  Add(table, prim::flip, Linear, [](C c, size_t) { return flip(c.cotangent(), c.attr(0).dims()); });
+  Add(table, prim::flip, Linear,
+      [](C c, size_t) { return flip(c.cotangent(), c.attr("dims").dims()); });
   Add(table, prim::slice, Linear, [](C c, size_t) {
-    return Sibling(prim::slice_scatter, {zeros_like(c.input(0)), c.cotangent()}, c, 4);
+    return Sibling(prim::slice_scatter, {zeros_like(c.input(0)), c.cotangent()}, c);
   });
   Add(table, prim::slice_scatter, Linear, SliceScatterTranspose);
   table[&prim::cat].jvp = Linear;
@@ -183,24 +186,24 @@ void AddMovement(RuleTable& table) {
 Tensor Survivors(const FinishedCall& c, const Op& read) {
   const Tensor &index = c.input(1), &source = c.input(2);
   const Tensor order =
-      ExpandTo(internal::PositionsAlong(source, c.attr(0).integer()), source.shape());
+      ExpandTo(internal::PositionsAlong(source, c.attr("dim").integer()), source.shape());
   const Tensor last =
-      Sibling(c.call.op, {zeros(c.input(0).shape(), DType::kInt64), index, order}, c, 1);
-  return Sibling(read, {last, index}, c, 1) == order;
+      Sibling(c.call.op, {zeros(c.input(0).shape(), DType::kInt64), index, order}, c);
+  return Sibling(read, {last, index}, c) == order;
 }
 
 // `read` takes the elements that an index picks, `add` adds to them and `write` replaces them.
 void AddIndexing(RuleTable& table, const Op& read, const Op& add, const Op& write) {
   Add(table, write, LinearAtPlaces, [&read](C c, size_t operand) {
     if (operand == 0)
-      return Sibling(c.call.op, {c.cotangent(), c.input(1), zeros_like(c.input(2))}, c, 1);
-    return where(Survivors(c, read), Sibling(read, {c.cotangent(), c.input(1)}, c, 1), 0);
+      return Sibling(c.call.op, {c.cotangent(), c.input(1), zeros_like(c.input(2))}, c);
+    return where(Survivors(c, read), Sibling(read, {c.cotangent(), c.input(1)}, c), 0);
   });
   Add(table, read, LinearAtPlaces, [&add](C c, size_t) {
-    return Sibling(add, {zeros_like(c.input(0)), c.input(1), c.cotangent()}, c, 1);
+    return Sibling(add, {zeros_like(c.input(0)), c.input(1), c.cotangent()}, c);
   });
   Add(table, add, LinearAtPlaces, [&read](C c, size_t operand) {
-    return operand == 0 ? c.cotangent() : Sibling(read, {c.cotangent(), c.input(1)}, c, 1);
+    return operand == 0 ? c.cotangent() : Sibling(read, {c.cotangent(), c.input(1)}, c);
   });
 }
 
@@ -210,12 +213,12 @@ class CombinedPartials {
   explicit CombinedPartials(const FinishedCall& c) : c_(c) {}
 
   std::pair<Tensor, Tensor> Compute() const {
-    return c_.attr(1).string() == "prod" ? OfProduct() : OfExtremum();
+    return c_.attr("reduce").string() == "prod" ? OfProduct() : OfExtremum();
   }
   // For each element of `src`, the element of `x` that it goes to.
-  Tensor AtSource(const Tensor& x) const { return Sibling(prim::gather, {x, c_.input(1)}, c_, 1); }
+  Tensor AtSource(const Tensor& x) const { return Sibling(prim::gather, {x, c_.input(1)}, c_); }
   Tensor Sum(const Tensor& x, const Tensor& source) const {
-    return Sibling(prim::scatter_add, {x, c_.input(1), source}, c_, 1);
+    return Sibling(prim::scatter_add, {x, c_.input(1), source}, c_);
   }
 
  private:
@@ -235,7 +238,7 @@ class CombinedPartials {
     const auto unless_zero = [](const Tensor& a) { return where(a == 0, 1, a); };
     const auto only_zero = [](const Tensor& a) { return where(a == 0, a, 0); };
     const Tensor product =
-        Sibling(prim::scatter_combine, {unless_zero(x), c_.input(1), unless_zero(source)}, c_, 2);
+        Sibling(prim::scatter_combine, {unless_zero(x), c_.input(1), unless_zero(source)}, c_);
     const Tensor count = Sum(Count(x == 0), Count(source == 0));
     const Tensor zero = Sum(only_zero(x), only_zero(source));
     const auto others = [&](const Tensor& a, const auto& at) {
@@ -282,15 +285,14 @@ void AddConvolutions(RuleTable& table) {
 
 // `op` at the places of the maxima of the call's last operand.
 Tensor AtMaxima(const Op& op, const FinishedCall& c, const Tensor& x) {
-  return Sibling(op, {x, c.call.inputs.back()}, c, 3);
+  return Sibling(op, {x, c.call.inputs.back()}, c);
 }
 
 void AddPooling(RuleTable& table) {
-  Add(table, prim::avg_pool, Linear, [](C c, size_t) {
-    return Sibling(prim::avg_pool_backward, {c.cotangent()}, c, 3, c.input(0));
-  });
+  Add(table, prim::avg_pool, Linear,
+      [](C c, size_t) { return Sibling(prim::avg_pool_backward, {c.cotangent()}, c, c.input(0)); });
   Add(table, prim::avg_pool_backward, Linear,
-      [](C c, size_t) { return Sibling(prim::avg_pool, {c.cotangent()}, c, 3); });
+      [](C c, size_t) { return Sibling(prim::avg_pool, {c.cotangent()}, c); });
 
   const auto in_first = [](const Op& op) {
     return [&op](C c, size_t i) { return i == 0 ? AtMaxima(op, c, c.cotangent()) : Tensor(); };
