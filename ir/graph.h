@@ -78,6 +78,9 @@ class Graph {
   // Null if there is none. Takes linear time.
   Node* Find(std::string_view name) const;
   bool Contains(const Node* node) const;
+  // Whether some call draws random numbers, has an ordered effect, or does either.
+  bool draws() const;
+  bool has_ordered_effect() const;
   bool has_effect() const;
 
   // The guards, and what follows from them.

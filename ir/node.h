@@ -59,6 +59,10 @@ class Node {
   const Attrs& attrs() const { return attrs_; }
   // By its name in the op's schema. Throws if there is none.
   const Attr& attr(std::string_view name) const { return attrs_.at(op_->AttrIndex(name)); }
+  // Whether it is a call that draws random numbers or has an ordered effect, if only in a subgraph.
+  bool has_effect() const {
+    return op_ != nullptr && (op_->draws() || op_->HasOrderedEffect(attrs_));
+  }
   // The nodes that stand for the symbols in the attributes and in literal operands.
   const Nodes& size_inputs() const { return size_inputs_; }
   // One entry for each use, as an operand or as a size. Literals do not track theirs.

@@ -52,6 +52,13 @@ enum class Promotion : uint8_t {
   kCast,      // The dtype is an attribute.
 };
 
+// What a small change in a floating operand can do to the result.
+enum class Continuity : uint8_t {
+  kSmooth,
+  kSteepAtZero,  // As a root or a logarithm is.
+  kJumps,        // As rounding does.
+};
+
 struct OpTraits {
   // Each element of the result depends on the same element of the broadcast operands.
   Promotion pointwise = Promotion::kNone;
@@ -62,6 +69,15 @@ struct OpTraits {
   bool binds_symbol = false;
   // The op shapes the graph and has no kernel: whoever runs a graph carries it out.
   bool structural = false;
+  // A call acts on the world, as a collective or a log does. Each runs exactly once, in the
+  // program's order, also inside control flow. It implies `has_effect`, which by itself means that
+  // the op draws random numbers.
+  bool ordered_effect = false;
+  // The result is the first operand's elements under other strides. Only for the library's ops.
+  bool view = false;
+  // It combines the elements along the list `dim` into one, and has a `keepdim`.
+  bool reduction = false;
+  Continuity continuity = Continuity::kSmooth;
 };
 
 // One parameter of a schema such as "sum(Tensor self, int[] dim, bool keepdim)".
@@ -119,6 +135,10 @@ class Op {
   bool is_composite() const { return kind_ == Kind::kComposite; }
   bool is_pointwise() const { return traits_.pointwise != Promotion::kNone; }
   bool returns_tuple() const { return returns_tuple_; }
+  // Whether it draws random numbers from the thread's generator.
+  bool draws() const { return draws_; }
+  // Whether a call has an ordered effect: the op's own, or one in a subgraph among `attrs`.
+  bool HasOrderedEffect(const Attrs& attrs) const;
 
   // How many of a call's `count` operands belong to its `Tensor[]` parameter.
   size_t ListLength(size_t count) const { return count - fixed_operands_; }
@@ -154,6 +174,7 @@ class Op {
   std::vector<std::string> attr_names_;
   bool has_list_ = false;
   bool returns_tuple_ = false;
+  bool draws_;
   ShapeRule rule_;
   OpTraits traits_;
   Kind kind_;

@@ -20,6 +20,8 @@ extern const Op sum, amax, amin, argmax, argmin, cumsum;
 // The positions of the `k` largest or smallest elements along `dim`, in that order. NaN is the
 // largest value, and of equal elements the first comes first.
 extern const Op argtopk;
+// Two results: those elements, and their positions.
+extern const Op partial_sort;
 // y[0] = terms[0] and y[i] = factors[i] * y[i - 1] + terms[i] along `dim`. It gives running
 // products, and unlike them it is closed under differentiation.
 extern const Op linear_recurrence;
@@ -61,7 +63,7 @@ extern const Op sym_size, item;
 // One result of an op that returns several.
 extern const Op getitem;
 
-// Control flow. A subgraph has no effect and no captures: all that it uses is an operand.
+// Control flow. A subgraph has no captures and draws no key: all that it uses is an operand.
 //   cond:       both branches take `operands`.
 //   while_loop: `operands` are `carries` values and then constants. The condition and the body take
 //               them all; the body returns the next carries, and the op the last.

@@ -17,6 +17,13 @@ struct CompositeTraits {
   // Only function-level modes see it, and no graph holds it. An op whose results' sizes depend on
   // data needs this, because the graph must hold the `item` that reads them.
   bool always_opens = false;
+  // It calls an op that has one.
+  bool ordered_effect = false;
+};
+
+struct CustomTraits {
+  // The kernel acts on the world. Each call then runs exactly once, in the program's order.
+  bool ordered_effect = false;
 };
 
 // An op written with other ops, which give it its shapes, derivatives, batching and fusion. It
@@ -44,11 +51,13 @@ class CompositeOp final : public Op {
 };
 
 // An op that is opaque to the library: a shape rule, and a kernel that may do anything with the
-// data. The kernel runs with no mode active, perhaps on several threads at once, and must be pure.
+// data. The kernel runs with no mode active, perhaps on several threads at once. Without an ordered
+// effect it must be pure.
 class CustomOp final : public Op {
  public:
-  CustomOp(std::string_view schema, ShapeRule rule, OpFunction kernel)
-      : Op(schema, rule, {}, Kind::kCustom), kernel_(std::move(kernel)) {}
+  CustomOp(std::string_view schema, ShapeRule rule, OpFunction kernel, CustomTraits traits = {})
+      : Op(schema, rule, {.ordered_effect = traits.ordered_effect}, Kind::kCustom),
+        kernel_(std::move(kernel)) {}
 
   // Calls the kernel, and throws unless its results have the static `types`.
   Tensors Run(const OpCall& call, const Types& types) const;

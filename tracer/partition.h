@@ -20,7 +20,7 @@ bool IsSupported(const OpCall& call, Capability can_run);
 // can be without a cycle. Such a node's first attribute is its subgraph, in which what the back end
 // cannot run whole is opened. It is a composite that replays that subgraph, so the result runs
 // anywhere, and a back end takes over by intercepting `partition` in a mode or an Interpreter.
-// Random draws and sizes read from data stay outside.
+// Effects and sizes read from data stay outside.
 absl::StatusOr<Program> Partition(const Program& program, Capability can_run);
 
 }  // namespace isotrace

@@ -15,15 +15,29 @@ namespace isotrace {
 struct RunLimits {
   // The most that the work's own tensors and arenas hold at once. Past it: kResourceExhausted.
   size_t memory_bytes = SIZE_MAX;
-  // Past it: kDeadlineExceeded. Like `stop`, it is checked between kernels.
+  // Past it: kDeadlineExceeded. Like `stop`, it is checked between kernels and their tasks.
   absl::Time deadline = absl::InfiniteFuture();
   // Once any thread requests a stop: kCancelled.
   std::stop_token stop;
 };
 
+class LimitScope;
+
 namespace internal {
 
 struct Budget;
+
+// ThrowIfStopped for the scopes that a thread had, on any thread. They must outlive it.
+class StopCheck {
+ public:
+  StopCheck();
+
+  bool can_stop() const { return innermost_ != nullptr; }
+  void operator()() const;
+
+ private:
+  const LimitScope* innermost_;
+};
 
 // Counts against the budgets of the thread's scopes until it is destroyed, on whichever thread.
 class MemoryCharge {
@@ -52,7 +66,7 @@ class LimitScope {
 
  private:
   friend class internal::MemoryCharge;
-  friend void ThrowIfStopped();
+  friend class internal::StopCheck;
 
   const LimitScope* enclosing_;
   absl::Time deadline_;

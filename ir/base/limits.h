@@ -13,9 +13,9 @@ namespace isotrace::limits {
 struct Limit {
   // Throws kResourceExhausted for a count above the limit.
   template <std::integral T>
-  void Check(T count) const {
+  void Check(T count, std::string_view subject = {}) const {
     if (std::cmp_greater(count, most)) [[unlikely]]
-      Refuse();
+      Refuse(subject);
   }
   [[noreturn]] void Refuse(std::string_view subject = {}) const;
 

@@ -27,8 +27,7 @@ isotrace_library(
         "//kernels/reference:__pkg__",
         "//kernels/simd/loop:__pkg__",
         "//runtime:__subpackages__",
-        "//tests/fuzz:__pkg__",
-        "//tests/kernels/reference:__pkg__",
+        "//tests:__subpackages__",
         "//tracer:__subpackages__",
     ],
     deps = [

@@ -68,7 +68,8 @@ struct Graph::State {
   Node* first = nullptr;
   Node* last = nullptr;
   size_t steps = 0;
-  size_t effects = 0;
+  int64_t draws = 0;
+  int64_t ordered_effects = 0;
   std::vector<Node*> placeholders, captures;
   Node* output = nullptr;
   Node* insert_before = nullptr;
@@ -79,6 +80,11 @@ struct Graph::State {
   absl::flat_hash_map<Scalar, Node*, NumberHash, SameNumber> numbers;
   Node* none = nullptr;
 
+  void CountEffects(const Node& node, int64_t change) {
+    if (!node.is_call()) return;
+    if (node.op().draws()) draws += change;
+    if (node.op().HasOrderedEffect(node.attrs())) ordered_effects += change;
+  }
   Node* LastInput() const {
     if (!captures.empty()) return captures.back();
     return placeholders.empty() ? nullptr : placeholders.back();
@@ -107,7 +113,9 @@ size_t Graph::id_limit() const { return state_->nodes.size(); }
 const std::vector<Node*>& Graph::placeholders() const { return state_->placeholders; }
 const std::vector<Node*>& Graph::captures() const { return state_->captures; }
 Node* Graph::output() const { return state_->output; }
-bool Graph::has_effect() const { return state_->effects > 0; }
+bool Graph::draws() const { return state_->draws > 0; }
+bool Graph::has_ordered_effect() const { return state_->ordered_effects > 0; }
+bool Graph::has_effect() const { return draws() || has_ordered_effect(); }
 ShapeEnv& Graph::sizes() { return state_->sizes; }
 const ShapeEnv& Graph::sizes() const { return state_->sizes; }
 
@@ -293,7 +301,7 @@ Node* Graph::AddTypedCall(const Op& op, Nodes inputs, Attrs attrs, Types types,
   Link(node, state_->insert_before != nullptr ? state_->insert_before : output());
   Connect(node);
 
-  if (op.traits().has_effect) ++state_->effects;
+  state_->CountEffects(*node, 1);
   if (symbol && op.traits().binds_symbol) {
     state_->sources.emplace(*symbol, State::Source{node, 0, node});
   } else if (symbol && op == prim::sym_size && node->input(0) == Binder(*symbol)) {
@@ -380,7 +388,9 @@ void Graph::SetAttr(Node* call, size_t index, Attr attr) {
   if (!Contains(call) || index >= call->attrs_.size())
     Fail("there is no attribute ", index, " to set");
   attr.ForEachSize([&](const SymInt& size) { CheckSymbols(size); });
+  state_->CountEffects(*call, -1);
   call->attrs_[index] = std::move(attr);
+  state_->CountEffects(*call, 1);
   ConnectSizes(call);
 }
 
@@ -408,7 +418,7 @@ void Graph::Erase(Node* node) {
   }
   for (Node* used : node->inputs_) Disconnect(node, used);
   for (Node* used : node->size_inputs_) Disconnect(node, used);
-  if (node->is_call() && node->op().traits().has_effect) --state_->effects;
+  state_->CountEffects(*node, -1);
   if (!node->is_call()) std::erase(state_->captures, node);
   node->payload_.reset();
   node->erased_ = true;

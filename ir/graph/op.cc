@@ -12,6 +12,7 @@
 #include "isotrace/ir/base/limits.h"
 #include "isotrace/ir/base/names.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/graph.h"
 
 namespace isotrace {
 namespace {
@@ -75,7 +76,8 @@ bool Fits(const Attr& attr, const Param& param) {
 }  // namespace
 
 Op::Op(std::string_view schema, ShapeRule rule, OpTraits traits, Kind kind)
-    : schema_(schema), rule_(rule), traits_(traits), kind_(kind) {
+    : schema_(schema), draws_(traits.has_effect), rule_(rule), traits_(traits), kind_(kind) {
+  traits_.has_effect |= traits.ordered_effect;
   std::string_view text = schema;
   returns_tuple_ = absl::ConsumeSuffix(&text, " -> Tensor[]");
   if (!returns_tuple_) absl::ConsumeSuffix(&text, " -> Tensor");
@@ -130,6 +132,13 @@ std::vector<const Op*> Op::All() {
   std::vector<const Op*> ops;
   for (const auto& [name, op] : GetRegistry().ops) ops.push_back(op);
   return ops;
+}
+
+bool Op::HasOrderedEffect(const Attrs& attrs) const {
+  const auto holds_one = [](const Attr& attr) {
+    return attr.is_graph() && attr.graph() && attr.graph()->has_ordered_effect();
+  };
+  return traits_.ordered_effect || std::ranges::any_of(attrs, holds_one);
 }
 
 void Op::FailWithoutAttr(std::string_view name) const {

@@ -146,6 +146,8 @@ void CheckPattern(const Graph& pattern) {
   for (const Node& node : pattern) {
     if (node.is_call() && node.op().traits().binds_symbol)
       Fail("a pattern cannot read a size from data");
+    if (node.is_call() && node.op().HasOrderedEffect(node.attrs()))
+      Fail("a pattern cannot have an ordered effect, which its replacement could move");
     if (&node != pattern.output() && std::ranges::none_of(node.users(), is_work)) {
       Fail("the results of the pattern do not use ", node.name());
     }

@@ -12,7 +12,7 @@ namespace isotrace {
 namespace {
 
 bool IsPure(const Node& node) {
-  return node.is_call() && !node.op().traits().has_effect && !node.op().traits().binds_symbol;
+  return node.is_call() && !node.has_effect() && !node.op().traits().binds_symbol;
 }
 
 Nodes CanonicalInputs(const Node& call) {

@@ -11,8 +11,8 @@ namespace {
 // of the body, which may never happen.
 Types ResultsOf(const Attr& body, const OperandTypes& arguments) {
   const Graph& graph = *body.graph();
-  if (!graph.captures().empty() || graph.has_effect() || graph.output() == nullptr) {
-    Fail("a subgraph must return, and can have no captures and no effect");
+  if (!graph.captures().empty() || graph.draws() || graph.output() == nullptr) {
+    Fail("a subgraph must return, and can have no captures and no effect but ordered ones");
   }
   const Bindings bindings(graph, arguments);
   Types types;

@@ -94,11 +94,12 @@ Types FlipRule(const Signature& call) {
 
 }  // namespace
 
-ISOTRACE_EARLY const Op reshape("reshape(Tensor self, SymInt[] shape)", ReshapeRule);
-ISOTRACE_EARLY const Op permute("permute(Tensor self, int[] dims)", PermuteRule);
-ISOTRACE_EARLY const Op expand("expand(Tensor self, SymInt[] size)", ExpandRule);
+ISOTRACE_EARLY const Op reshape("reshape(Tensor self, SymInt[] shape)", ReshapeRule,
+                                {.view = true});
+ISOTRACE_EARLY const Op permute("permute(Tensor self, int[] dims)", PermuteRule, {.view = true});
+ISOTRACE_EARLY const Op expand("expand(Tensor self, SymInt[] size)", ExpandRule, {.view = true});
 ISOTRACE_EARLY const Op slice("slice(Tensor self, int dim, SymInt? start, SymInt? end, int step)",
-                              SliceRule);
+                              SliceRule, {.view = true});
 ISOTRACE_EARLY const Op slice_scatter(
     "slice_scatter(Tensor self, Tensor src, int dim, SymInt? start, SymInt? end, int step)",
     SliceScatterRule);

@@ -58,6 +58,11 @@ Types TopRule(const Signature& call) {
   return {Type(DType::kInt64, std::move(shape))};
 }
 
+Types PartialSortRule(const Signature& call) {
+  const Type positions = TopRule(call)[0];
+  return {Type(call.inputs[0].dtype(), positions.shape()), positions};
+}
+
 Types RecurrenceRule(const Signature& call) {
   const Type &factors = call.inputs[0], &terms = call.inputs[1];
   ExpectSameDType(factors, terms);
@@ -80,13 +85,19 @@ Types MatmulRule(const Signature& call) {
 
 }  // namespace
 
-ISOTRACE_EARLY const Op sum("sum(Tensor self, int[] dim, bool keepdim)", SumRule);
-ISOTRACE_EARLY const Op amax("amax(Tensor self, int[] dim, bool keepdim)", ExtremumRule);
-ISOTRACE_EARLY const Op amin("amin(Tensor self, int[] dim, bool keepdim)", ExtremumRule);
+ISOTRACE_EARLY const Op sum("sum(Tensor self, int[] dim, bool keepdim)", SumRule,
+                            {.reduction = true});
+ISOTRACE_EARLY const Op amax("amax(Tensor self, int[] dim, bool keepdim)", ExtremumRule,
+                             {.reduction = true});
+ISOTRACE_EARLY const Op amin("amin(Tensor self, int[] dim, bool keepdim)", ExtremumRule,
+                             {.reduction = true});
 ISOTRACE_EARLY const Op argmax("argmax(Tensor self, int dim, bool keepdim)", PositionRule);
 ISOTRACE_EARLY const Op argmin("argmin(Tensor self, int dim, bool keepdim)", PositionRule);
 ISOTRACE_EARLY const Op cumsum("cumsum(Tensor self, int dim)", CumsumRule);
 ISOTRACE_EARLY const Op argtopk("argtopk(Tensor self, int dim, SymInt k, bool largest)", TopRule);
+ISOTRACE_EARLY const Op
+    partial_sort("partial_sort(Tensor self, int dim, SymInt k, bool largest) -> Tensor[]",
+                 PartialSortRule, {.continuity = Continuity::kJumps});
 ISOTRACE_EARLY const Op
     linear_recurrence("linear_recurrence(Tensor factors, Tensor terms, int dim)", RecurrenceRule);
 ISOTRACE_EARLY const Op matmul("matmul(Tensor self, Tensor other)", MatmulRule);

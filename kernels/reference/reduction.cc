@@ -97,8 +97,9 @@ void LinearRecurrence(const KernelCall& call) {
   });
 }
 
-void TopPositions(const KernelCall& call) {
-  const Buffer &input = call.inputs[0], &out = call.outputs[0];
+// The positions are the last output, and the values the one before, if there is one.
+void PartialSort(const KernelCall& call) {
+  const Buffer &input = call.inputs[0], &out = call.outputs.back();
   if (out.numel() == 0) return;
   const Axis from(input.sizes, call.attr("dim").integer()),
       to(out.sizes, call.attr("dim").integer());
@@ -116,8 +117,11 @@ void TopPositions(const KernelCall& call) {
           row[i] = {Load<Wide>(input, from.Offset(before, i, after)), i};
         }
         std::partial_sort(row.begin(), row.begin() + to.size, row.end(), precedes);
-        for (int64_t i = 0; i < to.size; ++i)
-          Store(row[i].second, out, to.Offset(before, i, after));
+        for (int64_t i = 0; i < to.size; ++i) {
+          const int64_t at = to.Offset(before, i, after);
+          Store(row[i].second, out, at);
+          if (call.outputs.size() > 1) Store(row[i].first, call.outputs[0], at);
+        }
       }
     }
   });
@@ -167,7 +171,8 @@ Family ReductionKernels() {
       {&prim::argmin, Position<false>},
       {&prim::cumsum, Cumsum},
       {&prim::linear_recurrence, LinearRecurrence},
-      {&prim::argtopk, TopPositions},
+      {&prim::argtopk, PartialSort},
+      {&prim::partial_sort, PartialSort},
       {&prim::matmul, Matmul},
   };
 }

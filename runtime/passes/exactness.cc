@@ -42,18 +42,18 @@ bool JoinsPieces(const Node& comparison) {
   if (!limit) return false;
   const Node* x = comparison.input(1 - bound);
   if (x->Calls(prim::mul) && NumberOf(*x->input(1))) x = x->input(0);
-  const auto is_curve = [&](const Node* branch) {
+  const auto depends_on_x = [&](const Node* branch) {
     int budget = 24;
     return IsFunctionOf(*branch, *x, budget);
   };
   const auto is_piece = [&](const Node* branch) {
-    return NumberOf(*branch) == 0 || is_curve(branch);
+    return NumberOf(*branch) == 0 || depends_on_x(branch);
   };
   bool meets = *limit == 0;
   for (const Node* user : comparison.users()) {
     if (!user->Calls(prim::where) || !is_piece(user->input(1)) || !is_piece(user->input(2)))
       return false;
-    meets |= is_curve(user->input(1)) && is_curve(user->input(2));
+    meets |= depends_on_x(user->input(1)) && depends_on_x(user->input(2));
   }
   return meets;
 }
@@ -66,13 +66,14 @@ bool IsSquare(const Node& call) {
 // The use that `call` makes of its operands, if `use` is made of its result.
 Use UseOfOperands(const Node& call, Use use) {
   using namespace prim;  // NOLINT(google-build-using-namespace): the tables name many.
+  const OpTraits& traits = call.op().traits();
   if (IsProduct(call) || IsFastAttention(call)) return Use::kSmooth;
   if (CallsAny(call, {&lt, &le, &gt, &ge}) && JoinsPieces(call)) return Use::kSmooth;
-  if (call.op().traits().structural || !IsFloating(call.type().dtype()) ||
-      CallsAny(call, {&sign, &floor, &ceil, &floor_divide, &remainder})) {
+  if (traits.structural || !IsFloating(call.type().dtype()) ||
+      traits.continuity == Continuity::kJumps) {
     return Use::kCompared;
   }
-  if (CallsAny(call, {&sqrt, &rsqrt, &log, &log2, &log10, &atan2}) ||
+  if (traits.continuity == Continuity::kSteepAtZero ||
       (call.Calls(pow) && NumberOf(*call.input(1)).value_or(0) < 1)) {
     return std::max(use, Use::kDivisor);
   }
@@ -89,10 +90,13 @@ Use UseOfOperands(const Node& call, Use use) {
 
 absl::flat_hash_set<const Node*> ConvolutionsReadExactly(const Graph& graph, bool is_subgraph) {
   std::vector<const Node*> calls;
+  bool convolves = false;
   for (const Node& node : graph) {
     if (node.is_call() && !node.Calls(prim::sym_size) && !node.types().empty())
       calls.push_back(&node);
+    convolves |= node.Calls(prim::convolution);
   }
+  if (!convolves) return {};
   std::vector<Use> uses(graph.id_limit(), Use::kSmooth);
   const auto note = [&](const Node* value, Use use) {
     if (value->is_call()) uses[value->id()] = std::max(uses[value->id()], use);

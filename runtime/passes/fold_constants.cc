@@ -65,8 +65,8 @@ class Folder {
       facts.source_elements = static_cast<int64_t>(elements);
       return facts.constant = true;
     }
-    if (!node.is_call() || node.op().traits().structural || !node.size_inputs().empty() ||
-        IsWidenedWeights(node))
+    if (!node.is_call() || node.op().traits().structural || node.has_effect() ||
+        !node.size_inputs().empty() || IsWidenedWeights(node))
       return false;
     for (const Node* input : node.inputs()) {
       if (input->type().is_tensor() ? !FactsOf(*input).constant : !input->type().is_static()) {

@@ -10,6 +10,7 @@
 #include "isotrace/runtime/passes/rewriter.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/nn/helpers.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -21,9 +22,6 @@ void CheckMask(const Tensor& mask, const Tensor& scores, double fill) {
   if (mask.dtype() != DType::kBool) ExpectSameDType(scores.type(), mask.type());
   if (mask.dtype() == DType::kBool && !(static_cast<float>(fill) < 0))
     Fail("fill must be negative, not ", fill);
-  if (mask.dim() > scores.dim())
-    Fail("the mask has more dimensions than the scores ", scores.shape());
-  for (int64_t dim = -mask.dim(); dim < 0; ++dim) Stretches(mask.size(dim), scores.size(dim));
 }
 
 // Unlike in scaled_dot_product_attention, a bool mask hides a score behind any negative `fill`, and
@@ -43,7 +41,7 @@ const CompositeOp kAttention(
       Tensor scores = matmul(query, transpose(key, -1, -2)) * scale;
       if (mask.defined()) {
         CheckMask(mask, scores, fill);
-        scores = mask.dtype() == DType::kBool ? where(mask, scores, fill) : scores + mask;
+        scores = nn::MaskScores(scores, mask, fill);
       }
       return matmul(Apply(Op::Named(safe ? "safe_softmax" : "softmax"), scores, -1), value);
     });

@@ -68,7 +68,7 @@ void Rewriter::EraseUnused(Node* first, const Node* kept) {
     Node* node = pending.back();
     pending.pop_back();
     if (node == kept || node->erased() || !node->is_call() || !node->users().empty() ||
-        !node->type().is_tensor() || node->op().traits().has_effect) {
+        !node->type().is_tensor() || node->has_effect()) {
       continue;
     }
     pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());

@@ -137,8 +137,7 @@ Node* ClampFromWhere(Rewriter& r, Node& node) {
 
 // Only a reduction that keeps its dimension can stay inside a loop over rows.
 Node* KeepRowDim(Rewriter& r, Node& node) {
-  const bool reduces = node.Calls(prim::sum) || node.Calls(prim::amax) || node.Calls(prim::amin);
-  if (!reduces || node.attr("keepdim").boolean()) return nullptr;
+  if (!node.op().traits().reduction || node.attr("keepdim").boolean()) return nullptr;
   const int64_t rank = node.input(0)->type().rank();
   if (ReducedDims(node.attr("dim").dims(), rank) != Dims{rank - 1}) return nullptr;
   return r.Reshape(r.Call(node.op(), node.inputs(), {Dims{rank - 1}, true}), node.type().shape());

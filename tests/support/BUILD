@@ -40,3 +40,9 @@ isotrace_test_library(
         "//tracer",
     ],
 )
+
+isotrace_test_library(
+    name = "logging_ops",
+    hdrs = ["logging_ops.h"],
+    deps = ["//tracer:mode_stack"],
+)

@@ -5,7 +5,7 @@ load("//tools:defs.bzl", "isotrace_test")
         name = name,
         deps = [
             "//ir",
-            "//ir:internals",
+            "//ir/graph",
             "//tests/support:random_program",
             "//tests/support:tensors",
             "//tests/support:wild_calls",
@@ -26,3 +26,15 @@ load("//tools:defs.bzl", "isotrace_test")
         "trace_test",
     ]
 ]
+
+isotrace_test(
+    name = "effects_test",
+    deps = [
+        "//ir",
+        "//tests/support:logging_ops",
+        "//tests/support:tensors",
+        "//tracer",
+        "//tracer:reference_backend",
+        "//tracer:transforms",
+    ],
+)

@@ -12,8 +12,10 @@ using X = const Values&;
 constexpr DType kF64 = DType::kFloat64;
 
 Example Calling(const Op& op, Values inputs, const Attrs& attrs = {}) {
-  return {std::move(inputs),
-          [&op, attrs](X x) { return Values{Dispatch({op, {x.begin(), x.end()}, attrs})[0]}; }};
+  return {std::move(inputs), [&op, attrs](X x) {
+            const Tensors results = Dispatch({op, {x.begin(), x.end()}, attrs});
+            return Values(results.begin(), results.end());
+          }};
 }
 
 // A case that is named after `op`, and that `make` builds for it.
@@ -189,7 +191,7 @@ std::vector<Case> PrimitiveCases() {
   add(Slicing, {&prim::slice, &prim::slice_scatter});
   add(Indexing, {&prim::index_select, &prim::index_add, &prim::index_copy, &prim::gather,
                  &prim::scatter_add, &prim::scatter, &prim::scatter_combine});
-  add(Top, {&prim::argtopk});
+  add(Top, {&prim::argtopk, &prim::partial_sort});
   add(Recurrence, {&prim::linear_recurrence});
   add(Bitwise, {&prim::bitwise_and, &prim::bitwise_or, &prim::bitwise_xor});
   add(Convolution,

@@ -67,7 +67,12 @@ std::string TraitsOf(const Op& op) {
   std::vector<std::string_view> names;
   if (op.is_pointwise()) names.push_back(Describe(traits.pointwise));
   if (traits.commutative) names.push_back("commutative");
-  if (traits.has_effect) names.push_back("effect");
+  if (traits.view) names.push_back("view");
+  if (traits.reduction) names.push_back("reduction");
+  if (traits.continuity == Continuity::kSteepAtZero) names.push_back("steep at 0");
+  if (traits.continuity == Continuity::kJumps) names.push_back("jumps");
+  if (op.draws()) names.push_back("effect");
+  if (traits.ordered_effect) names.push_back("ordered effect");
   if (traits.binds_symbol) names.push_back("binds a symbol");
   if (traits.structural) names.push_back("structural");
   if (op.is_composite() && AsComposite(op).always_opens()) names.push_back("always opens");

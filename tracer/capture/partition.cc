@@ -94,7 +94,7 @@ class Partitioner {
     const ShapeEnv::Scope scope(&sizes);
     for (const Node& node : source) {
       if (!node.is_call() || node.Calls(prim::sym_size)) continue;
-      const bool ordered = node.op().traits().has_effect || node.op().traits().binds_symbol;
+      const bool ordered = node.has_effect() || node.op().traits().binds_symbol;
       if (!ordered && !node.Calls(prim::getitem))
         lowered_[node.id()] = Lower(FakeCall(node), can_run);
       inside_[node.id()] = node.Calls(prim::getitem) ? inside_[node.input(0)->id()]

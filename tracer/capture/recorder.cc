@@ -118,7 +118,7 @@ Tensors Recorder::Open(const OpCall& call, const OpFunction& decomposition) {
 }
 
 Tensors Recorder::RecordCall(const OpCall& call) {
-  if (call.op.traits().has_effect && &Generator::Current() != trace_generator) {
+  if (call.op.draws() && &Generator::Current() != trace_generator) {
     Fail(call.name(),
          " cannot be traced under a GeneratorScope of the function's own. Put the scope around "
          "each call of the program");

@@ -16,7 +16,7 @@ class DeriveKeys final : public DispatchMode {
  public:
   DeriveKeys(Tensor key, int64_t step) : key_(std::move(key)), step_(step) {}
 
-  bool Keeps(const Op& composite) const override { return !composite.traits().has_effect; }
+  bool Keeps(const Op& composite) const override { return !composite.draws(); }
   Tensors Handle(const OpCall& call) override {
     if (call.op != prim::next_key) return Dispatch(call);
     return {Apply(prim::fold_in, key_, Tensor::Number(drawn_ += step_))};
@@ -57,7 +57,7 @@ Body TraceBody(const std::vector<Tensor>& arguments, FlatFunction function) {
 SharedOperands::SharedOperands(const std::vector<const Body*>& bodies,
                                const std::source_location& source) {
   for (const Body* body : bodies) {
-    if (body->graph.has_effect() && !key_.defined()) key_ = Apply(prim::next_key, source);
+    if (body->graph.draws() && !key_.defined()) key_ = Apply(prim::next_key, source);
     for (const Tensor& value : body->closed_over) {
       if (PositionOf(value) == closed_over_.size()) closed_over_.push_back(value);
     }

@@ -16,8 +16,11 @@ class ShapeOnlyMode final : public DispatchMode {
   bool IsLevel() const override { return true; }
 
   Tensors Handle(const OpCall& call) override {
-    if (call.op.traits().has_effect && !composite_.traits().has_effect) {
+    if (call.op.draws() && !composite_.draws()) {
       Fail("it draws random numbers, so it must be defined with {.has_effect = true}");
+    }
+    if (call.op.HasOrderedEffect(call.attrs) && !composite_.traits().ordered_effect) {
+      Fail("it calls ", call.name(), ", so it must be defined with {.ordered_effect = true}");
     }
     if (call.op.traits().binds_symbol) {
       Fail("it reads a size from data, so it must be defined with {.always_opens = true}");
@@ -56,7 +59,9 @@ Types CompositeRule(const Signature& signature) {
 }  // namespace
 
 CompositeOp::CompositeOp(std::string_view schema, OpFunction definition, CompositeTraits traits)
-    : Op(schema, CompositeRule, {.has_effect = traits.has_effect}, Kind::kComposite),
+    : Op(schema, CompositeRule,
+         {.has_effect = traits.has_effect, .ordered_effect = traits.ordered_effect},
+         Kind::kComposite),
       definition_(std::move(definition)),
       always_opens_(traits.always_opens) {}
 

@@ -33,8 +33,12 @@ LimitScope::LimitScope(const RunLimits& limits)
 
 LimitScope::~LimitScope() { innermost = enclosing_; }
 
-void ThrowIfStopped() {
-  for (const LimitScope* scope = innermost; scope != nullptr; scope = scope->enclosing_) {
+void ThrowIfStopped() { internal::StopCheck()(); }
+
+internal::StopCheck::StopCheck() : innermost_(innermost) {}
+
+void internal::StopCheck::operator()() const {
+  for (const LimitScope* scope = innermost_; scope != nullptr; scope = scope->enclosing_) {
     if (scope->stop_.stop_requested()) FailWith(absl::StatusCode::kCancelled, "it was cancelled");
     if (scope->deadline_ != absl::InfiniteFuture() && absl::Now() >= scope->deadline_) {
       FailWith(absl::StatusCode::kDeadlineExceeded, "the deadline has passed");

@@ -27,8 +27,8 @@ SymInt Flops(const OpCall& call, const Type& result) {
     return call.inputs[0].numel() * NumElements(call.attr("kernel_size").shape());
   }
   if (op == prim::index_add || op == prim::scatter_add) return call.inputs[2].numel();
-  const bool reduces = op == prim::sum || op == prim::amax || op == prim::amin ||
-                       op == prim::argmax || op == prim::argmin || op == prim::cumsum;
+  const bool reduces =
+      op.traits().reduction || op == prim::argmax || op == prim::argmin || op == prim::cumsum;
   return reduces ? call.inputs[0].numel() : 0;
 }
 

@@ -26,8 +26,8 @@ Tensors NanFinder::Handle(const OpCall& call) {
   for (const Tensor& result : results) {
     const std::optional<int64_t> position = FirstNan(result);
     if (!position) continue;
-    if (call.op.traits().structural && IsConcrete(call)) {
-      // Subgraphs are pure, so running them again in this mode finds the op inside.
+    if (call.op.traits().structural && IsConcrete(call) && !call.op.HasOrderedEffect(call.attrs)) {
+      // The subgraphs are pure, so running them again in this mode finds the op inside.
       Tensors inputs;
       for (const Tensor& input : call.inputs) inputs.push_back(input.Peek());
       const OpCall plain = call.With(std::move(inputs));

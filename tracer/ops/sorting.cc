@@ -23,14 +23,13 @@ Tensor Argsort(const Tensor& given, int64_t dim, bool descending) {
   return InRankOf(given, Apply(prim::argtopk, x, dim, x.size(dim), descending));
 }
 
-Tensors Sort(const Tensor& x, int64_t dim, bool descending) {
-  const Tensor positions = Argsort(x, dim, descending);
-  return {gather(x, dim, positions), positions};
+Tensors TopK(const Tensor& x, const SymInt& k, int64_t dim, bool largest) {
+  const Tensors sorted = ApplyAll(prim::partial_sort, AtLeastVector(x), dim, k, largest);
+  return {InRankOf(x, sorted[0]), InRankOf(x, sorted[1])};
 }
 
-Tensors TopK(const Tensor& x, const SymInt& k, int64_t dim, bool largest) {
-  const Tensor positions = InRankOf(x, Apply(prim::argtopk, AtLeastVector(x), dim, k, largest));
-  return {gather(x, dim, positions), positions};
+Tensors Sort(const Tensor& x, int64_t dim, bool descending) {
+  return TopK(x, AtLeastVector(x).size(dim), dim, descending);
 }
 
 // Whether a value goes after an element. Written so, it holds for a value of NaN.

@@ -31,7 +31,7 @@ class BatchingMode final : public TransformMode {
   Tensors Handle(const OpCall& call) override {
     const Flags batched = Owned(level(), call.inputs);
     if (Any(batched)) return HandleBatched(call, batched);
-    if (!call.op.traits().has_effect || randomness_ == Randomness::kSame) return Dispatch(call);
+    if (!call.op.draws() || randomness_ == Randomness::kSame) return Dispatch(call);
     if (call.op != prim::next_key) return Open(call);
     const Tensor key = Dispatch(call)[0];
     return {Wrap(Apply(prim::fold_in, key, arange(size_)), &call.op)};

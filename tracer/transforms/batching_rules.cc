@@ -195,14 +195,15 @@ void AddBatchingRules(RuleTable& table) {
     for (const Op* op : ops) table[op].vmap = rule;
   };
   for (const Op* op : Op::All()) {
-    if (op->kind() == Op::Kind::kPrimitive && op->is_pointwise()) add(Pointwise, {op});
+    if (op->kind() != Op::Kind::kPrimitive) continue;
+    if (op->is_pointwise()) add(Pointwise, {op});
+    if (op->traits().reduction) add(Reduce, {op});
   }
   add(Broadcasting, {&prim::matmul});
-  add(Reduce, {&prim::sum, &prim::amax, &prim::amin});
   add(AlongDimOrScalar, {&prim::argmax, &prim::argmin});
   add(AlongDim, {&prim::cumsum, &prim::slice, &prim::slice_scatter, &prim::cat, &prim::gather,
                  &prim::scatter_add, &prim::scatter, &prim::scatter_combine, &prim::argtopk,
-                 &prim::linear_recurrence});
+                 &prim::partial_sort, &prim::linear_recurrence});
   add(Flip, {&prim::flip});
   add(Permute, {&prim::permute});
   add(Reshape, {&prim::reshape});

@@ -1,5 +1,6 @@
 #include "isotrace/tracer/transforms/bodies.h"
 
+#include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/transforms/registry.h"
 
@@ -20,6 +21,12 @@ Loop::Loop(const OpCall& call)
       carries(call.attr("carries").integer()),
       varying(carries + (call.op == prim::scan ? call.attr("scanned").integer() : 0)),
       reverse(call.op == prim::scan && call.attr("reverse").boolean()) {}
+
+void ExpectRepeatable(const OpCall& call, const char* reason) {
+  if (!call.op.HasOrderedEffect(call.attrs)) return;
+  FailWith(absl::StatusCode::kUnimplemented, reason,
+           ", which would repeat its ordered effect. Move the effect out of the ", call.name());
+}
 
 Flags Reached(const Attr& subgraph, const Flags& inputs, Flow flow) {
   const Graph& graph = *subgraph.graph();

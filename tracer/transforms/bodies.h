@@ -52,6 +52,9 @@ struct Loop {
   bool reverse;
 };
 
+// Throws if a rule that runs the call's subgraphs more often than the call does would show.
+void ExpectRepeatable(const OpCall& call, const char* reason);
+
 // What spreads from inputs to results: the dependence on an example, or a derivative.
 enum class Flow : uint8_t { kValues, kDerivatives };
 

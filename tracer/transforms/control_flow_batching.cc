@@ -45,6 +45,7 @@ Tensors Select(const Tensor& active, Tensors chosen, const Tensors& others) {
 }
 
 Batches CondOnEach(const VmapCall& c, const Batches& operands) {
+  ExpectRepeatable(c.call, "Vmap runs a branch for examples that do not take it");
   const Types types = OnExample(c).Infer();
   const Flags all(types.size(), true);
   const auto skip = [&] {
@@ -75,6 +76,7 @@ Batches BatchedCond(const VmapCall& c) {
 
 // Runs until the last example is done, and carries which are still active.
 Batches WhileOnEach(const VmapCall& c, const Loop& loop) {
+  ExpectRepeatable(c.call, "Vmap runs the body for examples that are done");
   const Flags all(loop.carries, true);
   Flags batched = c.batched;
   std::fill_n(batched.begin(), loop.carries, true);

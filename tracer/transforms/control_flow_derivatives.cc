@@ -1,5 +1,5 @@
 // Reverse mode runs a branch or a step again beside its backward ops. It thus keeps nothing for a
-// `cond`, and only each step's carry for a `scan`. Subgraphs are pure, so they repeat exactly.
+// `cond`, and only each step's carry for a `scan`. A pure subgraph repeats exactly.
 #include <utility>
 
 #include "isotrace/ir/primitives.h"
@@ -47,6 +47,7 @@ Duals CondDual(const OpCall& call, const Tensors& tangents) {
 }
 
 Tensors CondVjp(const VjpCall& c) {
+  ExpectRepeatable(c.call, "reverse mode runs the branch again");
   const auto branch = [&](const char* name) {
     return [&, name] {
       return PullThrough(c.attr(name), After(c.call.inputs, 1), After(c.needed, 1), c.cotangents);
@@ -117,6 +118,7 @@ Tensors ScanRecord(const OpCall& call) {
 
 // Scans the other way, carrying the carries' cotangents and the running sums of the constants'.
 Tensors ScanVjp(const VjpCall& c) {
+  ExpectRepeatable(c.call, "reverse mode runs each step again");
   const Loop loop(c.call);
   const Tensors& operands = c.call.inputs;
   const Flags wanted = LoopFlags(loop, c.needed, Flow::kDerivatives).operands;

@@ -57,7 +57,9 @@ Tensors ExpectCount(Tensors derivatives, size_t count, const Op& op, const char*
 }
 
 // Both derivative rules from the one or two in `given`, with the contracts of the built-in ones.
-void SetDerivatives(const Rules& given, OpRules& rules) {
+// Transposing a rule runs it once more, which would repeat an ordered effect.
+void SetDerivatives(const Op& op, const Rules& given, OpRules& rules) {
+  const bool transposes = !op.traits().ordered_effect;
   if (given.vjp) {
     rules.vjp = [vjp = given.vjp](const VjpCall& c) {
       const Tensors cotangents = FillZeros(c.cotangents, c.results);
@@ -70,7 +72,7 @@ void SetDerivatives(const Rules& given, OpRules& rules) {
       return ExpectCount(jvp({c, tangents}), c.results.size(), c.call.op, "jvp");
     };
   }
-  if (!given.vjp) {
+  if (!given.vjp && transposes) {
     rules.vjp = [jvp = rules.jvp](const VjpCall& c) {
       const auto linear = [&](const Tensors& tangents) {
         Tensors pushed = jvp({c, tangents});
@@ -80,7 +82,7 @@ void SetDerivatives(const Rules& given, OpRules& rules) {
       return Transpose(linear, c.call.inputs, c.needed, c.cotangents);
     };
   }
-  if (!given.jvp) {
+  if (!given.jvp && transposes) {
     rules.jvp = [vjp = rules.vjp](const JvpCall& c) {
       const Flags needed = Defined(c.tangents);
       const auto linear = [&](const Tensors& cotangents) {
@@ -119,12 +121,12 @@ CustomRules::CustomRules(const Op& op, Rules rules) : op_(op) {
   if (op.is_composite() && AsComposite(op).always_opens()) {
     Fail(op.name(), " always opens, so no transform would see it to apply its rules");
   }
-  if (op.traits().has_effect) {
+  if (op.draws()) {
     Fail(op.name(), " draws random numbers, which a rule could not draw again. Draw them outside, ",
          "and pass them as an operand");
   }
   auto merged = std::make_shared<transforms::OpRules>(transforms::BuiltInRules(op));
-  if (rules.vjp || rules.jvp) transforms::SetDerivatives(rules, *merged);
+  if (rules.vjp || rules.jvp) transforms::SetDerivatives(op, rules, *merged);
   if (rules.vmap) {
     merged->vmap = std::move(rules.vmap);
     merged->batched_call = nullptr;

@@ -160,6 +160,12 @@ void AddReductions(RuleTable& table) {
         [](C c, size_t) { return Shares(c) * Unreduce(c, c.cotangent()); });
   }
   Add(table, prim::cumsum, Linear, CumsumTranspose);
+  const auto sorted_tangent = [](const JvpCall& c) {
+    return Tensors{Sibling(prim::gather, {c.tangents[0], c.results[1]}, c), Tensor()};
+  };
+  Add(table, prim::partial_sort, sorted_tangent, [](C c, size_t) {
+    return Sibling(prim::scatter_add, {zeros_like(c.input(0)), c.results[1], c.cotangent()}, c);
+  });
   table[&prim::linear_recurrence].jvp = RecurrenceJvp;
   table[&prim::linear_recurrence].vjp = RecurrenceVjp;
   Add(table, prim::matmul, Bilinear, MatmulTranspose);

@@ -14,13 +14,6 @@ namespace {
 
 using nn::kInfinity, nn::Widen;
 
-Tensor MaskScores(const Tensor& scores, const Tensor& mask) {
-  if (mask.dim() > scores.dim())
-    Fail("the mask has more dimensions than the scores ", scores.shape());
-  for (int64_t dim = -mask.dim(); dim < 0; ++dim) Stretches(mask.size(dim), scores.size(dim));
-  return mask.dtype() == DType::kBool ? where(mask, scores, -kInfinity) : scores + mask;
-}
-
 void ExpectOperand(const Tensor& query, const Tensor& operand) {
   ExpectSameDType(query.type(), operand.type());
   if (std::min(query.dim(), operand.dim()) < 2)
@@ -38,10 +31,11 @@ Tensor Scores(const Tensor& query, const Tensor& key, const Tensor& mask, bool i
   if (mask.defined()) {
     if (mask.dtype() != DType::kBool && mask.dtype() != scores.dtype())
       ExpectSameDType(query.type(), mask.type());
-    scores = MaskScores(scores, mask);
+    scores = nn::MaskScores(scores, mask, -kInfinity);
   }
   if (!is_causal) return scores;
-  return MaskScores(scores, tril(ones({scores.size(-2), scores.size(-1)}, DType::kBool)));
+  return nn::MaskScores(scores, tril(ones({scores.size(-2), scores.size(-1)}, DType::kBool)),
+                        -kInfinity);
 }
 
 Tensor Attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,

@@ -39,7 +39,7 @@ Dims PerDimension(const Dims& values, int64_t rank, int64_t least, const char* w
          Shape(values.begin(), values.end()));
   }
   // Products of two such values cannot overflow.
-  if (std::ranges::max(each) > limits::kWindow.most) limits::kWindow.Refuse(what);
+  limits::kWindow.Check(std::ranges::max(each), what);
   return each;
 }
 
@@ -56,6 +56,13 @@ Tensor Pick(const Tensor& x, int64_t dim, const Tensor& positions) {
   dim = WrapDim(dim, x.dim());
   return reshape(index_select(x, dim, flatten(positions)),
                  internal::Splice(x.shape(), dim, dim + 1, positions.shape()));
+}
+
+Tensor MaskScores(const Tensor& scores, const Tensor& mask, double fill) {
+  if (mask.dim() > scores.dim())
+    Fail("the mask has more dimensions than the scores ", scores.shape());
+  for (int64_t dim = -mask.dim(); dim < 0; ++dim) Stretches(mask.size(dim), scores.size(dim));
+  return mask.dtype() == DType::kBool ? where(mask, scores, fill) : scores + mask;
 }
 
 }  // namespace isotrace::nn

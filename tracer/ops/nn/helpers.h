@@ -38,6 +38,10 @@ void ExpectShapeIfGiven(const Tensor& operand, const Shape& shape, const char* w
 // Replaces dimension `dim` with the dimensions of `positions`, by reading the elements there.
 Tensor Pick(const Tensor& x, int64_t dim, const Tensor& positions);
 
+// Attention's scores with `mask` added or, for a bool mask, with `fill` where that is false. The
+// mask must stretch to the scores' shape.
+Tensor MaskScores(const Tensor& scores, const Tensor& mask, double fill);
+
 }  // namespace isotrace::nn
 
 #endif  // ISOTRACE_TRACER_OPS_NN_HELPERS_H_
