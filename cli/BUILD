@@ -8,7 +8,7 @@ isotrace_binary(
     deps = [":commands"],
 )
 
-# It uses only public targets.
+# Apart from the plumbing of files, it uses only public targets.
 isotrace_library(
     name = "commands",
     srcs = glob(
@@ -25,14 +25,16 @@ isotrace_library(
         "//formats:pt2",
         "//formats:safetensors",
         "//formats:saved_program",
+        "//formats/io",
         "//ir",
         "//runtime",
         "//tracer",
-        "@com_google_absl//absl/cleanup",
+        "@cli11",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_absl//absl/time",
+        "@utfcpp",
     ],
 )

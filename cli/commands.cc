@@ -29,7 +29,7 @@ RunLimits LimitsOf(const Options& options) {
 }
 
 std::string Perform(const Options& options, Progress& progress) {
-  if (options.help) return Help(options.command);
+  if (!options.help.empty()) return options.help;
   if (options.version) return "isotrace " ISOTRACE_VERSION "\n";
   ProtectModel(options, "--output", options.output);
   ProtectModel(options, "--chrome-trace", options.chrome_trace);

@@ -9,18 +9,15 @@
 #include "isotrace/cli/model_file.h"
 #include "isotrace/formats/saved_program.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/tracer/interpreter.h"
 
 namespace isotrace::cli {
 namespace {
 
 void SetCaptures(Graph& graph, const std::vector<Tensor>& values) {
   for (size_t i = 0; i < values.size(); ++i) {
-    Node* capture = graph.captures()[i];
-    if (capture->type().is_static() && !capture->type().Is(values[i].type())) {
-      Fail("capture ", capture->name(), " must be ", capture->type(), ", but is ",
-           values[i].type());
-    }
-    graph.SetPayload(capture, values[i]);
+    graph.SetPayload(graph.captures()[i], values[i]);
+    CapturedValue(*graph.captures()[i]);  // It checks the type.
   }
 }
 

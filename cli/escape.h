@@ -16,8 +16,7 @@ std::string OneLine(std::string_view text);
 // OneLine, with "..." for as much of its middle as would take it past that many columns.
 std::string Shortened(std::string_view text, size_t columns);
 
-// OneLine as a string literal, and as text in one of Graphviz's HTML-like labels.
-std::string JsonString(std::string_view text);
+// OneLine as text in one of Graphviz's HTML-like labels.
 std::string DotText(std::string_view text);
 
 }  // namespace isotrace::cli

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "isotrace/cli/escape.h"
 #include "isotrace/cli/model_file.h"
+#include "isotrace/formats/io/saved_fields.h"
 #include "isotrace/formats/npy.h"
 #include "isotrace/formats/safetensors.h"
 #include "isotrace/ir/error.h"
@@ -33,9 +34,6 @@ std::string Describe(const std::vector<Node*>& inputs) {
     absl::StrAppend(text, "\n  ", input->name(), ": ", input->type());
   });
 }
-
-// The metadata that marks a saved program.
-constexpr char kVersionField[] = "isotrace.version";
 
 NamedTensors WeightsOf(const Model& model) {
   NamedTensors weights = model.state.buffers;
@@ -69,7 +67,7 @@ Inputs Inputs::Read(const Options& options, Progress& progress) {
                absl::EndsWithIgnoreCase(path, ".npy") ? "; use --input NAME=FILE.npy" : "");
     }
     // Only loading it as a program checks its weights, and gives those that are tied.
-    if (file->metadata.contains(kVersionField) && KindOfModel(path) == ModelKind::kSaved) {
+    if (file->metadata.contains(formats::kVersionField) && KindOfModel(path) == ModelKind::kSaved) {
       file->tensors = WeightsOf(inputs.saved.emplace(Model::Load(path, progress)));
     }
     for (auto& [name, tensor] : file->tensors) inputs.tensors[name] = std::move(tensor);

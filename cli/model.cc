@@ -49,8 +49,9 @@ std::vector<Tensor> Model::ReadInputs(const Options& options, Progress& progress
 
 Executable Model::Compile(const Options& options, Progress& progress) const {
   progress.Stage("compiling", options.model);
-  return ValueOrThrow(isotrace::Compile(
-      program, {.threads = options.threads, .int8_weights = options.int8_weights}));
+  return ValueOrThrow(isotrace::Compile(program, {.threads = options.threads,
+                                                  .int8_weights = options.int8_weights,
+                                                  .kernels = options.kernels}));
 }
 
 }  // namespace isotrace::cli

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <iterator>
-#include <optional>
+#include <memory>
 
+#include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/runtime/compile.h"
 
 namespace isotrace::cli {
 namespace {
@@ -99,6 +103,18 @@ void SetFormat(Options& options, std::string_view value) {
                                      : Format::kDot;
 }
 
+void SetKernels(Options& options, std::string_view value) {
+  options.kernels =
+      absl::StrSplit(absl::AsciiStrToLower(value), absl::ByAnyChar(", "), absl::SkipEmpty());
+  const std::vector<std::string> known = ProviderNames();
+  const auto fits = [&](const std::string& name) {
+    return std::ranges::count(known, name) == 1 && std::ranges::count(options.kernels, name) == 1;
+  };
+  if (!options.kernels.empty() && std::ranges::all_of(options.kernels, fits)) return;
+  Fail("--kernels takes some of ", absl::StrJoin(known, ","), ", each once and in any order, not '",
+       value, "'");
+}
+
 struct Flag {
   bool Suits(Command command) const { return std::ranges::count(commands, command) > 0; }
 
@@ -135,6 +151,11 @@ constexpr Flag kFlags[] = {
      {kRun, kBench},
      "store constant matrices as int8: a quarter of the memory, and a small error",
      [](Options& options, std::string_view) { options.int8_weights = true; }},
+    {"--kernels",
+     "LIST",
+     {kRun, kBench, kShow},
+     "the providers of kernels, first choice first (default: simd,onednn,reference)",
+     SetKernels},
     {"--seconds", "S", {kBench}, "how long to keep running (default: 3)", SetSeconds},
     {"--json",
      "",
@@ -155,7 +176,7 @@ constexpr Flag kFlags[] = {
     {"--compiled",
      "",
      {kShow},
-     "show the graph after the compiler's passes, and which calls are fused",
+     "show the graph after the compiler's passes, its kernels and their providers",
      [](Options& options, std::string_view) { options.compiled = true; }},
     {"--timeout",
      "SECONDS",
@@ -169,10 +190,6 @@ constexpr Flag kFlags[] = {
      SetMemory},
 };
 
-const CommandSpec& SpecOf(Command command) {
-  return *std::ranges::find(kCommands, command, &CommandSpec::command);
-}
-
 std::string Synopsis(Command command) {
   std::string text;
   for (const CommandSpec& spec : kCommands) {
@@ -183,62 +200,91 @@ std::string Synopsis(Command command) {
   return text;
 }
 
-void SetOperand(Options& options, std::string_view word) {
-  if (options.command != kNone) {
-    if (!options.model.empty()) Fail("there can be only one MODEL, but '", word, "' follows it");
-    options.model = word;
-  } else if (word == "help") {
-    options.help = true;
+using Words = std::vector<std::string_view>;
+
+void AddFlag(CLI::App& command, const Flag& flag, const Words& words, Options& options) {
+  const std::string name(flag.name);
+  CLI::Option* option = nullptr;
+  if (flag.value.empty()) {
+    option = command.add_flag(name)->each([&](const std::string& value) {
+      if (value != "true") Fail(flag.name, " takes no value");
+      flag.set(options, "");
+    });
   } else {
-    const CommandSpec* spec = std::ranges::find(kCommands, word, &CommandSpec::name);
-    if (spec == std::end(kCommands)) Fail("there is no command '", word, "'");
-    options.command = spec->command;
+    option = command.add_option(name)->type_name(std::string(flag.value));
+    option->take_all()->each([&](const std::string& value) {
+      const bool is_next_option = value.starts_with("--") && std::ranges::count(words, value) > 0;
+      if (value.empty() || is_next_option) Fail(flag.name, " needs ", flag.value);
+      flag.set(options, value);
+    });
   }
+  option->description(std::string(flag.help))->trigger_on_parse();
 }
 
-// `next` is the following argument. Returns whether that was the flag's value.
-bool SetFlag(Options& options, std::string_view word, std::optional<std::string_view> next) {
-  const std::string_view name = word.substr(0, word.find('='));
-  if (std::ranges::count(kFlags, name, &Flag::name) == 0) Fail("there is no option ", name);
-  if (options.command == kNone) Fail("the command must come before ", name);
-  const Flag* flag = std::ranges::find_if(
-      kFlags, [&](const Flag& each) { return each.name == name && each.Suits(options.command); });
-  if (flag == std::end(kFlags)) Fail(SpecOf(options.command).name, " has no option ", name);
-
-  const bool attached = name.size() < word.size();
-  if (flag->value.empty()) {
-    if (attached) Fail(name, " takes no value");
-    flag->set(options, "");
-    return false;
-  }
-  const std::string_view value = attached ? word.substr(name.size() + 1) : next.value_or("");
-  if (value.empty() || (!attached && value.starts_with("--"))) Fail(name, " needs ", flag->value);
-  flag->set(options, value);
-  return !attached;
-}
-
-void Parse(Options& options, const std::vector<std::string_view>& arguments) {
-  bool only_operands = false;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string_view word = arguments[i];
-    if (only_operands || !word.starts_with('-')) {
-      // Word processors turn the two hyphens of a pasted option into one dash.
-      if (!only_operands && (word.starts_with("\u2013") || word.starts_with("\u2014"))) {
-        Fail("an option starts with two hyphens, not with a dash: --", word.substr(3));
-      }
-      SetOperand(options, word);
-    } else if (word == "--") {
-      only_operands = true;
-    } else if (word == "--help" || word == "-h") {
-      options.help = true;
-    } else if (word == "--version") {
-      options.version = true;
-    } else if (SetFlag(options, word,
-                       i + 1 < arguments.size() ? std::optional(arguments[i + 1]) : std::nullopt)) {
-      ++i;
+// Words that it does not know are left over, for RefuseLeftOver.
+void Describe(CLI::App& app, const Words& words, Options& options) {
+  const auto formatter = std::make_shared<CLI::Formatter>();
+  formatter->enable_footer_formatting(false);
+  formatter->right_column_width(80);
+  app.formatter(formatter)->allow_extras()->require_subcommand(0, 1);
+  app.usage(Synopsis(kNone));
+  app.footer(absl::StrCat(kAboutModels, "`isotrace COMMAND --help` lists a command's options."));
+  app.add_flag("--version", options.version, "print the version");
+  for (const CommandSpec& spec : kCommands) {
+    CLI::App& command = *app.add_subcommand(std::string(spec.name), std::string(spec.summary));
+    command.usage(Synopsis(spec.command));
+    command.footer(absl::StrCat(spec.details, "\n\n", kAboutModels));
+    command.preparse_callback([&](size_t) { options.command = spec.command; });
+    command.add_option("MODEL", options.model)->group("");
+    command.add_flag("--version", options.version)->group("");
+    for (const Flag& flag : kFlags) {
+      if (flag.Suits(spec.command)) AddFlag(command, flag, words, options);
     }
   }
-  if (options.help || options.version) return;
+}
+
+void RefuseLeftOver(std::string_view word, Command command) {
+  if (word == "--") return;
+  if (!word.starts_with('-')) {
+    if (command == kNone) Fail("there is no command '", word, "'");
+    Fail("there can be only one MODEL, but '", word, "' follows it");
+  }
+  const std::string_view name = word.substr(0, word.find('='));
+  if (std::ranges::count(kFlags, name, &Flag::name) == 0) Fail("there is no option ", name);
+  if (command == kNone) Fail("the command must come before ", name);
+  Fail(std::ranges::find(kCommands, command, &CommandSpec::command)->name, " has no option ", name);
+}
+
+// Word processors turn the two hyphens of a pasted option into one dash.
+void RefuseDashes(const Words& words) {
+  for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
+    const auto takes_it = [&](const Flag& flag) {
+      return flag.name == words[i - 1] && !flag.value.empty();
+    };
+    if (i > 0 && std::ranges::any_of(kFlags, takes_it)) continue;
+    if (words[i].starts_with("\u2013") || words[i].starts_with("\u2014"))
+      Fail("an option starts with two hyphens, not with a dash: --", words[i].substr(3));
+  }
+}
+
+void Parse(Options& options, const Words& words) {
+  RefuseDashes(words);
+  CLI::App app("", "isotrace");
+  Describe(app, words, options);
+  std::vector<std::string> reversed(words.rbegin(), words.rend());
+  if (!words.empty() && words[0] == "help") reversed.back() = "--help";
+  try {
+    app.parse(reversed);
+  } catch (const CLI::CallForHelp&) {
+    options.help = app.help();
+  } catch (const CLI::ParseError& error) {
+    Fail(error.what());
+  }
+  for (const std::string& word : app.remaining()) RefuseLeftOver(word, kNone);
+  for (const CLI::App* command : app.get_subcommands()) {
+    for (const std::string& word : command->remaining()) RefuseLeftOver(word, options.command);
+  }
+  if (!options.help.empty() || options.version) return;
   if (options.command == kNone) Fail("a command is missing");
   if (options.model.empty()) Fail("MODEL is missing");
   if ((options.command == kRun || options.command == kConvert) && options.output.empty()) {
@@ -258,25 +304,6 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string_view>& argume
   if (status.ok()) return options;
   return absl::InvalidArgumentError(
       absl::StrCat(status.message(), "\n", Synopsis(options.command), "Add --help for more."));
-}
-
-std::string Help(Command command) {
-  std::string text = Synopsis(command) + "\n";
-  if (command == kNone) {
-    for (const CommandSpec& spec : kCommands) {
-      absl::StrAppendFormat(&text, "  %-8s %s\n", spec.name, spec.summary);
-    }
-    return absl::StrCat(text, "\n", kAboutModels,
-                        "`isotrace COMMAND --help` lists the options, and `isotrace --version` "
-                        "prints the version.\n");
-  }
-  absl::StrAppend(&text, SpecOf(command).summary, "\n\n");
-  for (const Flag& flag : kFlags) {
-    if (!flag.Suits(command)) continue;
-    absl::StrAppendFormat(&text, "  %-22s %s\n", absl::StrCat(flag.name, " ", flag.value),
-                          flag.help);
-  }
-  return absl::StrCat(text, "\n", SpecOf(command).details, "\n\n", kAboutModels);
 }
 
 }  // namespace isotrace::cli

@@ -18,7 +18,9 @@ enum class Format : uint8_t { kTable, kText, kDot };
 
 struct Options {
   Command command = Command::kNone;
-  bool help = false, version = false;  // With either, nothing else is needed.
+  // If help or the version is asked for, nothing else is needed.
+  std::string help;
+  bool version = false;
   std::string model;
   std::vector<std::string> input_files;
   std::map<std::string, std::string> input_arrays;  // From a name to an npy file.
@@ -28,6 +30,7 @@ struct Options {
   size_t memory_mib = 0;
   double seconds = 3;
   bool int8_weights = false;
+  std::vector<std::string> kernels;
   bool json = false;
   bool profile = false;
   std::string chrome_trace;
@@ -37,8 +40,6 @@ struct Options {
 
 // `arguments` are those after the program's name. An error is one of usage, and ends in a synopsis.
 absl::StatusOr<Options> ParseOptions(const std::vector<std::string_view>& arguments);
-
-std::string Help(Command command);
 
 }  // namespace isotrace::cli
 

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "isotrace/cli/escape.h"
+#include "isotrace/formats/io/json.h"
 
 namespace isotrace::cli {
 namespace {
@@ -39,6 +39,7 @@ void SaveChromeTrace(const std::string& path, const std::vector<StepProfile>& st
 }
 
 std::string ProfileJson(const std::vector<StepProfile>& steps) {
+  using formats::JsonString;
   const auto write = [](std::string* text, const StepProfile& step) {
     absl::StrAppendFormat(text,
                           R"({"kernel": %s, "calls": %s, "result": %s, "ms": %.6g, )"

@@ -99,7 +99,7 @@ struct ZipFile::State {
                known ? "encrypted" : "compressed with a method other than deflate",
                "; use the archive as torch.export.save wrote it");
     }
-    if (std::cmp_greater(stat.size, limit.most)) limit.Refuse("the entry " + Quoted(name));
+    limit.Check(stat.size, "the entry " + Quoted(name));
     return stat;
   }
 

@@ -196,7 +196,11 @@ TEST(Show, NamesFromAModelStayPlainText) {
   EXPECT_THAT(json + ReadFile(trace),
               AllOf(HasSubstr("traceEvents"), Not(HasSubstr("\x1b")), Not(HasSubstr("a\"]"))));
   EXPECT_EQ(cli::DotText("]]"), "&#93;&#93;");
-  EXPECT_EQ(cli::JsonString("\"\\\n"), R"("\"\\\\x0a")");
+  // Overlong, a surrogate, a mark that reorders, a whole emoji, and one that is cut off.
+  EXPECT_EQ(cli::OneLine("\xc0\x80 \xed\xa0\x80 \xe2\x80\xae \U0001F600 \xf0\x9f"),
+            R"(\xc0\x80 \xed\xa0\x80 \xe2\x80\xae )"
+            "\U0001F600"
+            R"( \xf0\x9f)");
 }
 
 TEST(Usage, ErrorsHaveStatusTwo) {
@@ -224,6 +228,11 @@ TEST(Usage, ErrorsHaveStatusTwo) {
       {{"show", "m", "--format", "svg"}, "table, text or dot"},
       {{"show", "m", "\u2014compiled"}, "two hyphens"},
       {{"show", "m", "-x"}, "no option -x"},
+      {{"show", "m", "--kernels", "mkl"}, "some of simd,onednn,reference"},
+      {{"show", "m", "--kernels", "simd,simd"}, "each once"},
+      {{"show", "m", "--kernels", ","}, "not ','"},
+      {{"show", "m", "--format"}, "--format"},
+      {{"--threads=2", "run", "m"}, "the command must come before --threads"},
   };
   for (const auto& [words, message] : cases) {
     EXPECT_THAT(Isotrace(words, 2), AllOf(HasSubstr(message), HasSubstr("Usage: isotrace")));
