@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "isotrace/tests/support/values.h"
 #include "isotrace/tracer/reference_backend.h"
 #include "isotrace/tracer/trace.h"
 
 namespace isotrace {
 
 Tensor Random(const Shape& shape, std::mt19937& random) {
-  std::vector<float> values(NumElements(shape).value());
-  for (float& value : values) value = static_cast<float>(random() % 257) / 64 - 2;
-  return Tensor::FromVector(values, shape);
+  return Tensor::FromVector(RandomFloats(NumElements(shape).value(), random, 2), shape);
 }
 
 Tensor Random(const Shape& shape) {
@@ -51,11 +50,9 @@ testing::AssertionResult Agree(const List& actual, const List& expected, double 
       const double y = b.ElementAt(j).ToDouble();
       if (std::isfinite(y)) scale = std::max(scale, std::abs(y));
     }
-    const double allowed = IsFloating(a.dtype()) ? tolerance * scale : 0;
     for (int64_t j = 0; j < count; ++j) {
-      const double x = a.ElementAt(j).ToDouble();
-      const double y = b.ElementAt(j).ToDouble();
-      if (x == y || (std::isnan(x) && std::isnan(y)) || std::abs(x - y) <= allowed) continue;
+      const Scalar x = a.ElementAt(j), y = b.ElementAt(j);
+      if (IsWithin(x, y, tolerance * scale)) continue;
       return testing::AssertionFailure() << "element " << j << " of result " << i << ", "
                                          << a.type() << ", is " << x << ", not " << y;
     }

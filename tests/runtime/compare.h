@@ -16,7 +16,7 @@ namespace isotrace {
 using List = std::vector<Tensor>;
 using ListFunction = std::function<List(const List&)>;
 
-// f32 multiples of 1/64 in [-2, 2].
+// f32 in (-2, 2), with random bits throughout the mantissa.
 Tensor Random(const Shape& shape, std::mt19937& random);
 Tensor Random(const Shape& shape);
 

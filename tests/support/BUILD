@@ -19,6 +19,7 @@ isotrace_test_library(
     hdrs = ["tensors.h"],
     deps = [
         ":status",
+        ":values",
         "//tracer",
         "@com_google_googletest//:gtest",
     ],
@@ -45,4 +46,10 @@ isotrace_test_library(
     name = "logging_ops",
     hdrs = ["logging_ops.h"],
     deps = ["//tracer:mode_stack"],
+)
+
+isotrace_test_library(
+    name = "values",
+    hdrs = ["values.h"],
+    deps = ["//ir"],
 )

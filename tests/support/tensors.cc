@@ -4,6 +4,7 @@
 #include <random>
 
 #include "isotrace/ir/verifier.h"
+#include "isotrace/tests/support/values.h"
 
 namespace isotrace {
 
@@ -13,9 +14,7 @@ std::string ModeName(TraceMode mode) {
 
 Tensor Sample(const Shape& shape, uint32_t seed) {
   std::mt19937 random(seed);
-  std::vector<float> values(NumElements(shape).value());
-  for (float& value : values) value = static_cast<float>(random() % 2048) / 1024 - 1;
-  return Floats(values, shape);
+  return Floats(RandomFloats(NumElements(shape).value(), random), shape);
 }
 
 Tensor Floats(const std::vector<float>& values) { return Tensor::FromVector(values); }
@@ -32,9 +31,8 @@ testing::AssertionResult Near(const Tensor& actual, const Tensor& expected, doub
     return testing::AssertionFailure() << actual << " is not " << expected;
   }
   for (int64_t i = 0; i < expected.numel().value(); ++i) {
-    const double a = actual.ElementAt(i).ToDouble(), b = expected.ElementAt(i).ToDouble();
-    if (a == b || (std::isnan(a) && std::isnan(b))) continue;
-    if (!std::isfinite(b) || !(std::abs(a - b) <= tolerance * (1 + std::abs(b)))) {
+    const Scalar a = actual.ElementAt(i), b = expected.ElementAt(i);
+    if (!IsWithin(a, b, tolerance * (1 + std::abs(b.ToDouble())))) {
       return testing::AssertionFailure()
              << "element " << i << " is " << a << ", not " << b << ", in " << actual;
     }

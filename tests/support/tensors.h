@@ -18,14 +18,14 @@ inline constexpr std::array<TraceMode, 3> kTraceModes = {TraceMode::kReal, Trace
                                                          TraceMode::kSymbolic};
 std::string ModeName(TraceMode mode);
 
-// Seeded f32 values in [-1, 1).
+// Seeded f32 values in (-1, 1).
 Tensor Sample(const Shape& shape, uint32_t seed = 0);
 Tensor Floats(const std::vector<float>& values);
 Tensor Floats(const std::vector<float>& values, const Shape& shape);
 Tensor Ints(const std::vector<int64_t>& values);
 Tensor Ints(const std::vector<int64_t>& values, const Shape& shape);
 
-// Equal types, and elements within tolerance * (1 + |expected|). NaN matches NaN.
+// Equal types and integers, and reals within tolerance * (1 + |expected|). NaN matches NaN.
 testing::AssertionResult Near(const Tensor& actual, const Tensor& expected,
                               double tolerance = 1e-6);
 testing::AssertionResult Near(const std::vector<Tensor>& actual,

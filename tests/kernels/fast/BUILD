@@ -10,6 +10,7 @@ isotrace_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//kernels/core",
+        "//tests/support:values",
         "@com_google_googletest//:gtest",
         "@com_google_highway//:hwy",
     ],

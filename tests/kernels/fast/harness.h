@@ -4,13 +4,13 @@
 
 #include <cstddef>
 #include <functional>
-#include <random>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "hwy/aligned_allocator.h"
 #include "hwy/targets.h"
 #include "isotrace/kernels/core/kernel.h"
+#include "isotrace/tests/support/values.h"
 
 namespace isotrace::kernels {
 
@@ -24,12 +24,6 @@ inline void ForEachTarget(const std::function<void()>& body) {
     body();
   }
   hwy::SetSupportedTargetsForTest(0);
-}
-
-inline std::vector<float> RandomFloats(int64_t count, std::mt19937& random) {
-  std::vector<float> values(count);
-  for (float& value : values) value = static_cast<float>(random() % 2001) / 1000 - 1;
-  return values;
 }
 
 // The scratch starts as NaNs, so a kernel that relies on its contents shows.
