@@ -23,6 +23,8 @@ class PassPipeline {
   PassPipeline& RepeatUpTo(int rounds);
   // Called after each pass that changed a graph, to dump it for example.
   PassPipeline& OnChange(std::function<void(std::string_view pass, const Graph&)> observer);
+  // Leaves alone the subgraphs of the calls that `opaque` picks.
+  PassPipeline& SkipSubgraphsOf(std::function<bool(const Node&)> opaque);
 
   // Runs each pass on the subgraphs and then on the graph, verifies what it changed, and returns
   // whether anything did. An error names the pass, and leaves the graph as that pass left it.
@@ -39,6 +41,7 @@ class PassPipeline {
   std::vector<Step> steps_;
   int rounds_ = 0;
   std::function<void(std::string_view, const Graph&)> observer_;
+  std::function<bool(const Node&)> opaque_;
 };
 
 // Runs `pass` on a copy of each subgraph of `graph`'s own nodes, and keeps those that it changed.

@@ -19,6 +19,10 @@ struct CompositeTraits {
   bool always_opens = false;
   // It calls an op that has one.
   bool ordered_effect = false;
+  // With //runtime linked, an eager call is compiled whole and cached, instead of running op by op.
+  // It pays where that would copy a view or pass over memory several times. The op must be a
+  // global.
+  bool compiles_eagerly = false;
 };
 
 struct CustomTraits {
@@ -39,6 +43,7 @@ class CompositeOp final : public Op {
 
   const OpFunction& definition() const { return definition_; }
   bool always_opens() const { return always_opens_; }
+  bool compiles_eagerly() const { return compiles_eagerly_; }
   // Set while the op has a custom derivative, which opening it would lose. Every mode then sees it
   // whole, as if it were a custom op.
   bool stays_whole() const { return stays_whole_; }
@@ -47,6 +52,7 @@ class CompositeOp final : public Op {
  private:
   OpFunction definition_;
   bool always_opens_;
+  bool compiles_eagerly_;
   mutable std::atomic<bool> stays_whole_ = false;
 };
 

@@ -16,9 +16,10 @@ isotrace_library(
         srcs = [name + ".cc"],
         deps = [
             ":race",
-            "//kernels:onednn",
-            "//kernels:parallel",
-            "//kernels:simd",
+            "//kernels/onednn",
+            "//kernels/simd/conv",
+            "//kernels/simd/gemm",
+            "//kernels/threading",
             "@com_google_absl//absl/strings:str_format",
         ],
     )

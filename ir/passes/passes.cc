@@ -50,9 +50,26 @@ void KeepResultTypes(Graph& edited, const Graph& before) {
   edited.SetOutputs(std::move(results));
 }
 
-bool RunEverywhere(Graph& graph, const Pass& pass) {
-  const bool inner =
-      RunOnSubgraphs(graph, [&](Graph& subgraph) { return RunEverywhere(subgraph, pass); });
+using Opaque = std::function<bool(const Node&)>;
+
+bool RunOnSubgraphsBut(const Opaque& opaque, Graph& graph, absl::FunctionRef<bool(Graph&)> pass) {
+  bool changed = false;
+  for (Node& node : graph) {
+    for (size_t i = 0; i < node.attrs().size(); ++i) {
+      if (!node.attrs()[i].is_graph() || (opaque && opaque(node))) continue;
+      Graph copy = node.attrs()[i].graph()->Clone();
+      if (!pass(copy)) continue;
+      KeepResultTypes(copy, *node.attrs()[i].graph());
+      graph.SetAttr(&node, i, std::make_shared<const Graph>(std::move(copy)));
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+bool RunEverywhere(Graph& graph, const Pass& pass, const Opaque& opaque) {
+  const bool inner = RunOnSubgraphsBut(
+      opaque, graph, [&](Graph& subgraph) { return RunEverywhere(subgraph, pass, opaque); });
   return pass(graph) || inner;
 }
 
@@ -73,11 +90,16 @@ PassPipeline& PassPipeline::OnChange(std::function<void(std::string_view, const 
   return *this;
 }
 
+PassPipeline& PassPipeline::SkipSubgraphsOf(Opaque opaque) {
+  opaque_ = std::move(opaque);
+  return *this;
+}
+
 bool PassPipeline::RunRound(Graph& graph) const {
   bool changed = false;
   for (const Step& step : steps_) {
     const absl::Status status = Catch([&] {
-      if (!RunEverywhere(graph, step.pass)) return;
+      if (!RunEverywhere(graph, step.pass, opaque_)) return;
       changed = true;
       if (observer_) observer_(step.name, graph);
       ThrowIfError(Verify(graph));
@@ -98,18 +120,7 @@ absl::StatusOr<bool> PassPipeline::Run(Graph& graph) const {
 }
 
 bool RunOnSubgraphs(Graph& graph, absl::FunctionRef<bool(Graph&)> pass) {
-  bool changed = false;
-  for (Node& node : graph) {
-    for (size_t i = 0; i < node.attrs().size(); ++i) {
-      if (!node.attrs()[i].is_graph()) continue;
-      Graph copy = node.attrs()[i].graph()->Clone();
-      if (!pass(copy)) continue;
-      KeepResultTypes(copy, *node.attrs()[i].graph());
-      graph.SetAttr(&node, i, std::make_shared<const Graph>(std::move(copy)));
-      changed = true;
-    }
-  }
-  return changed;
+  return RunOnSubgraphsBut(nullptr, graph, pass);
 }
 
 bool EliminateDeadCode(Graph& graph) {

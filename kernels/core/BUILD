@@ -10,7 +10,6 @@ isotrace_library(
         "//kernels:__subpackages__",
         "//runtime:__subpackages__",
         "//tests/kernels/fast:__pkg__",
-        "//tests/kernels/reference:__pkg__",
     ],
     deps = [
         "//ir/base",

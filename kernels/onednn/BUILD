@@ -15,6 +15,7 @@ isotrace_library(
     # Only a oneDNN that was built for OpenMP makes it needed.
     linkopts = ["-Wl,--push-state,--as-needed,-l:libgomp.so.1,--pop-state"],
     visibility = [
+        "//benchmarks/kernels:__pkg__",
         "//runtime/lower:__pkg__",
         "//runtime/weights:__pkg__",
         "//tests/kernels/fast:__pkg__",

@@ -4,12 +4,12 @@
 #include <functional>
 #include <type_traits>
 
-#include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/kernels/core/elements.h"
-#include "isotrace/kernels/core/random.h"
+#include "isotrace/kernels/reference/arithmetic.h"
 #include "isotrace/kernels/reference/cursor.h"
+#include "isotrace/kernels/reference/elements.h"
 #include "isotrace/kernels/reference/families.h"
+#include "isotrace/kernels/reference/random.h"
 
 namespace isotrace::reference {
 namespace {
@@ -18,15 +18,6 @@ constexpr size_t kMaxOperands = 3;
 
 template <typename Wide>
 using Operands = std::array<Wide, kMaxOperands>;
-
-// What an operand is rounded or wrapped to before it is widened. As in ATen, a lone factor or
-// divisor of 16-bit floats stays a float, since it may be beyond their range where the result is
-// not.
-DType OperandType(const KernelCall& call, size_t operand) {
-  const bool scales = call.op == prim::mul || (call.op == prim::div && operand == 1);
-  const bool stays = scales && call.inputs[operand].rank() == 0 && IsFloating(call.compute);
-  return stays ? PromoteTypes(call.compute, DType::kFloat32) : call.compute;
-}
 
 // A condition is 0 or 1, which every dtype holds.
 template <typename Wide>
@@ -38,7 +29,7 @@ void Map(const KernelCall& call, Wide (*function)(const Operands<Wide>&)) {
   int64_t storage = 0;
   std::array<Buffer, kMaxOperands> converted;
   for (size_t k = 0; k < call.inputs.size(); ++k) {
-    converted[k].dtype = OperandType(call, k);
+    converted[k].dtype = OperandType(call.op, k, call.inputs[k].rank(), call.compute);
     converted[k].data = &storage;
     broadcasts[k] = call.inputs[k].numel() != count;
     if (broadcasts[k]) cursors[k] = {out.sizes, BroadcastStrides(call.inputs[k].sizes, out.rank())};
@@ -79,45 +70,6 @@ void Only(const KernelCall& call) {
 template <auto kReal, auto kInteger = kReal>
 void Either(const KernelCall& call) {
   IsFloating(call.compute) ? Only<double, kReal>(call) : Only<int64_t, kInteger>(call);
-}
-
-// Remainders take the sign of the divisor, as in Python.
-double RealRemainder(double a, double b) {
-  const double rest = std::fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-// floor(a / b) would be one too high where the quotient rounds up to an integer.
-double RealFloorDivide(double a, double b) {
-  if (b == 0) return a / b;
-  const double rest = std::fmod(a, b);
-  const double quotient = std::round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
-  return quotient == 0 ? std::copysign(0.0, a / b) : quotient;
-}
-
-int64_t IntegerRemainder(int64_t a, int64_t b) {
-  if (b == 0) Fail("integer division of ", a, " by zero");
-  // The least int64 over -1 overflows.
-  const int64_t rest = b == -1 ? 0 : a % b;
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-int64_t Negate(int64_t a) { return Subtract(int64_t{0}, a); }
-
-int64_t IntegerFloorDivide(int64_t a, int64_t b) {
-  const bool inexact = IntegerRemainder(a, b) != 0;
-  return b == -1 ? Negate(a) : a / b - (inexact && (a < 0) != (b < 0));
-}
-
-// A negative power is truncated, which leaves 0 unless the base is 1 or -1.
-int64_t IntegerPow(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  int64_t result = 1;
-  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1) {
-    if (bits & 1) result = Multiply(result, base);
-    base = Multiply(base, base);
-  }
-  return result;
 }
 
 constexpr auto kIdentity = [](auto a) { return a; };

@@ -1,9 +1,9 @@
 #include <cstdint>
 
 #include "isotrace/ir/primitives.h"
-#include "isotrace/kernels/core/elements.h"
-#include "isotrace/kernels/core/random.h"
+#include "isotrace/kernels/reference/elements.h"
 #include "isotrace/kernels/reference/families.h"
+#include "isotrace/kernels/reference/random.h"
 
 namespace isotrace::reference {
 namespace {

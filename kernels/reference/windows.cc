@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "isotrace/ir/primitives.h"
-#include "isotrace/kernels/core/elements.h"
 #include "isotrace/kernels/reference/cursor.h"
+#include "isotrace/kernels/reference/elements.h"
 #include "isotrace/kernels/reference/families.h"
 
 namespace isotrace::reference {

@@ -15,6 +15,7 @@ isotrace_library(
         "-pthread",
     ],
     visibility = [
+        "//benchmarks/kernels:__pkg__",
         "//kernels:__subpackages__",
         "//runtime:__subpackages__",
         "//tests/kernels/fast:__pkg__",

@@ -76,6 +76,7 @@ std::string TraitsOf(const Op& op) {
   if (traits.binds_symbol) names.push_back("binds a symbol");
   if (traits.structural) names.push_back("structural");
   if (op.is_composite() && AsComposite(op).always_opens()) names.push_back("always opens");
+  if (op.is_composite() && AsComposite(op).compiles_eagerly()) names.push_back("compiles eagerly");
   return absl::StrJoin(names, ", ");
 }
 

@@ -92,8 +92,10 @@ Tensors Recorder::Handle(const OpCall& call) {
   if (decomposition != nullptr && !std::ranges::count(options_.opening, &call.op))
     return Open(call, *decomposition);
   if (!HasSubgraph(call)) return RecordCall(call);
-  RecorderOptions inner{
-      .keep = Isolation::Keep::kNothing, .decompositions = table, .opening = options_.opening};
+  RecorderOptions inner{.keep = Isolation::Keep::kNothing,
+                        .decompositions = table,
+                        .opening = options_.opening,
+                        .keeps = options_.keeps};
   // Control flow inside control flow is another call, not the one that is being opened.
   std::erase_if(inner.opening, [](const Op* op) { return op->traits().structural; });
   return RecordCall(RetraceSubgraphs(call, inner));
@@ -102,6 +104,11 @@ Tensors Recorder::Handle(const OpCall& call) {
 Tensors Recorder::Open(const OpCall& call, const OpFunction& decomposition) {
   const ShapeEnv::Scope own_sizes(&sizes());
   const Types types = call.Infer();
+  if (options_.keeps) {
+    Node* node = graph_.AddTypedCall(call.op, OperandsOf(call), call.attrs, types);
+    if (options_.keeps(*node)) return ResultsOf(*node, {});
+    graph_.Erase(node);
+  }
   options_.opening.push_back(&call.op);
   const absl::Cleanup done = [&] { options_.opening.pop_back(); };
   const ModeScope resume(*this);
@@ -123,30 +130,39 @@ Tensors Recorder::RecordCall(const OpCall& call) {
          " cannot be traced under a GeneratorScope of the function's own. Put the scope around "
          "each call of the program");
   }
-  Nodes inputs;
-  for (const Tensor& input : call.inputs) inputs.push_back(NodeFor(input));
-  for (const Attr& attr : call.attrs)
-    attr.ForEachSize([&](const SymInt& size) { CaptureSymbols(size); });
+  Nodes inputs = OperandsOf(call);
   Types types = [&] {
     const ShapeEnv::Scope own_sizes(&sizes());
     return call.Infer();
   }();
   // The call goes down first, so that one that fails there leaves no node.
   Tensors results = passes_down_ ? PassDown(call) : Tensors();
-  results.resize(types.size());
-
   Node* node = graph_.AddTypedCall(call.op, std::move(inputs), call.attrs, std::move(types));
-  graph_.SetOrigin(node, CurrentOrigin());
-  if (call.op.traits().binds_symbol && results[0].defined()) {
+  if (call.op.traits().binds_symbol && !results.empty() && results[0].defined()) {
     // Not an example: a branch on a size that came from data must stay an error.
     for (const Symbol& symbol : node->type().number().integer().symbols()) {
       SetValue(symbol, results[0].type().number().integer());
     }
   }
-  const Nodes values = graph_.AddResults(node);
-  for (size_t i = 0; i < values.size(); ++i)
-    results[i] = HandleFor(*values[i], std::move(results[i]), &call.op);
-  return results;
+  return ResultsOf(*node, std::move(results));
+}
+
+Nodes Recorder::OperandsOf(const OpCall& call) {
+  Nodes inputs;
+  for (const Tensor& input : call.inputs) inputs.push_back(NodeFor(input));
+  for (const Attr& attr : call.attrs)
+    attr.ForEachSize([&](const SymInt& size) { CaptureSymbols(size); });
+  return inputs;
+}
+
+// `values` are those that the modes below gave, if any.
+Tensors Recorder::ResultsOf(Node& call, Tensors values) {
+  graph_.SetOrigin(&call, CurrentOrigin());
+  const Nodes results = graph_.AddResults(&call);
+  values.resize(results.size());
+  for (size_t i = 0; i < results.size(); ++i)
+    values[i] = HandleFor(*results[i], std::move(values[i]), &call.op());
+  return values;
 }
 
 SymInt Recorder::ValueOf(const Symbol& symbol) const {

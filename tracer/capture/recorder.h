@@ -2,6 +2,7 @@
 #ifndef ISOTRACE_TRACER_CAPTURE_RECORDER_H_
 #define ISOTRACE_TRACER_CAPTURE_RECORDER_H_
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct RecorderOptions {
   const Decompositions* decompositions = nullptr;
   // The ops whose entries in that table are running, and which are therefore recorded.
   std::vector<const Op*> opening;
+  // Sees each call that the table would open, and may keep it whole. Not for a trace that computes.
+  std::function<bool(const Node&)> keeps;
 };
 
 // One trace: add the placeholders, then Record once.
@@ -48,6 +51,8 @@ class Recorder final : public DispatchMode {
  private:
   Tensors Open(const OpCall& call, const OpFunction& decomposition);
   Tensors RecordCall(const OpCall& call);
+  Nodes OperandsOf(const OpCall& call);
+  Tensors ResultsOf(Node& call, Tensors values);
   Tensors PassDown(const OpCall& call);
   SymInt ValueOf(const Symbol& symbol) const;
 

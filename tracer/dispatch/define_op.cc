@@ -63,7 +63,8 @@ CompositeOp::CompositeOp(std::string_view schema, OpFunction definition, Composi
          {.has_effect = traits.has_effect, .ordered_effect = traits.ordered_effect},
          Kind::kComposite),
       definition_(std::move(definition)),
-      always_opens_(traits.always_opens) {}
+      always_opens_(traits.always_opens),
+      compiles_eagerly_(traits.compiles_eagerly) {}
 
 const CompositeOp& AsComposite(const Op& op) {
   if (!op.is_composite()) Fail(op.name(), " is not a composite op");

@@ -7,6 +7,7 @@ isotrace_simd_library(
     hdrs = glob(["*.h"]),
     implementation_deps = ["@com_google_highway//:hwy"],
     visibility = [
+        "//benchmarks/kernels:__pkg__",
         "//runtime/lower:__pkg__",
         "//tests/kernels/fast:__pkg__",
     ],

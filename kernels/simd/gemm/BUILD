@@ -7,6 +7,7 @@ isotrace_simd_library(
     hdrs = glob(["*.h"]),
     implementation_deps = ["@com_google_absl//absl/functional:function_ref"],
     visibility = [
+        "//benchmarks/kernels:__pkg__",
         "//kernels/simd/attention:__pkg__",
         "//kernels/simd/conv:__pkg__",
         "//kernels/simd/index:__pkg__",

@@ -9,7 +9,6 @@ isotrace_test(
     deps = [
         "//ir",
         "//ir/graph",
-        "//kernels/core",
         "//kernels/reference",
         "@com_google_absl//absl/strings",
     ],

@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/kernels/core/random.h"
 #include "isotrace/kernels/reference/kernels.h"
+#include "isotrace/kernels/reference/random.h"
 #include "tests/kernels/reference/array.h"
 
 namespace isotrace::reference {

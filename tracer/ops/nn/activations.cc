@@ -142,7 +142,7 @@ Tensor SafeSoftmax(const Tensor& x, int64_t dim) {
   return to(weights / where(all_masked, 1, sum(weights, dim, true)), x.dtype());
 }
 
-ISOTRACE_EARLY const CompositeOp kRelu("relu(Tensor self)", Relu);
+ISOTRACE_EARLY const CompositeOp kRelu("relu(Tensor self)", Relu, nn::kCompilesEagerly);
 ISOTRACE_EARLY const CompositeOp kRelu6("relu6(Tensor self)",
                                         [](const Tensor& x) { return Hardtanh(x, 0, 6); });
 ISOTRACE_EARLY const CompositeOp kLeakyRelu("leaky_relu(Tensor self, float negative_slope)",
@@ -160,16 +160,20 @@ ISOTRACE_EARLY const CompositeOp
     kElu("elu(Tensor self, float alpha, float scale, float input_scale)", Elu);
 ISOTRACE_EARLY const CompositeOp kCelu("celu(Tensor self, float alpha)", Celu);
 ISOTRACE_EARLY const CompositeOp kSelu("selu(Tensor self)", Selu);
-ISOTRACE_EARLY const CompositeOp kSilu("silu(Tensor self)", Silu);
+ISOTRACE_EARLY const CompositeOp kSilu("silu(Tensor self)", Silu, nn::kCompilesEagerly);
 ISOTRACE_EARLY const CompositeOp kMish("mish(Tensor self)", Mish);
-ISOTRACE_EARLY const CompositeOp kGelu("gelu(Tensor self, *, str approximate)", Gelu);
+ISOTRACE_EARLY const CompositeOp kGelu("gelu(Tensor self, *, str approximate)", Gelu,
+                                       nn::kCompilesEagerly);
 ISOTRACE_EARLY const CompositeOp kSoftplus("softplus(Tensor self, float beta, float threshold)",
                                            Softplus);
 ISOTRACE_EARLY const CompositeOp kLogSigmoid("log_sigmoid(Tensor self)", LogSigmoid);
 ISOTRACE_EARLY const CompositeOp kGlu("glu(Tensor self, int dim)", Glu);
-ISOTRACE_EARLY const CompositeOp kSoftmax("softmax(Tensor self, int dim)", Softmax);
-ISOTRACE_EARLY const CompositeOp kLogSoftmax("log_softmax(Tensor self, int dim)", LogSoftmax);
-ISOTRACE_EARLY const CompositeOp kSafeSoftmax("safe_softmax(Tensor self, int dim)", SafeSoftmax);
+ISOTRACE_EARLY const CompositeOp kSoftmax("softmax(Tensor self, int dim)", Softmax,
+                                          nn::kCompilesEagerly);
+ISOTRACE_EARLY const CompositeOp kLogSoftmax("log_softmax(Tensor self, int dim)", LogSoftmax,
+                                             nn::kCompilesEagerly);
+ISOTRACE_EARLY const CompositeOp kSafeSoftmax("safe_softmax(Tensor self, int dim)", SafeSoftmax,
+                                              nn::kCompilesEagerly);
 
 }  // namespace
 

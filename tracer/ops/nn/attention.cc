@@ -52,7 +52,7 @@ ISOTRACE_EARLY const CompositeOp kScores(
 ISOTRACE_EARLY const CompositeOp kAttention(
     "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, bool "
     "is_causal, *, float? scale)",
-    Attention);
+    Attention, nn::kCompilesEagerly);
 
 // How many heads of the query share each head of `shared`.
 SymInt GroupSize(const Tensor& query, const Tensor& shared) {

@@ -95,7 +95,8 @@ CompositeOp Ordinary(int64_t rank) {
           [rank](const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
                  const Dims& padding, const Dims& dilation, int64_t groups) {
             return Convolve({rank, stride, padding, dilation, {0}, groups}, false, x, weight, bias);
-          }};
+          },
+          nn::kCompilesEagerly};
 }
 
 CompositeOp Transposed(int64_t rank) {

@@ -5,12 +5,13 @@
 #include <cstdint>
 #include <limits>
 
-#include "isotrace/tracer/op_call.h"
+#include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace::nn {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr CompositeTraits kCompilesEagerly = {.compiles_eagerly = true};
 
 // A floating tensor in at least f32, where sums and squares of 16-bit floats neither overflow nor
 // round at each step. Throws for any other dtype, and passes an undefined tensor through.

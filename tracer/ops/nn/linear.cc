@@ -32,7 +32,7 @@ Tensor Bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Te
 }
 
 ISOTRACE_EARLY const CompositeOp kLinear("linear(Tensor input, Tensor weight, Tensor? bias)",
-                                         Linear);
+                                         Linear, nn::kCompilesEagerly);
 ISOTRACE_EARLY const CompositeOp
     kBilinear("bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias)", Bilinear);
 

@@ -200,9 +200,10 @@ Tensor WeightNorm(const Tensor& v, const Tensor& g, int64_t dim) {
 
 ISOTRACE_EARLY const CompositeOp kLayerNorm(
     "layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, float eps)",
-    LayerNorm);
-ISOTRACE_EARLY const CompositeOp kRmsNorm(
-    "rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, float eps)", RmsNorm);
+    LayerNorm, nn::kCompilesEagerly);
+ISOTRACE_EARLY const CompositeOp
+    kRmsNorm("rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, float eps)",
+             RmsNorm, nn::kCompilesEagerly);
 ISOTRACE_EARLY const CompositeOp kNativeLayerNorm(
     "native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, "
     "float eps) -> Tensor[]",

@@ -1,4 +1,4 @@
-#include "isotrace/kernels/core/elements.h"
+#include "isotrace/kernels/reference/elements.h"
 
 #include <bit>
 #include <cmath>

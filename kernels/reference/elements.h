@@ -1,7 +1,7 @@
 // Reads and writes elements of any dtype as one of two wide types: double for a floating dtype, and
 // int64_t for the others. Kernels are thus written once or twice, and not ten times.
-#ifndef ISOTRACE_KERNELS_CORE_ELEMENTS_H_
-#define ISOTRACE_KERNELS_CORE_ELEMENTS_H_
+#ifndef ISOTRACE_KERNELS_REFERENCE_ELEMENTS_H_
+#define ISOTRACE_KERNELS_REFERENCE_ELEMENTS_H_
 
 #include <cmath>
 #include <cstdint>
@@ -62,4 +62,4 @@ void WithWideType(DType dtype, Body body) {
 
 }  // namespace isotrace::reference
 
-#endif  // ISOTRACE_KERNELS_CORE_ELEMENTS_H_
+#endif  // ISOTRACE_KERNELS_REFERENCE_ELEMENTS_H_

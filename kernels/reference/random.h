@@ -1,6 +1,6 @@
 // The scalar functions behind `fold_in` and `uniform`, which every kernel of theirs must share.
-#ifndef ISOTRACE_KERNELS_CORE_RANDOM_H_
-#define ISOTRACE_KERNELS_CORE_RANDOM_H_
+#ifndef ISOTRACE_KERNELS_REFERENCE_RANDOM_H_
+#define ISOTRACE_KERNELS_REFERENCE_RANDOM_H_
 
 #include <cstdint>
 
@@ -39,4 +39,4 @@ constexpr double Uniform(int64_t key, int64_t index, DType dtype) {
 
 }  // namespace isotrace::reference
 
-#endif  // ISOTRACE_KERNELS_CORE_RANDOM_H_
+#endif  // ISOTRACE_KERNELS_REFERENCE_RANDOM_H_
