@@ -21,7 +21,7 @@ isotrace_library(
         "//kernels:run_context.h",
     ],
     implementation_deps = [
-        "//kernels/threading",
+        "//ir/graph",
         "//runtime/eager",
         "//runtime/execute",
         "//runtime/lower",

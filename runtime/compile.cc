@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/passes.h"
-#include "isotrace/kernels/threading/parallel.h"
+#include "isotrace/runtime/eager/eager.h"
 #include "isotrace/runtime/execute/compiled_graph.h"
 #include "isotrace/runtime/passes/passes.h"
 #include "isotrace/tracer/interpreter.h"
@@ -42,8 +42,11 @@ bool IsEnabled(const CompileOptions& options, std::string_view name) {
   return !absl::c_linear_search(options.disabled, name);
 }
 
-Graph Optimize(Graph graph, const CompileOptions& options) {
+Graph Optimize(Graph graph, const CompileOptions& options, const runtime::Providers& providers) {
   PassPipeline passes;
+  // A provider that has taken a partition gets its body as it was.
+  passes.SkipSubgraphsOf([](const Node& call) { return call.op().is_composite(); });
+  const runtime::Keeps keeps = [&](const Node& call) { return providers.Keep(call); };
   const auto add = [&](const std::string& name, Pass pass) {
     if (!IsEnabled(options, name)) return;
     passes.Add(name, [pass = std::move(pass)](Graph& some) {
@@ -60,11 +63,16 @@ Graph Optimize(Graph graph, const CompileOptions& options) {
     add("common_subexpressions", EliminateCommonSubexpressions);
     add("simplify", runtime::Simplify);
   };
-  add("open_composites", runtime::OpenCompositesAboveSoftmax);
+  if (providers.has_users()) {
+    add("dead_code", EliminateDeadCode);
+    add("partition", [&](Graph& some) { return providers.Partition(some); });
+  }
+  add("open_composites",
+      [&](Graph& some) { return runtime::OpenCompositesAboveSoftmax(some, keeps); });
   simplify();
   add("recognize_activations", runtime::RecognizeActivations);
   add("recognize_attention", runtime::RecognizeAttention);
-  add("open_composites", runtime::OpenComposites);
+  add("open_composites", [&](Graph& some) { return runtime::OpenComposites(some, keeps); });
   simplify();
   add("common_subexpressions", EliminateCommonSubexpressions);
   add("fold_constants", at_top(runtime::FoldConstants));
@@ -116,18 +124,21 @@ struct Executable::State {
   State(Program source, const CompileOptions& options)
       : program(std::move(source)),
         context{.threads = options.threads,
+                .providers = runtime::Providers(options),
                 .cached_plans = options.cached_plans,
                 .fusions = {IsEnabled(options, "fuse_loops"), IsEnabled(options, "fuse_epilogues")},
                 .pack_weights = IsEnabled(options, "pack_weights"),
                 .reuse_memory = IsEnabled(options, "reuse_memory"),
-                .winograd = IsEnabled(options, "winograd")} {
+                .winograd = IsEnabled(options, "winograd"),
+                .weight_format = options.int8_weights ? "i8" : ""} {
     // A program that closes over values of a running trace or transform can only be replayed.
     if (!std::ranges::all_of(program.graph().captures(), IsConstant)) return;
     const Isolation isolation(Isolation::Keep::kNothing);
     // Folding constants runs kernels.
-    const kernels::ScopedThreadLimit limit(context.ThreadCount());
-    auto graph = std::make_shared<const Graph>(Optimize(program.graph().Clone(), options));
-    context.weights.set_int8(options.int8_weights);
+    const runtime::EagerBackend backend(options.threads);
+    const BackendScope scope(backend);
+    auto graph = std::make_shared<const Graph>(
+        Optimize(program.graph().Clone(), options, context.providers));
     context.weights.Expect(CapturedBytes(*graph));
     compiled.emplace(std::move(graph), context);
   }
@@ -232,6 +243,8 @@ std::vector<std::vector<const Node*>> Executable::fused_groups() const {
 }
 
 std::string Executable::ToString() const {
+  // It prepares kernels, and a provider may trace as it does so.
+  const Isolation isolation(Isolation::Keep::kNothing);
   return state_->compiled ? state_->compiled->ToString() : program().ToString();
 }
 
@@ -246,6 +259,13 @@ absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions&
     CheckOptions(options);
     return Executable(std::make_shared<const Executable::State>(program, options));
   });
+}
+
+std::vector<std::string> ProviderNames() {
+  const runtime::Providers providers;
+  std::vector<std::string> names;
+  for (const runtime::Provider* provider : providers.list()) names.emplace_back(provider->name());
+  return names;
 }
 
 std::vector<std::string> OptimizationNames() {

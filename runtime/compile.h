@@ -56,7 +56,8 @@ class Executable {
   const Graph& graph() const;
   // Each set of two or more calls, of that graph or of a subgraph, that become one kernel.
   std::vector<std::vector<const Node*>> fused_groups() const;
-  // The text of that graph, and then a line for each kernel.
+  // The text of that graph, and then a line for each kernel with its provider. Where that depends
+  // on sizes that are symbolic, the line has the providers that are asked in turn.
   std::string ToString() const;
   ISOTRACE_PRINTABLE(Executable);
 
@@ -84,6 +85,8 @@ absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions&
 
 // What CompileOptions::disabled accepts.
 std::vector<std::string> OptimizationNames();
+// The library's providers of kernels, in their default order.
+std::vector<std::string> ProviderNames();
 
 }  // namespace isotrace
 

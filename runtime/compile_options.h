@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 namespace isotrace {
 
 class Graph;
+class KernelProvider;
 
 struct CompileOptions {
   // The most that one run uses. 0 is as many as the CPUs that the process may use.
@@ -24,6 +26,11 @@ struct CompileOptions {
   size_t cached_plans = 64;
   // Called after each graph pass that changed something.
   std::function<void(std::string_view pass, const Graph&)> on_pass;
+  // The providers of kernels, by name. Each call goes to the first that takes it. By default they
+  // are those below, and then ProviderNames().
+  std::vector<std::string> kernels;
+  // Your own: see isotrace/runtime/provider.h.
+  std::vector<std::shared_ptr<const KernelProvider>> providers;
 };
 
 }  // namespace isotrace

@@ -30,7 +30,7 @@ class Reference final : public Backend {
     for (const Type& type : types) results.push_back(Tensor::Uninitialized(type));
     const DType compute = call.op.is_pointwise()
                               ? ComputeType({call.op, call.input_types(), call.attrs})
-                              : types[0].dtype();
+                              : DType::kFloat32;
     kernel({call.op, BuffersOf(call.inputs), call.attrs, BuffersOf(results), compute});
     return results;
   }

@@ -5,6 +5,7 @@ isotrace_library(
     hdrs = ["race.h"],
     deps = [
         "//kernels/core",
+        "//kernels/threading",  # keep
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_highway//:hwy",
     ],
@@ -19,7 +20,6 @@ isotrace_library(
             "//kernels/onednn",
             "//kernels/simd/conv",
             "//kernels/simd/gemm",
-            "//kernels/threading",
             "@com_google_absl//absl/strings:str_format",
         ],
     )

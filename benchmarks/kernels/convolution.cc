@@ -11,7 +11,6 @@
 #include "isotrace/kernels/simd/conv/winograd.h"
 #include "isotrace/kernels/simd/gemm/gemm.h"
 #include "isotrace/kernels/simd/gemm/packed.h"
-#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -54,14 +53,15 @@ void Compare(const Case& c) {
                  outputs, c.kernel, c.stride, seconds[0] * 1e6, flops / seconds[0] / 1e9, ratio,
                  names);
   };
-  race((c.outputs == 0 ? PrepareDepthwise : PrepareDirectConvolution)(convolution, epilogue),
-       PrepareConvolution(convolution, epilogue, constant.get()));
-  if (!SuitsWinograd(convolution)) return;
-  race(PrepareWinograd(convolution, epilogue), PrepareDirectConvolution(convolution, epilogue));
+  race((c.outputs == 0 ? PrepareDepthwise : PrepareDirectConvolution)(convolution, epilogue,
+                                                                      kThreads),
+       PrepareConvolution(convolution, epilogue, constant.get(), kThreads));
+  if (!SuitsWinograd(convolution, kThreads)) return;
+  race(PrepareWinograd(convolution, epilogue, kThreads),
+       PrepareDirectConvolution(convolution, epilogue, kThreads));
 }
 
 void CompareAll() {
-  const ScopedThreadLimit limit(DefaultThreadCount());
   absl::PrintF("batch side    in   out window stride  ours, us  GFLOP/s  ratio\n");
   for (const Case& c : std::vector<Case>{
            {224, 3, 32, 3, 2}, {224, 3, 64, 7, 2},    {224, 3, 768, 16, 16}, {112, 16, 96, 1},

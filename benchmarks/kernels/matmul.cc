@@ -9,7 +9,6 @@
 #include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/simd/gemm/gemm.h"
 #include "isotrace/kernels/simd/gemm/packed.h"
-#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -37,7 +36,8 @@ void Compare(const Case& c) {
                       .b = Matrix(c.batch, c.k, c.n, c.form == Form::kTransposedB),
                       .out = Matrix(c.batch, c.m, c.n, false),
                       .panel_width = packed ? PackedMatrix::Of(c.k, c.n).width : 0};
-  const std::array<KernelPtr, 2> kernels = {PrepareGemm(matmul), PrepareOneDnnMatmul(matmul)};
+  const std::array<KernelPtr, 2> kernels = {PrepareGemm(matmul, kThreads),
+                                            PrepareOneDnnMatmul(matmul, kThreads)};
   if (kernels[1] == nullptr) return;
 
   // A model's weights do not stay in cache, so calls take turns among 48 MB of them.
@@ -61,7 +61,6 @@ void Compare(const Case& c) {
 }
 
 void CompareAll() {
-  const ScopedThreadLimit limit(DefaultThreadCount());
   absl::PrintF("form      batch     m     n     k  ours, us  GFLOP/s   oneDNN  ratio\n");
   Compare({Form::kPacked, 1, 64, 64});
   for (const int64_t m : {1, 7, 16, 128, 1024}) {

@@ -9,7 +9,6 @@
 #include "isotrace/benchmarks/kernels/race.h"
 #include "isotrace/kernels/onednn/windowed.h"
 #include "isotrace/kernels/simd/conv/unpooling.h"
-#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -25,8 +24,9 @@ void Compare(Pooling pooling, int64_t batch, int64_t channels, int64_t side, int
   std::vector arrays(3, hwy::AlignedVector<float>(Product(window.input), 1));
   const std::array<void*, 3> operands = {arrays[0].data(), arrays[1].data(), arrays[2].data()};
   const RaceResult result =
-      Race({(pooling < Pooling::kMaxBackward ? PreparePooling : PrepareUnpooling)(pooling, window),
-            PrepareOneDnnPooling(pooling, window)},
+      Race({(pooling < Pooling::kMaxBackward ? PreparePooling : PrepareUnpooling)(pooling, window,
+                                                                                  kThreads),
+            PrepareOneDnnPooling(pooling, window, kThreads)},
            4, [&] { return operands.data(); });
   constexpr std::array kNames = {"max", "average", "max backward", "average backward"};
   absl::PrintF("%-16s %5d %8d %4d %6d %9.1f %6.2f\n", kNames[static_cast<size_t>(pooling)], batch,
@@ -34,7 +34,6 @@ void Compare(Pooling pooling, int64_t batch, int64_t channels, int64_t side, int
 }
 
 void CompareAll() {
-  const ScopedThreadLimit limit(DefaultThreadCount());
   absl::PrintF("pooling          batch channels side window  ours, us  ratio\n");
   for (const Pooling pooling :
        {Pooling::kMax, Pooling::kAverage, Pooling::kMaxBackward, Pooling::kAverageBackward}) {

@@ -11,8 +11,11 @@
 #include "absl/functional/function_ref.h"
 #include "hwy/aligned_allocator.h"
 #include "isotrace/kernels/core/kernel.h"
+#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
+
+inline const Threads kThreads(DefaultThreadCount());
 
 // Medians over the rounds.
 struct RaceResult {
@@ -30,7 +33,8 @@ inline RaceResult Race(const std::array<KernelPtr, 2>& kernels, int calls,
   for (int round = 0; round < 15; ++round) {
     for (size_t i = 0; i < kernels.size(); ++i) {
       const auto start = std::chrono::steady_clock::now();
-      for (int call = 0; call < calls; ++call) kernels[i]->Run(operands(), scratch.data());
+      for (int call = 0; call < calls; ++call)
+        kernels[i]->Run({operands(), scratch.data(), kThreads});
       const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
       seconds[i].push_back(elapsed.count() / calls);
     }

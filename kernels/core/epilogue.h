@@ -13,8 +13,8 @@ struct Activation {
   static constexpr Activation Relu() { return {Kind::kClamp, 0}; }
   // oneDNN's clamps lose NaN, and relu is the only one that its other functions can stand in for.
   bool suits_onednn() const { return kind != Kind::kClamp || (low == 0 && high == Relu().high); }
-  // Such a one costs too much code to repeat in each kernel, and gets a pass of its own.
-  bool is_curve() const { return kind > Kind::kClamp; }
+  // Gelu and its kin cost too much code to repeat in each kernel, and get a pass of their own.
+  bool is_smooth() const { return kind > Kind::kClamp; }
 
   Kind kind = Kind::kNone;
   // For kClamp, which keeps NaN. low <= high.

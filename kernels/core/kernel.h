@@ -9,6 +9,9 @@
 
 namespace isotrace::kernels {
 
+struct RunContext;
+class Threads;
+
 // A cache line, which is also the widest vector.
 inline constexpr size_t kAlignment = 64;
 
@@ -39,9 +42,7 @@ class Kernel {
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;
 
-  // `operands` has the address of each input and then of each output. `scratch` has
-  // scratch_bytes() bytes aligned to kAlignment. The thread limit is the one it was prepared under.
-  virtual void Run(void* const* operands, std::byte* scratch) const = 0;
+  virtual void Run(const RunContext& context) const = 0;
 
   // The family and the implementation, such as "onednn:brg_matmul:avx512_core".
   virtual std::string name() const = 0;

@@ -9,16 +9,18 @@
 
 namespace isotrace::kernels {
 
+struct WeightFormat;
+
 // The operands are a, b, those of the epilogue, and the output. No size is 0.
 struct Matmul {
   Layout a;    // [batch..., m, k]
   Layout b;    // [batch..., k, n], with the same batch sizes.
   Layout out;  // [batch..., m, n], with dense rows.
-  // If not 0, b is one matrix in panels of this width (simd/packed.h), whatever its strides.
+  // If not 0, b is one matrix in panels of this width (simd/gemm/packed.h), whatever its strides.
   int64_t panel_width = 0;
   Epilogue epilogue;
-  // Any other than f32 is in the format of simd/narrow.h.
-  DType packed_dtype = DType::kFloat32;
+  // Of the panels, or null for f32.
+  const WeightFormat* format = nullptr;
 
   size_t batch_rank() const { return out.rank() - 2; }
   int64_t m() const { return out.sizes[batch_rank()]; }

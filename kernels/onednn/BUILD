@@ -7,7 +7,6 @@ isotrace_library(
     hdrs = glob(["*.h"]),
     implementation_deps = [
         "//ir/base",
-        "//kernels/threading",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/strings",
@@ -16,12 +15,13 @@ isotrace_library(
     linkopts = ["-Wl,--push-state,--as-needed,-l:libgomp.so.1,--pop-state"],
     visibility = [
         "//benchmarks/kernels:__pkg__",
-        "//runtime/lower:__pkg__",
+        "//runtime/lower/onednn:__pkg__",
         "//runtime/weights:__pkg__",
         "//tests/kernels/fast:__pkg__",
     ],
     deps = [
         "//kernels/core",
+        "//kernels/threading",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
         "@onednn",

@@ -25,10 +25,8 @@ std::optional<memory::desc> DescribeOperand(Layout layout) {
 }
 
 std::optional<memory::desc> DescribePacked(const Matmul& matmul) {
-  // With no padding, our panels are one of oneDNN's blocked formats.
-  if (matmul.batch_rank() != 0 || matmul.packed_dtype != DType::kFloat32 ||
-      (matmul.panel_width != 64 && matmul.panel_width != 16) || matmul.k() % 16 != 0 ||
-      matmul.n() % matmul.panel_width != 0) {
+  if (matmul.batch_rank() != 0 || matmul.format != nullptr ||
+      !OneDnnReadsPanels(matmul.k(), matmul.n(), matmul.panel_width)) {
     return std::nullopt;
   }
   return memory::desc(
@@ -64,12 +62,16 @@ KernelPtr Prepare(const Matmul& matmul) {
 
 }  // namespace
 
-KernelPtr PrepareOneDnnMatmul(const Matmul& matmul) {
+bool OneDnnReadsPanels(int64_t depth, int64_t columns, int64_t panel_width) {
+  return (panel_width == 64 || panel_width == 16) && depth % 16 == 0 && columns % panel_width == 0;
+}
+
+KernelPtr PrepareOneDnnMatmul(const Matmul& matmul, const Threads& threads) {
   if (matmul.out.rank() > DNNL_MAX_NDIMS || !matmul.epilogue.activation.suits_onednn() ||
       !Fits(matmul.a) || !Fits(matmul.b) || !Fits(matmul.out)) {
     return nullptr;
   }
-  return onednn::UnlessRefused([&] { return Prepare(matmul); });
+  return onednn::UnlessRefused(threads, [&] { return Prepare(matmul); });
 }
 
 }  // namespace isotrace::kernels

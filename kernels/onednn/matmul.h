@@ -10,7 +10,10 @@ namespace isotrace::kernels {
 // Null if oneDNN has no implementation for these layouts and this epilogue, or only its reference
 // one. Preparing sizes that are not in oneDNN's cache generates code, which takes about a
 // millisecond.
-KernelPtr PrepareOneDnnMatmul(const Matmul& matmul);
+KernelPtr PrepareOneDnnMatmul(const Matmul& matmul, const Threads& threads);
+
+// Whether our panels of f32 weights have no padding, and so are one of oneDNN's blocked formats.
+bool OneDnnReadsPanels(int64_t depth, int64_t columns, int64_t panel_width);
 
 }  // namespace isotrace::kernels
 

@@ -4,6 +4,26 @@ namespace isotrace::kernels::onednn {
 
 using dnnl::algorithm;
 
+std::vector<Eltwise> EltwiseSteps(const Activation& activation) {
+  using enum Activation::Kind;
+  switch (activation.kind) {
+    case kNone:
+      break;
+    case kClamp:
+      // oneDNN's relu turns NaN into 0. This pair keeps it, and abs removes elu's -0.
+      return {{algorithm::eltwise_elu}, {algorithm::eltwise_abs}};
+    case kGelu:
+      return {{algorithm::eltwise_gelu_erf}};
+    case kGeluTanh:
+      return {{algorithm::eltwise_gelu_tanh}};
+    case kSilu:
+      return {{algorithm::eltwise_swish, 1}};
+    case kHardSwish:
+      return {{algorithm::eltwise_hardswish, 1.0F / 6, 0.5F}};
+  }
+  return {};
+}
+
 PostOps::PostOps(const Epilogue& epilogue, const Extents& bias_sizes, const Extents& channel_sizes,
                  const Layout& out) {
   int operand = 2;
@@ -28,23 +48,8 @@ void PostOps::AddBinary(algorithm algorithm, const Place& operand) {
 }
 
 void PostOps::AddActivation(const Activation& activation) {
-  using enum Activation::Kind;
-  switch (activation.kind) {
-    case kNone:
-      return;
-    case kClamp:
-      // oneDNN's relu turns NaN into 0. This pair keeps it, and abs removes elu's -0.
-      ops_.append_eltwise(algorithm::eltwise_elu, 0, 0);
-      return ops_.append_eltwise(algorithm::eltwise_abs, 0, 0);
-    case kGelu:
-      return ops_.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0);
-    case kGeluTanh:
-      return ops_.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0);
-    case kSilu:
-      return ops_.append_eltwise(algorithm::eltwise_swish, 1, 0);
-    case kHardSwish:
-      return ops_.append_eltwise(algorithm::eltwise_hardswish, 1.0F / 6, 0.5F);
-  }
+  for (const auto& [function, alpha, beta] : EltwiseSteps(activation))
+    ops_.append_eltwise(function, alpha, beta);
 }
 
 dnnl::primitive_attr PostOps::attributes() const {

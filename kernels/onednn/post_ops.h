@@ -2,12 +2,22 @@
 #ifndef ISOTRACE_KERNELS_ONEDNN_POST_OPS_H_
 #define ISOTRACE_KERNELS_ONEDNN_POST_OPS_H_
 
+#include <vector>
+
 #include "isotrace/kernels/core/epilogue.h"
 #include "isotrace/kernels/onednn/sequence.h"
 
 namespace isotrace::kernels::onednn {
 
-// The activation must suit oneDNN.
+struct Eltwise {
+  dnnl::algorithm function;
+  float alpha = 0;
+  float beta = 0;
+};
+
+// Here and below, the activation must suit oneDNN.
+std::vector<Eltwise> EltwiseSteps(const Activation& activation);
+
 class PostOps {
  public:
   // The primitive takes its own bias with `bias_sizes`, and `channel_sizes` broadcast to `out`.

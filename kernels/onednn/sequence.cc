@@ -81,15 +81,15 @@ void Sequence::Add(const dnnl::primitive_desc_base& primitive, Arguments args) {
   calls_.push_back({dnnl::primitive(primitive.get()), std::move(args)});
 }
 
-void Sequence::Run(void* const* operands, std::byte* scratch) const try {
-  const ThreadScope threads;
+void Sequence::Run(const RunContext& context) const try {
+  const ThreadScope threads(context.threads);
   for (const Call& call : calls_) {
     // A memory object may not be used by two threads at once.
     absl::InlinedVector<memory, 8> memories;
     absl::InlinedVector<dnnl_exec_arg_t, 8> args;
     for (const auto& [id, place] : call.args) {
-      void* data = scratch + place.scratch_offset;
-      if (place.operand >= 0) data = operands[place.operand];
+      void* data = context.scratch + place.scratch_offset;
+      if (place.operand >= 0) data = context.operands[place.operand];
       if (place.constant) data = place.constant.get_data_handle();
       args.push_back({id, memories.emplace_back(place.desc, Engine(), data).get()});
     }
@@ -99,8 +99,8 @@ void Sequence::Run(void* const* operands, std::byte* scratch) const try {
   Rethrow(error);
 }
 
-KernelPtr UnlessRefused(absl::FunctionRef<KernelPtr()> prepare) try {
-  const ThreadScope threads;
+KernelPtr UnlessRefused(const Threads& threads, absl::FunctionRef<KernelPtr()> prepare) try {
+  const ThreadScope scope(threads);
   return prepare();
 } catch (const dnnl::error& error) {
   if (error.status == dnnl_out_of_memory) Rethrow(error);

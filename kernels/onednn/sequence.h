@@ -28,6 +28,13 @@ dnnl::primitive_attr Attributes();
 // oneDNN falls back on its slow reference code without a word.
 bool IsReference(const dnnl::primitive_desc_base& primitive);
 
+// Reference code counts as a refusal.
+template <typename Primitive>
+Primitive UnlessSlow(Primitive primitive) {
+  if (onednn::IsReference(primitive)) throw dnnl::error(dnnl_unimplemented, "only reference code");
+  return primitive;
+}
+
 // An array that a primitive reads or writes: an operand, a part of the scratch, or a constant.
 struct Place {
   dnnl::memory::desc desc;
@@ -47,7 +54,7 @@ class Sequence final : public Kernel {
   // The last primitive other than a reorder names the kernel.
   void Add(const dnnl::primitive_desc_base& primitive, Arguments args);
 
-  void Run(void* const* operands, std::byte* scratch) const override;
+  void Run(const RunContext& context) const override;
   std::string name() const override { return name_; }
   size_t scratch_bytes() const override { return scratch_bytes_; }
 
@@ -67,7 +74,7 @@ inline constexpr int64_t kMostElements = INT32_MAX;
 
 // What `prepare` returns, or null if oneDNN refuses something that it asks for. Throws
 // kResourceExhausted if oneDNN runs out of memory.
-KernelPtr UnlessRefused(absl::FunctionRef<KernelPtr()> prepare);
+KernelPtr UnlessRefused(const Threads& threads, absl::FunctionRef<KernelPtr()> prepare);
 
 }  // namespace isotrace::kernels::onednn
 

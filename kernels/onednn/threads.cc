@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "isotrace/kernels/onednn/sequence.h"
-#include "isotrace/kernels/threading/parallel.h"
 #include "isotrace/kernels/threading/thread_pool.h"
 
 #if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_THREADPOOL
@@ -38,14 +37,15 @@ void ExecuteOn(dnnl::stream& stream, const dnnl::primitive& primitive,
 
 class Stream final : public dnnl::threadpool_interop::threadpool_iface {
  public:
-  void Execute(const dnnl::primitive& primitive, absl::Span<const dnnl_exec_arg_t> args) {
-    threads_ = ThreadLimit();
+  void Execute(const dnnl::primitive& primitive, absl::Span<const dnnl_exec_arg_t> args,
+               const Threads& threads) {
+    threads_ = &threads;
     failure_ = nullptr;
     ExecuteOn(stream_, primitive, args);
     if (failure_) std::rethrow_exception(failure_);
   }
 
-  int get_num_threads() const override { return threads_; }
+  int get_num_threads() const override { return threads_ != nullptr ? threads_->count() : 1; }
   bool get_in_parallel() const override { return InParallelLoop(); }
   uint64_t get_flags() const override { return 0; }
   // Older versions of oneDNN have no such function to override.
@@ -54,13 +54,13 @@ class Stream final : public dnnl::threadpool_interop::threadpool_iface {
   // No exception may pass through oneDNN's C interface.
   void parallel_for(int count, const std::function<void(int, int)>& body) override try {
     if (count <= 0) return;
-    ParallelFor(count, count, [&](int64_t, int64_t, int share) { body(share, count); });
+    threads_->ParallelFor(count, count, [&](int64_t, int64_t, int share) { body(share, count); });
   } catch (...) {
     failure_ = std::current_exception();
   }
 
  private:
-  int threads_ = 1;
+  const Threads* threads_ = nullptr;  // Those of the latest call.
   std::exception_ptr failure_;
   dnnl::stream stream_ = dnnl::threadpool_interop::make_stream(Engine(), this);
 };
@@ -69,7 +69,8 @@ class Stream final : public dnnl::threadpool_interop::threadpool_iface {
 
 class Stream {
  public:
-  void Execute(const dnnl::primitive& primitive, absl::Span<const dnnl_exec_arg_t> args) {
+  void Execute(const dnnl::primitive& primitive, absl::Span<const dnnl_exec_arg_t> args,
+               const Threads& /*threads*/) {
     ExecuteOn(stream_, primitive, args);
   }
 
@@ -94,7 +95,8 @@ ThreadScope::Settings ThreadScope::Exchange([[maybe_unused]] Settings settings) 
   return previous;
 }
 
-ThreadScope::ThreadScope() : previous_(Exchange({ThreadLimit()})) {}
+ThreadScope::ThreadScope(const Threads& threads)
+    : threads_(threads), previous_(Exchange({threads.count()})) {}
 
 ThreadScope::~ThreadScope() { Exchange(previous_); }
 
@@ -102,7 +104,7 @@ void ThreadScope::Execute(const dnnl::primitive& primitive,
                           absl::Span<const dnnl_exec_arg_t> args) const {
   // A stream may not be used by two threads at once.
   thread_local Stream stream;
-  stream.Execute(primitive, args);
+  stream.Execute(primitive, args, threads_);
 }
 
 }  // namespace isotrace::kernels::onednn

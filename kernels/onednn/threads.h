@@ -1,8 +1,9 @@
-// Runs oneDNN's parallel loops under our thread limit.
+// Runs oneDNN's parallel loops on our threads.
 #ifndef ISOTRACE_KERNELS_ONEDNN_THREADS_H_
 #define ISOTRACE_KERNELS_ONEDNN_THREADS_H_
 
 #include "absl/types/span.h"
+#include "isotrace/kernels/run_context.h"
 #include "oneapi/dnnl/dnnl.hpp"
 
 namespace isotrace::kernels::onednn {
@@ -12,7 +13,7 @@ namespace isotrace::kernels::onednn {
 // on OpenMP's threads. The calling thread's own settings come back afterwards.
 class ThreadScope {
  public:
-  ThreadScope();
+  explicit ThreadScope(const Threads& threads);
   ThreadScope(const ThreadScope&) = delete;
   ThreadScope& operator=(const ThreadScope&) = delete;
   ~ThreadScope();
@@ -28,6 +29,7 @@ class ThreadScope {
 
   static Settings Exchange(Settings settings);
 
+  const Threads& threads_;
   Settings previous_;
 };
 

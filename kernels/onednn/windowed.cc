@@ -17,20 +17,21 @@ using dnnl::prop_kind;
 using onednn::Engine;
 using onednn::Place;
 using onednn::Sequence;
+using onednn::UnlessSlow;
 
 class ConstantWeights {
  public:
   explicit ConstantWeights(const float* data) : data_(data) {}
 
-  memory In(const memory::desc& format, const memory::desc& dense) {
+  memory In(const memory::desc& format, const memory::desc& dense, const Threads& threads) {
     const std::scoped_lock lock(mutex_);
     for (const memory& copy : copies_) {
       if (copy.get_desc() == format) return copy;
     }
     const memory from(dense, Engine(), const_cast<float*>(data_));
     const memory to(format, Engine());
-    onednn::ThreadScope().Execute(dnnl::reorder(from, to),
-                                  {{DNNL_ARG_FROM, from.get()}, {DNNL_ARG_TO, to.get()}});
+    onednn::ThreadScope(threads).Execute(dnnl::reorder(from, to),
+                                         {{DNNL_ARG_FROM, from.get()}, {DNNL_ARG_TO, to.get()}});
     return copies_.emplace_back(to);
   }
 
@@ -92,13 +93,6 @@ dnnl::convolution_forward::primitive_desc Forward(const Convolution& convolution
           attributes};
 }
 
-// Reference code counts as a refusal.
-template <typename Primitive>
-Primitive UnlessSlow(Primitive primitive) {
-  if (onednn::IsReference(primitive)) throw dnnl::error(dnnl_unimplemented, "only reference code");
-  return primitive;
-}
-
 // Backward primitives are made with the forward one as a hint.
 template <typename Backward>
 Backward BackwardOf(const Convolution& convolution) {
@@ -138,9 +132,10 @@ bool Fits(const Convolution& convolution) {
 
 // The sequence that `fill` makes, or null if the problem is not for oneDNN.
 template <typename Problem>
-KernelPtr Prepare(const Problem& problem, absl::FunctionRef<void(Sequence&)> fill) {
+KernelPtr Prepare(const Problem& problem, const Threads& threads,
+                  absl::FunctionRef<void(Sequence&)> fill) {
   if (!Fits(problem)) return nullptr;
-  return onednn::UnlessRefused([&]() -> KernelPtr {
+  return onednn::UnlessRefused(threads, [&]() -> KernelPtr {
     auto sequence = std::make_unique<Sequence>();
     fill(*sequence);
     return sequence;
@@ -154,8 +149,8 @@ std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data) {
 }
 
 KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
-                             ConstantWeights* constant) {
-  return Prepare(convolution, [&](Sequence& sequence) {
+                             ConstantWeights* constant, const Threads& threads) {
+  return Prepare(convolution, threads, [&](Sequence& sequence) {
     const Extents& output = convolution.window.output;
     Extents channels(output.size(), 1);
     channels[1] = output[1];
@@ -164,19 +159,20 @@ KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epi
         Forward(convolution, prop_kind::forward_inference, post.bias(), post.attributes()));
     const memory::desc dense = DenseWeights(convolution);
     const memory::desc format = primitive.weights_desc();
-    const Place weights = constant == nullptr
-                              ? sequence.Reordered({dense, 1}, format)
-                              : Place{.desc = format, .constant = constant->In(format, dense)};
+    const Place weights =
+        constant == nullptr
+            ? sequence.Reordered({dense, 1}, format)
+            : Place{.desc = format, .constant = constant->In(format, dense, threads)};
     sequence.Add(primitive, post.ArgumentsWith({primitive.src_desc(), 0}, weights));
   });
 }
 
-KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution) {
+KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution, const Threads& threads) {
   // oneDNN asks for and clears about this many floats of scratch, however small the image is.
   const int64_t stride = convolution.window.stride.back();
   const int64_t scratch = Product({stride, stride, convolution.inputs()});
   if (scratch > std::max(int64_t{1} << 22, Product(convolution.window.input))) return nullptr;
-  return Prepare(convolution, [&](Sequence& sequence) {
+  return Prepare(convolution, threads, [&](Sequence& sequence) {
     const auto primitive = BackwardOf<dnnl::convolution_backward_data::primitive_desc>(convolution);
     const Place weights =
         sequence.Reordered({DenseWeights(convolution), 1}, primitive.weights_desc());
@@ -186,8 +182,8 @@ KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution) {
   });
 }
 
-KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution) {
-  return Prepare(convolution, [&](Sequence& sequence) {
+KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution, const Threads& threads) {
+  return Prepare(convolution, threads, [&](Sequence& sequence) {
     const auto primitive =
         BackwardOf<dnnl::convolution_backward_weights::primitive_desc>(convolution);
     const Place gradient = sequence.Temporary(primitive.diff_weights_desc());
@@ -198,8 +194,8 @@ KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution) {
   });
 }
 
-KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window) {
-  return Prepare(window, [&](Sequence& sequence) {
+KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window, const Threads& threads) {
+  return Prepare(window, threads, [&](Sequence& sequence) {
     const Geometry g(window);
     if (pooling < Pooling::kMaxBackward) {
       sequence.Add(Forward(pooling, g, prop_kind::forward_inference),

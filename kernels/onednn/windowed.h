@@ -21,14 +21,14 @@ std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data);
 // The operands are input, weights, those of the epilogue, and output. If `constant` is not null, it
 // stands for the weights. The activation must suit oneDNN.
 KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
-                             ConstantWeights* constant);
+                             ConstantWeights* constant, const Threads& threads);
 // The operands are the output's gradient, the weights and the input's gradient.
-KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution);
+KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution, const Threads& threads);
 // The operands are the output's gradient, the input and the weights' gradient.
-KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution);
+KernelPtr PrepareConvolutionBackwardWeight(const Convolution& convolution, const Threads& threads);
 
 // Its maximum is right only for inputs above the lowest float, so neither for NaN nor for -inf.
-KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window);
+KernelPtr PrepareOneDnnPooling(Pooling pooling, const Window& window, const Threads& threads);
 
 }  // namespace isotrace::kernels
 

@@ -11,7 +11,9 @@ isotrace_library(
         "@com_google_absl//absl/container:flat_hash_map",
     ],
     visibility = [
+        "//kernels/simd/loop:__pkg__",
         "//runtime/lower:__pkg__",
+        "//runtime/lower/simd:__pkg__",
         "//tests/kernels/reference:__pkg__",
         "//tracer:__pkg__",
     ],

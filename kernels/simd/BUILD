@@ -4,11 +4,6 @@ load("//tools:defs.bzl", "isotrace_simd_library")
 isotrace_simd_library(
     name = "simd",
     hdrs = glob(["*.h"]),
-    visibility = [
-        "//kernels/simd/attention:__pkg__",
-        "//kernels/simd/conv:__pkg__",
-        "//kernels/simd/gemm:__pkg__",
-        "//kernels/simd/loop:__pkg__",
-    ],
+    visibility = ["//kernels:__subpackages__"],
     deps = ["@com_google_highway//:hwy"],
 )

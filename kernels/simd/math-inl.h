@@ -28,6 +28,9 @@ inline constexpr int kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
+template <typename V>
+inline constexpr bool kIsReal = hwy::IsFloat<hn::TFromV<V>>();
+
 HWY_INLINE Vec Splat(float value) { return hn::Set(kTag, value); }
 
 HWY_INLINE Vec LoadUpTo(const float* data, int64_t count) {
@@ -42,6 +45,18 @@ HWY_INLINE void StoreUpTo(Vec x, float* data, int64_t count) {
   }
 }
 
+// From any narrower dtype to the type of `tag`.
+template <typename D, typename V>
+HWY_INLINE hn::Vec<D> Widened(D tag, V narrow) {
+  const hn::Vec<D> x = hn::PromoteTo(tag, narrow);
+  if constexpr (hwy::IsSame<hn::TFromV<V>, hwy::float16_t>() && HWY_ARCH_X86 &&
+                HWY_TARGET > HWY_AVX2) {
+    // With no instruction for it, Highway reads infinity and NaN as numbers from 2^16 on.
+    return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat(0x1p16F)), x, hn::Or(x, Splat(kInfinity)));
+  }
+  return x;
+}
+
 // The coefficients come in rising order.
 template <typename... Rest>
 HWY_INLINE Vec Polynomial(Vec x, float first, Rest... rest) {
@@ -52,12 +67,19 @@ HWY_INLINE Vec Polynomial(Vec x, float first, Rest... rest) {
   }
 }
 
-HWY_INLINE Vec Maximum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::IsEitherNaN(a, b), hn::Add(a, b), hn::Max(a, b));
+// NaN wins.
+template <typename V>
+HWY_INLINE V Maximum(V a, V b) {
+  if constexpr (kIsReal<V>)
+    return hn::IfThenElse(hn::IsEitherNaN(a, b), hn::Add(a, b), hn::Max(a, b));
+  return hn::Max(a, b);
 }
 
-HWY_INLINE Vec Minimum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::IsEitherNaN(a, b), hn::Add(a, b), hn::Min(a, b));
+template <typename V>
+HWY_INLINE V Minimum(V a, V b) {
+  if constexpr (kIsReal<V>)
+    return hn::IfThenElse(hn::IsEitherNaN(a, b), hn::Add(a, b), hn::Min(a, b));
+  return hn::Min(a, b);
 }
 
 HWY_INLINE Vec Relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }

@@ -4,7 +4,7 @@ load("//tools:defs.bzl", "isotrace_library")
 isotrace_library(
     name = "threading",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = ["//kernels:run_context.h"] + glob(["*.h"]),
     implementation_deps = [
         "//ir/base",
         "@com_google_absl//absl/algorithm:container",

@@ -50,9 +50,6 @@ class alignas(64) TaskRange {
   Ends ends_;
 };
 
-// That of the innermost ScopedThreadLimit, or 0.
-thread_local int thread_limit = 0;
-
 // The most threads that a loop begun here may have. Loops do not nest.
 int GrantedThreads() { return InParallelLoop() ? 1 : open_mp::GrantedThreads(); }
 
@@ -62,21 +59,12 @@ int DefaultThreadCount() {
   return std::min({AvailableCpus().count, open_mp::RequestedThreads(), GrantedThreads()});
 }
 
-ScopedThreadLimit::ScopedThreadLimit(int threads)
-    : threads_(std::min(threads, GrantedThreads())), previous_(thread_limit) {
-  thread_limit = threads_;
-}
+Threads::Threads(int count, std::optional<absl::FunctionRef<void()>> stop_check)
+    : count_(std::min(count, GrantedThreads())), stop_check_(stop_check) {}
 
-ScopedThreadLimit::~ScopedThreadLimit() { thread_limit = previous_; }
-
-int ThreadLimit() {
-  if (InParallelLoop()) return 1;
-  return thread_limit > 0 ? thread_limit : DefaultThreadCount();
-}
-
-int ThreadsFor(double cycles) {
+int Threads::SharesFor(double cycles) const {
   if (cycles < 2 * kCyclesPerThread) return 1;
-  return static_cast<int>(std::min<double>(ThreadLimit(), cycles / kCyclesPerThread));
+  return static_cast<int>(std::min<double>(count_, cycles / kCyclesPerThread));
 }
 
 Interval PartOf(int64_t size, int64_t unit, int64_t part, int64_t parts) {
@@ -93,34 +81,40 @@ int64_t PrivateCacheBytes() {
   return bytes;
 }
 
-void BalancedFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int)> body) {
-  if (shares <= 1 || shares > kMaxBalancedShares || count > std::numeric_limits<int32_t>::max()) {
-    return ParallelFor(shares, count, [&](int64_t begin, int64_t end, int share) {
-      for (int64_t task = begin; task < end; ++task) body(task, share);
+void Threads::BalancedFor(int shares, int64_t tasks,
+                          absl::FunctionRef<void(int64_t, int)> body) const {
+  const auto run = [&](int64_t task, int share) {
+    ThrowIfStopped();
+    body(task, share);
+  };
+  if (shares <= 1 || shares > kMaxBalancedShares || tasks > std::numeric_limits<int32_t>::max()) {
+    return ParallelFor(shares, tasks, [&](int64_t begin, int64_t end, int share) {
+      for (int64_t task = begin; task < end; ++task) run(task, share);
     });
   }
   std::array<TaskRange, kMaxBalancedShares> ranges;
-  for (int share = 0; share < shares; ++share) ranges[share].Reset(PartOf(count, 1, share, shares));
+  for (int share = 0; share < shares; ++share) ranges[share].Reset(PartOf(tasks, 1, share, shares));
   ParallelFor(shares, shares, [&](int64_t /*begin*/, int64_t /*end*/, int share) {
     for (int turn = 0; turn < shares; ++turn) {
       TaskRange& range = ranges[(share + turn) % shares];
-      while (const std::optional<int64_t> task = range.Take(turn == 0)) body(*task, share);
+      while (const std::optional<int64_t> task = range.Take(turn == 0)) run(*task, share);
     }
   });
 }
 
-void ParallelFor(int shares, int64_t count, absl::FunctionRef<void(int64_t, int64_t, int)> body) {
+void Threads::ParallelFor(int shares, int64_t size,
+                          absl::FunctionRef<void(int64_t, int64_t, int)> body) const {
   if (shares <= 1) {
-    body(0, count, 0);
+    body(0, size, 0);
     return;
   }
   const auto start = [&](int64_t share) {
-    return count / shares * share + std::min(share, count % shares);
+    return size / shares * share + std::min(share, size % shares);
   };
   std::mutex mutex;
   std::exception_ptr failure;
   int failed_share = shares;
-  RunOnPool(ThreadLimit(), shares, [&](int share) {
+  RunOnPool(InParallelLoop() ? 1 : count_, shares, [&](int share) {
     try {
       body(start(share), start(share + 1), share);
     } catch (...) {

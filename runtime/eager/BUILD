@@ -4,16 +4,16 @@ load("//tools:defs.bzl", "isotrace_library")
 isotrace_library(
     name = "eager",
     srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     implementation_deps = [
         "//ir/primitives",
         "//runtime/execute",
         "//runtime/passes",
         "//tracer:reference_backend",
-        "//tracer/dispatch",
         "@com_google_absl//absl/base:no_destructor",
-        "@com_google_absl//absl/container:flat_hash_set",
     ],
     visibility = ["//runtime:__pkg__"],
+    deps = ["//tracer/dispatch"],
     # It registers the back end.
     alwayslink = True,
 )

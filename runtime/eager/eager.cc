@@ -1,15 +1,14 @@
-// The back end that linking //runtime installs. It treats each call as a graph of its own, so that
-// eager and compiled code share their kernels, and keeps the plans of recent calls.
+#include "isotrace/runtime/eager/eager.h"
+
 #include <algorithm>
 #include <bit>
 #include <memory>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_set.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/runtime/execute/compiled_graph.h"
 #include "isotrace/runtime/passes/passes.h"
-#include "isotrace/tracer/backend.h"
+#include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/reference_backend.h"
 
 namespace isotrace::runtime {
@@ -43,11 +42,11 @@ void AppendToKey(const Attr& attr, CacheKey& key) {
 
 // A plan has its numbers built in, so one that changes from call to call, such as a learning rate,
 // would need a new plan each time. Arithmetic in f32 takes it as a tensor instead.
-Tensors OperandsOf(const OpCall& call, const Type& result) {
+Tensors OperandsOf(const OpCall& call, const Types& types) {
   Tensors operands = call.inputs;
   const bool arithmetic =
       call.op == prim::add || call.op == prim::sub || call.op == prim::mul || call.op == prim::div;
-  if (!arithmetic || result.dtype() != DType::kFloat32) return operands;
+  if (!arithmetic || types[0].dtype() != DType::kFloat32) return operands;
   for (Tensor& operand : operands) {
     if (!operand.type().is_number()) continue;
     const auto value = static_cast<float>(operand.type().number().ToDouble());
@@ -58,62 +57,55 @@ Tensors OperandsOf(const OpCall& call, const Type& result) {
 }
 
 std::shared_ptr<const Graph> GraphOf(const OpCall& call, const Tensors& operands,
-                                     const Types& types) {
+                                     const Types& types, const Providers& providers) {
   Graph graph;
   Nodes inputs;
   for (const Tensor& operand : operands) {
     Node* placeholder = graph.AddPlaceholder("operand", operand.type());
     inputs.push_back(operand.type().is_tensor() ? placeholder : graph.Literal(operand.type()));
   }
-  graph.SetOutputs({graph.AddTypedCall(call.op, std::move(inputs), call.attrs, types)});
-  OpenComposites(graph);
+  graph.SetOutputs(
+      graph.AddResults(graph.AddTypedCall(call.op, std::move(inputs), call.attrs, types)));
+  OpenComposites(graph, [&](const Node& composite) { return providers.Keep(composite); });
   Simplify(graph);
   return std::make_shared<const Graph>(std::move(graph));
 }
 
-class Eager final : public Backend {
- public:
-  Eager() {
-    // Opened, these would copy a view or make several passes over memory.
-    for (const char* name :
-         {"linear", "relu", "silu", "gelu", "softmax", "log_softmax", "safe_softmax", "layer_norm",
-          "rms_norm", "scaled_dot_product_attention", "conv1d", "conv2d", "conv3d"}) {
-      kept_.insert(name);
-    }
-  }
-
-  bool Keeps(const Op& composite) const override { return kept_.contains(composite.name()); }
-
-  Tensors Run(const OpCall& call, const Types& types) const override {
-    if (!call.op.is_composite() && IsTiny(types[0]) &&
-        std::ranges::all_of(call.inputs, IsTiny, &Tensor::type)) {
-      return ReferenceBackend().Run(call, types);
-    }
-    // Each thread has its own, so threads never wait for each other.
-    thread_local Context context;
-    thread_local BoundedCache<CompiledGraph> calls(kCachedCalls);
-    const Tensors operands = OperandsOf(call, types[0]);
-    CacheKey key = {std::bit_cast<intptr_t>(&call.op), std::ssize(operands)};
-    for (const Tensor& operand : operands) runtime::AppendToKey(operand.type(), key);
-    for (const Attr& attr : call.attrs) AppendToKey(attr, key);
-    const std::shared_ptr<const CompiledGraph> graph = calls.Get(key, [&] {
-      return std::make_shared<const CompiledGraph>(GraphOf(call, operands, types), context);
-    });
-    Tensors results(1);
-    graph->Run({operands, absl::MakeSpan(results)});
-    return results;
-  }
-
- private:
-  absl::flat_hash_set<std::string_view> kept_;
-};
-
-const Backend& EagerBackend() {
-  static const absl::NoDestructor<Eager> backend;
+const Backend& LinkedBackend() {
+  static const absl::NoDestructor<EagerBackend> backend;
   return *backend;
 }
 
-ISOTRACE_EARLY const BackendRegistration kRegistration(EagerBackend(), /*priority=*/1);
+ISOTRACE_EARLY const BackendRegistration kRegistration(LinkedBackend(), /*priority=*/1);
 
 }  // namespace
+
+bool EagerBackend::Keeps(const Op& composite) const {
+  return AsComposite(composite).compiles_eagerly();
+}
+
+Tensors EagerBackend::Run(const OpCall& call, const Types& types) const {
+  if (!call.op.is_composite() && std::ranges::all_of(types, IsTiny) &&
+      std::ranges::all_of(call.inputs, IsTiny, &Tensor::type)) {
+    return ReferenceBackend().Run(call, types);
+  }
+  // A subgraph has no place in a key.
+  if (call.op.is_composite() && std::ranges::any_of(call.attrs, &Attr::is_graph))
+    return Decompose(call);
+  // Each thread has its own, so threads never wait for each other.
+  thread_local Context context;
+  thread_local BoundedCache<CompiledGraph> calls(kCachedCalls);
+  const Tensors operands = OperandsOf(call, types);
+  CacheKey key = {std::bit_cast<intptr_t>(&call.op), std::ssize(operands)};
+  for (const Tensor& operand : operands) runtime::AppendToKey(operand.type(), key);
+  for (const Attr& attr : call.attrs) AppendToKey(attr, key);
+  const std::shared_ptr<const CompiledGraph> graph = calls.Get(key, [&] {
+    return std::make_shared<const CompiledGraph>(GraphOf(call, operands, types, context.providers),
+                                                 context);
+  });
+  Tensors results(types.size());
+  graph->Run({.inputs = operands, .outputs = absl::MakeSpan(results), .threads = threads_});
+  return results;
+}
+
 }  // namespace isotrace::runtime

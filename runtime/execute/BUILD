@@ -9,8 +9,10 @@ isotrace_library(
         "//ir/base",
         "//ir/primitives",
         "//kernels/threading",
-        "//runtime/lower",
+        "//runtime/lower/onednn",
+        "//runtime/lower/simd",
         "//runtime/passes",
+        "@com_google_absl//absl/strings",
     ],
     visibility = [
         "//runtime:__pkg__",
@@ -18,6 +20,7 @@ isotrace_library(
     ],
     deps = [
         "//ir/graph",
+        "//runtime/lower",
         "//runtime/memory",
         "//runtime/plan",
         "//runtime/schedule",

@@ -6,7 +6,6 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/kernels/threading/parallel.h"
-#include "isotrace/runtime/lower/lowering.h"
 #include "isotrace/runtime/passes/exactness.h"
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/dispatch/run_control_flow.h"
@@ -44,26 +43,31 @@ void CheckTypes(const Node& call, const Bindings& bindings) {
 void CheckTypes(const Stage& stage, const Bindings& bindings) {
   if (stage.call != nullptr) CheckTypes(*stage.call, bindings);
   for (const Group& group : stage.groups) {
-    for (const Node* call : group.nodes) CheckTypes(*call, bindings);
+    for (const Node* call : group.nodes) {
+      if (!call->Calls(prim::getitem)) CheckTypes(*call, bindings);
+    }
   }
 }
 
 // How many of a control-flow call's first operands may differ between runs of its subgraphs.
 size_t VaryingOperands(const Node& call) {
-  if (call.Calls(prim::while_loop)) return call.attrs()[2].integer();
-  return call.Calls(prim::scan) ? call.attrs()[1].integer() + call.attrs()[2].integer() : 1;
+  if (call.Calls(prim::cond)) return 1;
+  return call.attr("carries").integer() +
+         (call.Calls(prim::scan) ? call.attr("scanned").integer() : 0);
 }
 
 }  // namespace
 
-int Context::ThreadCount() const { return threads > 0 ? threads : kernels::DefaultThreadCount(); }
+int ThreadsOrDefault(int threads) { return threads > 0 ? threads : kernels::DefaultThreadCount(); }
 
 CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, const Context& context,
                              absl::flat_hash_map<const Node*, Tensor> constants, bool is_subgraph)
     : graph_(std::move(graph)),
       context_(context),
       constants_(std::move(constants)),
-      stages_(SplitIntoStages(*graph_, context.fusions)),
+      claims_(*graph_, context.providers),
+      stages_(SplitIntoStages(
+          *graph_, [&](const Node& call) { return claims_.PlacementOf(call); }, context.fusions)),
       read_exactly_(ConvolutionsReadExactly(*graph_, is_subgraph)),
       slots_(graph_->id_limit()),
       bound_(context.cached_plans) {
@@ -99,16 +103,22 @@ void CompiledGraph::CompileSubgraphs(const Node& call) {
       const auto found = constants_.find(call.input(i));
       if (found != constants_.end()) constants.emplace(placeholders[i - skipped], found->second);
     }
-    subgraphs_[&call].push_back(std::make_unique<CompiledGraph>(
-        attr.graph(), context_, std::move(constants), /*is_subgraph=*/true));
+    subgraphs_.emplace(&attr,
+                       std::make_unique<CompiledGraph>(attr.graph(), context_, std::move(constants),
+                                                       /*is_subgraph=*/true));
   }
 }
 
-Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings) const {
-  const auto allows_winograd = [&](const Node& convolution) {
-    return context_.winograd && !read_exactly_.contains(&convolution);
-  };
-  Lowering lowering(bindings, context_.pack_weights ? &context_.weights : nullptr, allows_winograd);
+Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings,
+                             const kernels::Threads& threads, WeightCache& weights,
+                             Takers* takers) const {
+  Lowering lowering({.bindings = bindings,
+                     .claims = claims_,
+                     .threads = threads,
+                     .weights = context_.pack_weights ? &weights : nullptr,
+                     .weight_format = context_.weight_format,
+                     .read_exactly = context_.winograd ? &read_exactly_ : nullptr,
+                     .takers = takers});
   PlanBuilder& plan = lowering.plan();
   for (const Node* input : stage.inputs) {
     lowering.Define(*input, plan.AddInput(input->type().dtype(), lowering.SizesOf(*input)));
@@ -126,12 +136,15 @@ Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings) const
   return std::move(plan).Finish(results, context_.reuse_memory);
 }
 
-CompiledGraph::Bound CompiledGraph::Bind(Bindings bindings, size_t first_stage) const {
+CompiledGraph::Bound CompiledGraph::Bind(Bindings bindings, size_t first_stage,
+                                         const kernels::Threads& threads) const {
   Bound bound{std::move(bindings)};
   for (size_t i = first_stage; i < stages_.size() && !ReadsSize(stages_[i]); ++i) {
     const Stage& stage = stages_[i];
     if (stage.awaits_guards) CheckTypes(stage, bound.bindings);
-    bound.plans.push_back(stage.call == nullptr ? MakePlan(stage, bound.bindings) : Plan());
+    bound.plans.push_back(stage.call == nullptr
+                              ? MakePlan(stage, bound.bindings, threads, context_.weights)
+                              : Plan());
     RaiseTo(arena_bytes_, bound.plans.back().arena_bytes);
     RaiseTo(live_bytes_, bound.plans.back().live_bytes);
   }
@@ -161,7 +174,7 @@ void CompiledGraph::RunPlan(const Stage& stage, const Plan& plan, Frame& frame) 
     }
     bases.push_back(result.mutable_data());
   }
-  plan.Run(bases, frame.profile);
+  plan.Run(bases, frame.threads, frame.profile);
 }
 
 Tensor CompiledGraph::ValueOf(const Node& node, const Bindings& bindings,
@@ -175,13 +188,15 @@ Tensors CompiledGraph::RunCall(const Stage& stage, const Bindings& bindings, Fra
   const Node& node = *stage.call;
   OpCall call{node.op(), {}, Substitute(node.attrs(), bindings), node.source()};
   for (const Node* input : node.inputs()) call.inputs.push_back(ValueOf(*input, bindings, frame));
-  const auto subgraphs = subgraphs_.find(&node);
-  if (subgraphs == subgraphs_.end()) return Dispatch(call);
+  if (!node.op().traits().structural || std::ranges::none_of(node.attrs(), &Attr::is_graph))
+    return Dispatch(call);
   Types types;
   for (const Type& type : node.types()) types.push_back(type.Substitute(bindings));
-  return internal::RunControlFlow(call, types, [&](size_t attr, std::vector<Tensor> arguments) {
-    return subgraphs->second[attr]->Run(arguments, frame.profile);
-  });
+  return internal::RunControlFlow(
+      call, types, [&](const Attr& subgraph, std::vector<Tensor> arguments) {
+        return subgraphs_.at(&node.attrs()[&subgraph - call.attrs.data()])
+            ->Run(arguments, frame.profile);
+      });
 }
 
 void CompiledGraph::Store(const Node& node, Tensor value, Frame& frame) const {
@@ -201,11 +216,11 @@ void CompiledGraph::RunStages(std::shared_ptr<const Bound>& bound, Frame& frame)
       bound = bound_.Get(frame.workspace.key, [&] {
         Bindings bindings = bound->bindings;
         bindings.BindItem(*stage.call, size);
-        return std::make_shared<const Bound>(Bind(std::move(bindings), first_stage));
+        return std::make_shared<const Bound>(Bind(std::move(bindings), first_stage, frame.threads));
       });
     } else if (stage.call->is_tuple()) {
       for (const Node* item : stage.call->users()) {
-        Store(*item, values[item->attrs()[0].integer()], frame);
+        Store(*item, values[item->attr("index").integer()], frame);
       }
     } else {
       Store(*stage.call, std::move(values[0]), frame);
@@ -217,21 +232,24 @@ void CompiledGraph::RunStages(std::shared_ptr<const Bound>& bound, Frame& frame)
 }
 
 void CompiledGraph::Run(const RunArguments& arguments) const {
-  const auto& [inputs, outputs, donor, profile, buffers] = arguments;
-  const kernels::ScopedThreadLimit limit(context_.ThreadCount());
+  const auto& [inputs, outputs, donor, profile, buffers, wanted] = arguments;
+  const internal::StopCheck stop_check;
+  const kernels::Threads threads(
+      ThreadsOrDefault(wanted > 0 ? wanted : context_.threads),
+      stop_check.can_stop() ? std::optional<absl::FunctionRef<void()>>(stop_check) : std::nullopt);
   CheckArgumentCount(*graph_, inputs.size());
   const WorkspacePool::Lease lease(context_.workspaces);
-  Frame frame{*lease, profile, buffers};
+  Frame frame{*lease, threads, profile, buffers};
   // The types that passed their checks once pass them again, so only a new key is checked.
   CacheKey& key = frame.workspace.key;
-  key.assign(1, limit.threads());
+  key.assign(1, threads.count());
   for (const Tensor& input : inputs) AppendToKey(input.type(), key);
   std::shared_ptr<const Bound> bound = bound_.Get(key, [&] {
     OperandTypes types;
     for (const Tensor& input : arguments.inputs) types.push_back(input.type());
     Bindings bindings(*graph_, types);
     bindings.CheckGuards();
-    return std::make_shared<const Bound>(Bind(std::move(bindings), 0));
+    return std::make_shared<const Bound>(Bind(std::move(bindings), 0, threads));
   });
 
   ThrowIfStopped();  // The last point at which donated inputs are still whole.
@@ -254,26 +272,6 @@ std::vector<Tensor> CompiledGraph::Run(std::vector<Tensor>& inputs,
   std::vector<Tensor> outputs(graph_->output()->inputs().size());
   Run({inputs, absl::MakeSpan(outputs), &inputs, profile});
   return outputs;
-}
-
-void CompiledGraph::ListFusedGroups(std::vector<std::vector<const Node*>>& groups) const {
-  for (const Stage& stage : stages_) {
-    for (const Group& group : stage.groups) {
-      if (group.nodes.size() > 1) groups.push_back(group.nodes);
-    }
-    if (const auto bodies = subgraphs_.find(stage.call); bodies != subgraphs_.end()) {
-      for (const auto& body : bodies->second) body->ListFusedGroups(groups);
-    }
-  }
-}
-
-std::string CompiledGraph::ToString() const {
-  std::string text = graph_->ToString();
-  for (const Stage& stage : stages_) {
-    text += stage.call == nullptr ? runtime::ToString(stage.groups)
-                                  : "call: " + stage.call->name() + "\n";
-  }
-  return text;
 }
 
 }  // namespace isotrace::runtime

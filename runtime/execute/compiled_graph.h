@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,6 +18,7 @@
 #include "isotrace/runtime/execute/bounded_cache.h"
 #include "isotrace/runtime/execute/output_buffers.h"
 #include "isotrace/runtime/execute/workspace.h"
+#include "isotrace/runtime/lower/lowering.h"
 #include "isotrace/runtime/plan/plan.h"
 #include "isotrace/runtime/schedule/stages.h"
 #include "isotrace/runtime/weights/weight_cache.h"
@@ -24,16 +26,18 @@
 
 namespace isotrace::runtime {
 
+int ThreadsOrDefault(int threads);
+
 // What a graph shares with its subgraphs.
 struct Context {
-  int ThreadCount() const;
-
-  int threads = 0;
+  int threads = 0;  // 0 is the default.
+  Providers providers;
   size_t cached_plans = 1;
   Fusions fusions;
   bool pack_weights = true;
   bool reuse_memory = true;
   bool winograd = true;
+  std::string_view weight_format;
   mutable WeightCache weights;
   mutable WorkspacePool workspaces;
 };
@@ -48,6 +52,8 @@ struct RunArguments {
   std::vector<StepProfile>* profile = nullptr;
   // Where kernels write the results. One that no kernel writes is not put there.
   const OutputBuffers* buffers = nullptr;
+  // In place of the context's, unless it is 0.
+  int threads = 0;
 };
 
 // Thread-safe.
@@ -68,6 +74,7 @@ class CompiledGraph {
   const Graph& graph() const { return *graph_; }
   // Appends the groups of several calls, those of subgraphs too.
   void ListFusedGroups(std::vector<std::vector<const Node*>>& groups) const;
+  // The graph, and a line for each kernel with its provider.
   std::string ToString() const;
   size_t cached_plans() const { return bound_.size(); }
   // The largest of any plan so far.
@@ -84,13 +91,18 @@ class CompiledGraph {
   // The state of one run.
   struct Frame {
     Workspace& workspace;
+    const kernels::Threads& threads;
     std::vector<StepProfile>* profile;
     const OutputBuffers* buffers;
   };
 
+  std::vector<const CompiledGraph*> SubgraphsOf(const Stage& stage) const;
   void CompileSubgraphs(const Node& call);
-  Bound Bind(Bindings bindings, size_t first_stage) const;
-  Plan MakePlan(const Stage& stage, const Bindings& bindings) const;
+  Bound Bind(Bindings bindings, size_t first_stage, const kernels::Threads& threads) const;
+  Plan MakePlan(const Stage& stage, const Bindings& bindings, const kernels::Threads& threads,
+                WeightCache& weights, Takers* takers = nullptr) const;
+  std::string ListKernels(const std::string& indent) const;
+  std::optional<Takers> TakersOf(const Stage& stage, WeightCache& weights) const;
   void RunStages(std::shared_ptr<const Bound>& bound, Frame& frame) const;
   void Store(const Node& node, Tensor value, Frame& frame) const;
   void RunPlan(const Stage& stage, const Plan& plan, Frame& frame) const;
@@ -100,6 +112,7 @@ class CompiledGraph {
   std::shared_ptr<const Graph> graph_;
   const Context& context_;
   absl::flat_hash_map<const Node*, Tensor> constants_;
+  Claims claims_;
   std::vector<Stage> stages_;
   absl::flat_hash_set<const Node*> read_exactly_;
   // Where a frame keeps each tensor that passes between stages, by node id.
@@ -107,8 +120,8 @@ class CompiledGraph {
   size_t slot_count_ = 0;
   // The first slots hold results. This is the position of each among the graph's.
   std::vector<size_t> result_in_slot_;
-  // Of each control-flow call, in the order of its attributes.
-  absl::flat_hash_map<const Node*, std::vector<std::unique_ptr<CompiledGraph>>> subgraphs_;
+  // By the attributes of the control-flow calls.
+  absl::flat_hash_map<const Attr*, std::unique_ptr<CompiledGraph>> subgraphs_;
   mutable BoundedCache<Bound> bound_;
   mutable std::atomic<size_t> arena_bytes_ = 0;
   mutable std::atomic<size_t> live_bytes_ = 0;

@@ -2,101 +2,116 @@
 
 #include <algorithm>
 #include <bit>
-#include <memory>
-#include <string>
 #include <utility>
 
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/kernels/reference/kernels.h"
+#include "isotrace/runtime/lower/views.h"
+#include "isotrace/runtime/lower/windows.h"
 #include "isotrace/runtime/passes/patterns.h"
 
 namespace isotrace::runtime {
-namespace {
 
 using kernels::Layout;
 
-class ReferenceKernel final : public kernels::Kernel {
- public:
-  // `operands` are the inputs and then the one output.
-  ReferenceKernel(const Node& call, Attrs attrs, const Arrays& operands)
-      : op_(call.op()), kernel_(reference::FindKernel(op_)), attrs_(std::move(attrs)) {
-    if (kernel_ == nullptr)
-      FailWith(absl::StatusCode::kUnimplemented, op_.name(), " has no kernel");
-    if (op_.is_pointwise()) compute_ = ComputeType({op_, call.input_types(), attrs_});
-    for (const Array& operand : operands) buffers_.push_back({operand.dtype, operand.sizes()});
+void Lowering::Lower(const Group& group) {
+  plan_.set_nodes(group.nodes);
+  const Node& call = group.call();
+  // A tuple's kernel has defined its elements. Without the pass that drops dead code, nothing may
+  // need a loop.
+  if (call.Calls(prim::getitem) || (group.kind == Group::Kind::kFused && group.results.empty()))
+    return;
+  if (group.kind == Group::Kind::kView) return Define(call, LowerView(*this, call));
+  if (call.Calls(prim::full)) return Define(call, LowerFull(*this, call));
+  if ((IsJoinedWeights(call) || IsWidenedWeights(call) || IsPadding(call)) &&
+      setting_.claims.PlacementOf(call) != Placement::kApart && !HasEmptyValue(group)) {
+    deferred_.insert(&call);
+    return;
   }
-
-  void Run(void* const* operands, std::byte* /*scratch*/) const override {
-    absl::InlinedVector<Buffer, 4> buffers = buffers_;
-    for (Buffer& buffer : buffers) buffer.data = *operands++;
-    const absl::Span<const Buffer> all = buffers;
-    kernel_({op_, all.first(all.size() - 1), attrs_, all.last(1), compute_});
-  }
-
-  std::string name() const override { return "reference:" + op_.name(); }
-
- private:
-  const Op& op_;
-  reference::Kernel kernel_;
-  Attrs attrs_;
-  DType compute_ = DType::kFloat32;
-  absl::InlinedVector<Buffer, 4> buffers_;
-};
-
-// `full` is one element with strides of 0, so it costs nothing until a kernel needs it dense.
-Array LowerFull(Lowering& lowering, const Node& call) {
-  const DType dtype = call.type().dtype();
-  int64_t bits = 0;
-  const Buffer element{dtype, {}, &bits};
-  reference::FindKernel(prim::full)({prim::full, {}, lowering.AttrsOf(call), {&element, 1}, dtype});
-  const Array scalar = lowering.plan().AddScalar(dtype, bits);
-  return scalar.With(scalar.layout.BroadcastTo(lowering.SizesOf(call)));
+  Offer(group);
 }
 
-Array LowerSingle(Lowering& lowering, const Node& call) {
-  if (call.Calls(prim::full)) return LowerFull(lowering, call);
-  if (IsFastAttention(call)) return LowerAttention(lowering, call);
-  if (std::optional<Array> moved = LowerMovement(lowering, call)) return *std::move(moved);
-  if (std::optional<Array> integers = LowerIntegers(lowering, call)) return *std::move(integers);
-  if (std::optional<Array> windowed = LowerWindowed(lowering, call)) return *std::move(windowed);
-  return lowering.Reference(call);
+// What no provider takes as a group is offered call by call.
+void Lowering::Offer(const Group& group) {
+  for (const Provider* provider : setting_.claims.On(group.call())) {
+    if (Offer(group, *provider)) return;
+  }
+  if (Offer(group, ReferenceProvider())) return;
+  for (const Node* call : group.nodes) Offer(Group::Of(*call));
 }
 
-// A call of a group in which some value is empty. Fast kernels do not take those.
-void LowerBesideEmpty(Lowering& lowering, const Node& call) {
-  const Extents sizes = lowering.SizesOf(call);
-  const bool is_empty = kernels::Product(sizes) == 0;
-  if (!call.op().is_composite()) {
-    lowering.Define(call, lowering.Reference(call));
-  } else if (!is_empty && PointwiseOpcode(call)) {
-    LowerFused(lowering, {.nodes = {&call}, .results = {&call}, .loop = &call});
-  } else if (!is_empty && lowering.ArrayOf(*call.input(2)).layout.numel() != 0) {
-    lowering.Define(call, LowerAttention(lowering, call));
+bool Lowering::Offer(const Group& group, const Provider& provider) {
+  if (!provider.Lower(*this, group)) return false;
+  // Calls that it has passed on have their provider already.
+  for (size_t i = 0; setting_.takers != nullptr && i < group.nodes.size(); ++i) {
+    setting_.takers->try_emplace(group.nodes[i], &provider);
+  }
+  return true;
+}
+
+Arrays Lowering::PassOn(const Provider& provider, const Group& group) {
+  const absl::Span<const Provider* const> claims = setting_.claims.On(group.call());
+  for (const auto* next = std::ranges::find(claims, &provider) + 1;
+       next < claims.end() && *next != &ReferenceProvider(); ++next) {
+    if (Offer(group, **next)) return {ArrayOf(*group.nodes.back())};
+  }
+  return {};
+}
+
+Arrays Lowering::ApplyEpilogue(const Group& group, Array product) {
+  Define(group.call(), std::move(product));
+  const Node* last = group.nodes.back();
+  const absl::Span<const Node* const> calls = absl::MakeSpan(group.nodes).subspan(1);
+  const auto loops = [&](const Node* call) {
+    return setting_.claims.PlacementOf(*call) == Placement::kLoop;
+  };
+  if (!calls.empty() && std::ranges::all_of(calls, loops)) {
+    Offer({Group::Kind::kFused, {calls.begin(), calls.end()}, {last}, last});
   } else {
-    // Nothing at all, or attention over no values.
-    const Array zero = lowering.plan().AddScalar(call.type().dtype(), 0);
-    lowering.Define(call, zero.With(zero.layout.BroadcastTo(sizes)));
+    for (const Node* call : calls) Offer(Group::Of(*call));
+  }
+  return {ArrayOf(*last)};
+}
+
+void Lowering::Define(const Group& group, const Arrays& results) {
+  const Node& last = *group.nodes.back();
+  if (group.kind == Group::Kind::kFused) {
+    for (size_t i = 0; i < results.size(); ++i) Define(*group.results[i], results[i]);
+  } else if (last.is_tuple()) {
+    for (const Node* item : last.users()) Define(*item, results[item->attr("index").integer()]);
+  } else {
+    Define(last, results[0]);
   }
 }
 
-}  // namespace
-
-Extents Lowering::SizesOf(const Node& node) const {
-  const Type type = node.type().Substitute(bindings_);
+Extents Lowering::SizesOf(const Type& symbolic) const {
+  const Type type = symbolic.Substitute(setting_.bindings);
   ByteCount(type);
   Extents sizes;
   for (const SymInt& size : type.shape()) sizes.push_back(size.value());
   return sizes;
 }
 
+// A result is empty only if an operand is, or if the group's first call makes it from nothing.
+bool Lowering::HasEmptyValue(const Group& group) const {
+  const auto is_empty = [&](const Node* input) {
+    const auto found = arrays_.find(input);
+    return found != arrays_.end() && found->second.layout.numel() == 0;
+  };
+  const auto makes_empty = [&](const Type& type) { return kernels::Product(SizesOf(type)) == 0; };
+  return std::ranges::any_of(group.call().types(), makes_empty) ||
+         std::ranges::any_of(group.nodes, [&](const Node* node) {
+           return std::ranges::any_of(node->inputs(), is_empty);
+         });
+}
+
 Array Lowering::ArrayOf(const Node& node) {
+  if (node.type().is_none()) return plan_.AddScalar(DType::kBool, 0);
   if (!node.type().is_number()) {
     if (const auto found = arrays_.find(&node); found != arrays_.end()) return found->second;
     if (!IsDeferred(node))
       FailWith(absl::StatusCode::kInternal, node.name(), " is not in this stage");
-    Define(node, LowerSingle(*this, node));
+    Offer(Group::Of(node));
     return arrays_.at(&node);
   }
   const Scalar number = NumberOf(node);
@@ -110,54 +125,10 @@ const void* Lowering::ConstantWeights(const Node& node) {
   const Array array = ArrayOf(node);
   const absl::Span<const std::byte> constant = plan_.ConstantBehind(array);
   // A view that changes with the sizes would be packed again for each of them.
-  if (weights_ == nullptr || constant.empty() || IsView(BehindFixedViews(node))) return nullptr;
-  weights_->AddSource(constant);
-  return constant.data() + array.offset * ByteSize(array.dtype);
-}
-
-Array Lowering::Reference(const Node& call) {
-  Arrays operands;
-  for (const Node* input : call.inputs()) operands.push_back(plan_.RowMajor(ArrayOf(*input)));
-  operands.push_back(plan_.AddTemporary(call.type().dtype(), Layout::Dense(SizesOf(call))));
-  const absl::Span<const Array> all = operands;
-  plan_.Emit(std::make_unique<ReferenceKernel>(call, AttrsOf(call), operands),
-             all.first(all.size() - 1), all.last(1));
-  return operands.back();
-}
-
-// A result is empty only if an operand is, or if the group's first call makes it from nothing.
-bool Lowering::HasEmptyValue(const Group& group) {
-  const auto is_empty = [&](const Node* input) {
-    const auto found = arrays_.find(input);
-    return found != arrays_.end() && found->second.layout.numel() == 0;
-  };
-  return kernels::Product(SizesOf(*group.nodes[0])) == 0 ||
-         std::ranges::any_of(group.nodes, [&](const Node* node) {
-           return std::ranges::any_of(node->inputs(), is_empty);
-         });
-}
-
-void Lowering::Lower(const Group& group) {
-  plan_.set_nodes(group.nodes);
-  const Node& first = *group.nodes[0];
-  if ((IsJoinedWeights(first) || IsWidenedWeights(first) || IsBorder(first)) &&
-      !HasEmptyValue(group)) {
-    deferred_.insert(&first);
-  } else if (group.kind == Group::Kind::kView) {
-    Define(first, LowerView(*this, first));
-  } else if (HasEmptyValue(group)) {
-    for (const Node* const& node : group.nodes) {
-      plan_.set_nodes({&node, 1});
-      LowerBesideEmpty(*this, *node);
-    }
-  } else if (group.kind == Group::Kind::kFused) {
-    LowerFused(*this, group);
-  } else if (group.kind == Group::Kind::kProduct) {
-    Define(*group.nodes.back(),
-           first.Calls(prim::matmul) ? LowerMatmul(*this, group) : LowerConvolution(*this, group));
-  } else {
-    Define(first, LowerSingle(*this, first));
-  }
+  if (setting_.weights == nullptr || constant.empty() || IsView(BehindFixedViews(node)))
+    return nullptr;
+  setting_.weights->AddSource(constant);
+  return plan_.ConstantData(array);
 }
 
 // Follows the views of `node` to the first place where they have to be dense, and back.
@@ -189,21 +160,23 @@ std::optional<Layout> Lowering::WantedLayout(const Node& node) const {
   return layout;
 }
 
-Array NewRows(Lowering& lowering, const Node& node) {
-  std::optional<Layout> layout = lowering.WantedLayout(node);
-  if (!layout || layout->strides.back() != 1) layout = Layout::Dense(lowering.SizesOf(node));
-  return lowering.plan().AddTemporary(DType::kFloat32, *layout);
+Array Lowering::NewRows(const Node& node) {
+  std::optional<Layout> layout = WantedLayout(node);
+  if (!layout || layout->strides.back() != 1) layout = Layout::Dense(SizesOf(node));
+  return plan_.AddTemporary(node.type().dtype(), *layout);
 }
 
-void AddEpilogueOperands(Lowering& lowering, const Group& group, const Array& out,
-                         Arrays& operands) {
-  size_t left = group.epilogue_operands.size();
-  for (const Node* operand : group.epilogue_operands) {
-    const Array array = lowering.ArrayOf(*operand);
-    const bool is_residual = --left == 0 && group.epilogue.has_residual();
-    operands.push_back(is_residual ? lowering.plan().InLayout(array, out.layout)
-                                   : lowering.plan().RowMajor(array));
-  }
+Arrays Lowering::DenseInputs(const Node& call) {
+  Arrays inputs;
+  for (const Node* input : call.inputs()) inputs.push_back(plan_.RowMajor(ArrayOf(*input)));
+  return inputs;
+}
+
+Arrays Lowering::DenseResults(const Node& call) {
+  Arrays results;
+  for (const Type& type : call.types())
+    results.push_back(plan_.AddTemporary(type.dtype(), Layout::Dense(SizesOf(type))));
+  return results;
 }
 
 }  // namespace isotrace::runtime

@@ -8,7 +8,6 @@ isotrace_library(
     implementation_deps = [
         "//ir/base",
         "//kernels/core",
-        "//kernels/threading",
     ],
     visibility = [
         "//runtime/execute:__pkg__",
@@ -16,5 +15,8 @@ isotrace_library(
         "//runtime/weights:__pkg__",
         "//tests/runtime:__pkg__",
     ],
-    deps = ["@com_google_absl//absl/types:span"],
+    deps = [
+        "//kernels/threading",
+        "@com_google_absl//absl/types:span",
+    ],
 )

@@ -6,7 +6,6 @@
 
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/core/kernel.h"
-#include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::runtime {
 
@@ -28,16 +27,16 @@ Memory::Memory(size_t bytes) : huge_pages_(static_cast<int64_t>(bytes / kHugePag
 #endif
 }
 
-void Memory::FaultIn(size_t bytes) {
+void Memory::FaultIn(size_t bytes, const kernels::Threads& threads) {
   const int64_t needed = static_cast<int64_t>(kernels::CeilDiv(bytes, kHugePage)) - faulted_pages_;
   if (needed <= 0) return;
-  const int threads = kernels::ThreadsFor(kHugePage);
+  const int shares = threads.SharesFor(kHugePage);
   // Pages that are never used would still count as memory.
   constexpr int64_t kMostAhead = 4;
-  const int64_t pages = std::min(kernels::RoundUp(needed, std::min<int64_t>(threads, kMostAhead)),
+  const int64_t pages = std::min(kernels::RoundUp(needed, std::min<int64_t>(shares, kMostAhead)),
                                  huge_pages_ - faulted_pages_);
   if (pages <= 0) return;
-  kernels::BalancedFor(threads, pages, [&](int64_t page, int /*share*/) {
+  threads.BalancedFor(shares, pages, [&](int64_t page, int /*share*/) {
     data()[(faulted_pages_ + page) * kHugePage] = {};
   });
   faulted_pages_ += pages;

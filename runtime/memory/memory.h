@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "isotrace/kernels/run_context.h"
+
 namespace isotrace::runtime {
 
 // Uninitialised memory, aligned to a cache line, and on huge pages if it is large.
@@ -22,7 +24,7 @@ class Memory {
   // Has threads bring in the huge pages of the first `bytes` and a few more, a page each. Threads
   // that meet on a new page all clear one, and all but one throw theirs away. It writes to those
   // pages.
-  void FaultIn(size_t bytes);
+  void FaultIn(size_t bytes, const kernels::Threads& threads);
 
  private:
   struct Free {

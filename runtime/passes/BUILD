@@ -11,7 +11,6 @@ isotrace_library(
         "//tracer/capture",
         "//tracer/dispatch",
         "//tracer/ops",
-        "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
     visibility = [
@@ -21,7 +20,6 @@ isotrace_library(
     deps = [
         "//ir/graph",
         "//kernels/core",
-        "//kernels/simd/loop",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/types:span",
     ],

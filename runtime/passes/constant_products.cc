@@ -175,7 +175,7 @@ bool FoldAffine(Graph& graph) {
   return !chains.empty();
 }
 
-bool MergeProjections(Graph& graph, bool int8) {
+bool MergeProjections(Graph& graph, bool quantizes) {
   const Isolation isolation(Isolation::Keep::kNothing);
   // By their input, by the dtype that their weights are stored in, and by whether those are
   // quantised.
@@ -190,7 +190,7 @@ bool MergeProjections(Graph& graph, bool int8) {
     if (StandsAlone(projection)) continue;
     const Node* stored = IsWidenedWeights(*node.input(1)) ? node.input(1)->input(0) : node.input(1);
     const Type& type = stored->type();
-    const bool quantised = int8 && SuitsInt8(type.size(0).value(), type.size(1).value());
+    const bool quantised = quantizes && SuitsQuantizing(type.size(0).value(), type.size(1).value());
     const auto [entry, is_new] = family_of.try_emplace({node.input(0), type.dtype(), quantised});
     if (is_new || families[entry->second].size() == kMaxMerged) {
       entry->second = families.size();

@@ -67,7 +67,7 @@ bool IsSquare(const Node& call) {
 Use UseOfOperands(const Node& call, Use use) {
   using namespace prim;  // NOLINT(google-build-using-namespace): the tables name many.
   const OpTraits& traits = call.op().traits();
-  if (IsProduct(call) || IsFastAttention(call)) return Use::kSmooth;
+  if (IsProduct(call) || IsF32Attention(call)) return Use::kSmooth;
   if (CallsAny(call, {&lt, &le, &gt, &ge}) && JoinsPieces(call)) return Use::kSmooth;
   if (traits.structural || !IsFloating(call.type().dtype()) ||
       traits.continuity == Continuity::kJumps) {

@@ -49,19 +49,27 @@ class Folder {
     int64_t source_elements = 0;  // Of the largest capture behind it.
     bool evaluated = false;
     size_t pending_uses = 0;
-    Tensor value;
+    Tensors values;
   };
 
   Facts& FactsOf(const Node& node) { return facts_[node.id()]; }
 
   bool Classify(const Node& node) {
     Facts& facts = FactsOf(node);
-    if (!node.type().is_tensor() || !node.type().is_static()) return false;
-    // Only the comparison matters, and the exact count could overflow.
-    double elements = 1;
-    for (const SymInt& size : node.type().shape()) elements *= static_cast<double>(size.value());
+    if (node.Calls(prim::getitem)) {
+      facts.source_elements = FactsOf(*node.input(0)).source_elements;
+      return facts.constant = FactsOf(*node.input(0)).constant;
+    }
+    // Of the largest result. Only the comparison matters, and the exact count could overflow.
+    double elements = 0;
+    for (const Type& type : node.types()) {
+      if (!type.is_tensor() || !type.is_static()) return false;
+      double count = 1;
+      for (const SymInt& size : type.shape()) count *= static_cast<double>(size.value());
+      elements = std::max(elements, count);
+    }
     if (node.kind() == Node::Kind::kCapture) {
-      facts.value = CapturedValue(node);
+      facts.values = {CapturedValue(node)};
       facts.source_elements = static_cast<int64_t>(elements);
       return facts.constant = true;
     }
@@ -83,18 +91,24 @@ class Folder {
     Tensors inputs;
     bool complete = true;
     for (const Node* input : call.inputs()) {
-      const bool is_tensor = input->type().is_tensor();
-      inputs.push_back(is_tensor ? FactsOf(*input).value : FakeOf(input->type()));
-      complete &= !is_tensor || inputs.back().defined();
-      if (is_tensor && --FactsOf(*input).pending_uses == 0) FactsOf(*input).value = {};
+      if (!input->type().is_tensor() && !input->is_tuple()) {
+        inputs.push_back(FakeOf(input->type()));
+        continue;
+      }
+      Facts& facts = FactsOf(*input);
+      complete &= !facts.values.empty();
+      inputs.insert(inputs.end(), facts.values.begin(), facts.values.end());
+      if (--facts.pending_uses == 0) facts.values.clear();
     }
     if (!complete) return;
     // A call that fails is left to fail when the program runs.
-    const absl::StatusOr<Tensors> result =
-        Catch([&] { return Dispatch({call.op(), std::move(inputs), call.attrs()}); });
+    const absl::StatusOr<Tensors> result = Catch([&]() -> Tensors {
+      if (call.Calls(prim::getitem)) return {inputs[call.attr("index").integer()]};
+      return Dispatch({call.op(), std::move(inputs), call.attrs()});
+    });
     ThrowIfStopped();
     if (!result.ok()) return;
-    if (FactsOf(call).pending_uses > 0) FactsOf(call).value = (*result)[0];
+    if (FactsOf(call).pending_uses > 0) FactsOf(call).values = *result;
     // A view is never replaced, so it goes on needing its source.
     const auto stays = [&](const Node* user) { return !FactsOf(*user).evaluated || IsFree(*user); };
     if (!IsFree(call) && std::ranges::any_of(call.users(), stays)) {

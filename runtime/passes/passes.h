@@ -2,14 +2,19 @@
 #ifndef ISOTRACE_RUNTIME_PASSES_PASSES_H_
 #define ISOTRACE_RUNTIME_PASSES_PASSES_H_
 
+#include <functional>
+
 #include "isotrace/ir/graph.h"
 
 namespace isotrace::runtime {
 
-// Replaces each composite that has no kernel with the calls that define it. The second leaves those
-// that RecognizeAttention looks for.
-bool OpenComposites(Graph& graph);
-bool OpenCompositesAboveSoftmax(Graph& graph);
+// Whether a composite call has a kernel.
+using Keeps = std::function<bool(const Node&)>;
+
+// Replaces each other composite with the calls that define it. The second leaves those that
+// RecognizeAttention looks for.
+bool OpenComposites(Graph& graph, const Keeps& keeps);
+bool OpenCompositesAboveSoftmax(Graph& graph, const Keeps& keeps);
 
 // Removes identities, merges views, and moves views from between calls that could be fused.
 bool Simplify(Graph& graph);
@@ -31,8 +36,8 @@ bool FoldConstants(Graph& graph);
 bool FoldAffine(Graph& graph);
 
 // Turns the products of one value with several constant matrices into slices of one product.
-// With `int8`, the matrices that will be quantised stay apart from those that will not.
-bool MergeProjections(Graph& graph, bool int8);
+// With `quantizes`, the matrices that will be quantised stay apart from those that will not.
+bool MergeProjections(Graph& graph, bool quantizes);
 
 }  // namespace isotrace::runtime
 

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <string_view>
 
-#include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 
@@ -13,32 +11,11 @@ namespace isotrace::runtime {
 namespace {
 
 using kernels::Activation;
-using kernels::Opcode;
 
 bool IsF32(const Type& type) { return type.is_tensor() && type.dtype() == DType::kFloat32; }
-bool FitsRegister(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
+bool IsF32OrBool(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
 
 }  // namespace
-
-std::optional<Opcode> PrimitiveOpcode(const Op& op) {
-  using enum Opcode;
-  static const absl::NoDestructor<absl::flat_hash_map<const Op*, Opcode>> table({
-      {&prim::neg, kNeg},         {&prim::abs, kAbs},         {&prim::sign, kSign},
-      {&prim::floor, kFloor},     {&prim::ceil, kCeil},       {&prim::sqrt, kSqrt},
-      {&prim::rsqrt, kRsqrt},     {&prim::exp, kExp},         {&prim::expm1, kExpm1},
-      {&prim::log, kLog},         {&prim::log1p, kLog1p},     {&prim::sin, kSin},
-      {&prim::cos, kCos},         {&prim::tanh, kTanh},       {&prim::sigmoid, kSigmoid},
-      {&prim::erf, kErf},         {&prim::add, kAdd},         {&prim::sub, kSub},
-      {&prim::mul, kMul},         {&prim::div, kDiv},         {&prim::pow, kPow},
-      {&prim::maximum, kMaximum}, {&prim::minimum, kMinimum}, {&prim::eq, kEq},
-      {&prim::ne, kNe},           {&prim::lt, kLt},           {&prim::le, kLe},
-      {&prim::gt, kGt},           {&prim::ge, kGe},           {&prim::logical_not, kIsZero},
-      {&prim::logical_and, kAnd}, {&prim::logical_or, kOr},   {&prim::where, kWhere},
-      {&prim::to, kCopy},         {&prim::signbit, kSignBit},
-  });
-  const auto found = table->find(&op);
-  return found == table->end() ? std::nullopt : std::optional(found->second);
-}
 
 std::optional<double> NumberOf(const Node& node) {
   const Type& type = node.type();
@@ -47,12 +24,13 @@ std::optional<double> NumberOf(const Node& node) {
 }
 
 bool IsView(const Node& node) {
-  return node.Calls(prim::reshape) || node.Calls(prim::permute) || node.Calls(prim::expand) ||
-         node.Calls(prim::slice) || (node.Calls(prim::detach) && node.input(0)->type().is_tensor());
+  // The `detach` of a number converts it.
+  return node.is_call() && node.op().traits().view &&
+         (node.input(0)->type().is_tensor() || !node.op().is_pointwise());
 }
 
 Dims OrderOf(const Node& permute) {
-  Dims order = permute.attrs()[0].dims();
+  Dims order = permute.attr("dims").dims();
   for (int64_t& dim : order) dim = WrapDim(dim, permute.type().rank());
   return order;
 }
@@ -88,7 +66,7 @@ bool IsWidenedWeights(const Node& node) {
 }
 
 bool IsJoinedWeights(const Node& node) {
-  return node.Calls(prim::cat) && node.type().rank() == 2 && node.attrs()[0].integer() == 1 &&
+  return node.Calls(prim::cat) && node.type().rank() == 2 && node.attr("dim").integer() == 1 &&
          std::ranges::all_of(node.inputs(), [](const Node* part) {
            return (IsConstantView(*part) || IsWidenedWeights(*part)) &&
                   part->type().dtype() == DType::kFloat32;
@@ -113,51 +91,23 @@ Activation ActivationOf(const Node& node) {
   if (CallsComposite(node, "silu")) return {kSilu};
   if (CallsComposite(node, "hardswish")) return {kHardSwish};
   if (!CallsComposite(node, "gelu")) return {};
-  return {node.attrs()[0].string() == "tanh" ? kGeluTanh : kGelu};
+  return {node.attr("approximate").string() == "tanh" ? kGeluTanh : kGelu};
 }
 
-std::optional<Opcode> PointwiseOpcode(const Node& node) {
-  const Activation activation = ActivationOf(node);
-  switch (activation.kind) {
-    case Activation::Kind::kGelu:
-      return Opcode::kGelu;
-    case Activation::Kind::kGeluTanh:
-      return Opcode::kGeluTanh;
-    case Activation::Kind::kSilu:
-      return Opcode::kSilu;
-    case Activation::Kind::kHardSwish:
-      return Opcode::kHardSwish;
-    case Activation::Kind::kClamp:
-      if (activation.low == 0) return Opcode::kRelu;
-      break;
-    case Activation::Kind::kNone:
-      break;
-  }
-  if (!node.is_call() || !node.op().is_pointwise() || !node.type().is_tensor()) return std::nullopt;
+bool IsF32Pointwise(const Node& node) {
+  if (ActivationOf(node).kind != Activation::Kind::kNone) return true;
+  if (!node.is_call() || !node.op().is_pointwise() || !node.type().is_tensor()) return false;
   for (const Node* input : node.inputs()) {
-    if (input->type().is_tensor() && !FitsRegister(input->type().dtype())) return std::nullopt;
+    if (input->type().is_tensor() && !IsF32OrBool(input->type().dtype())) return false;
   }
-  const DType compute = ComputeType({node.op(), node.input_types(), node.attrs()});
-  if (!FitsRegister(compute)) return std::nullopt;
-  if (compute == DType::kBool && node.Calls(prim::add)) return Opcode::kOr;
-  if (compute == DType::kBool && node.Calls(prim::to)) return Opcode::kIsNonzero;
-  return PrimitiveOpcode(node.op());
+  return IsF32OrBool(ComputeType({node.op(), node.input_types(), node.attrs()}));
 }
 
-std::optional<Opcode> RowOpcode(const Node& node) {
-  const bool is_sum = node.Calls(prim::sum);
-  if (!is_sum && !node.Calls(prim::amax) && !node.Calls(prim::amin)) return std::nullopt;
-  const Type& input = node.input(0)->type();
-  if (!IsF32(input) || !node.attrs()[1].boolean() ||
-      ReducedDims(node.attrs()[0].dims(), input.rank()) != Dims{input.rank() - 1}) {
-    return std::nullopt;
-  }
-  if (is_sum) return Opcode::kRowSum;
-  return node.Calls(prim::amax) ? Opcode::kRowMax : Opcode::kRowMin;
-}
-
-bool IsFusableSum(const Node& node) {
-  return node.Calls(prim::sum) && IsF32(node.input(0)->type());
+bool IsRowReduction(const Node& node) {
+  if (!node.is_call() || !node.op().traits().reduction || !node.attr("keepdim").boolean())
+    return false;
+  const int64_t rank = node.input(0)->type().rank();
+  return ReducedDims(node.attr("dim").dims(), rank) == Dims{rank - 1};
 }
 
 bool IsProduct(const Node& node) {
@@ -168,13 +118,9 @@ int64_t ChannelDim(const Node& product) {
   return product.Calls(prim::matmul) ? -1 : 1 - product.type().rank();
 }
 
-bool IsFastAttention(const Node& node) {
+bool IsF32Attention(const Node& node) {
   return IsF32(node.type()) && (CallsComposite(node, "scaled_dot_product_attention") ||
                                 CallsComposite(node, kFoundAttention));
-}
-
-bool HasKernel(const Op& composite, const Type& first_operand) {
-  return IsF32(first_operand) && std::ranges::count(kCompositesWithKernels, composite.name()) > 0;
 }
 
 }  // namespace isotrace::runtime

@@ -1,14 +1,12 @@
-// What the fast kernels make of each call.
+// Kinds of calls that the passes, the scheduler and the providers all look for.
 #ifndef ISOTRACE_RUNTIME_PASSES_PATTERNS_H_
 #define ISOTRACE_RUNTIME_PASSES_PATTERNS_H_
 
-#include <array>
 #include <optional>
 #include <string_view>
 
 #include "isotrace/ir/node.h"
 #include "isotrace/kernels/core/epilogue.h"
-#include "isotrace/kernels/simd/loop/fused.h"
 
 namespace isotrace::runtime {
 
@@ -33,18 +31,16 @@ bool IsWidenedWeights(const Node& node);
 // Constant matrices side by side, which a matmul can pack from where they lie.
 bool IsJoinedWeights(const Node& node);
 
-// Whether int8_weights applies to such a matrix. Smaller ones stay in the cache, and would lose
+// Whether such a matrix is worth quantising. Smaller ones stay in the cache, and would lose
 // accuracy for nothing.
-constexpr bool SuitsInt8(int64_t rows, int64_t columns) { return rows >= 32 && columns >= 32; }
+constexpr bool SuitsQuantizing(int64_t rows, int64_t columns) {
+  return rows >= 32 && columns >= 32;
+}
 
-// The fused kernel's instruction for a pointwise call on f32 and bool.
-std::optional<kernels::Opcode> PointwiseOpcode(const Node& node);
-// The same, whatever the dtypes.
-std::optional<kernels::Opcode> PrimitiveOpcode(const Op& op);
-// Its instruction for an f32 reduction that keeps the last dimension, and reduces no other.
-std::optional<kernels::Opcode> RowOpcode(const Node& node);
-// An f32 sum over any dimensions, with which a fused kernel can end.
-bool IsFusableSum(const Node& node);
+// A pointwise call or an activation, on and in f32 and bool.
+bool IsF32Pointwise(const Node& node);
+// A reduction that keeps the last dimension, and reduces no other.
+bool IsRowReduction(const Node& node);
 
 // An f32 matmul or convolution, which takes an epilogue.
 bool IsProduct(const Node& node);
@@ -55,15 +51,10 @@ kernels::Activation ActivationOf(const Node& node);
 
 // What RecognizeAttention leaves. Its operands are those of scaled_dot_product_attention.
 inline constexpr std::string_view kFoundAttention = "recognized_attention";
-// A call that the attention kernel takes.
-bool IsFastAttention(const Node& node);
+// A call of either in f32.
+bool IsF32Attention(const Node& node);
 
 bool CallsComposite(const Node& node, std::string_view name);
-
-// These are better left whole than opened, where HasKernel says so.
-inline constexpr std::array<std::string_view, 6> kCompositesWithKernels = {
-    "relu", "silu", "gelu", "hardswish", "scaled_dot_product_attention", kFoundAttention};
-bool HasKernel(const Op& composite, const Type& first_operand);
 
 }  // namespace isotrace::runtime
 

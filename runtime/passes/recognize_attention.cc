@@ -137,7 +137,7 @@ Node* Repeated(const Rewriter& r, const Node& heads) {
 }
 
 Node* ShareGroupedHeads(Rewriter& r, Node& node) {
-  if (!IsFastAttention(node)) return nullptr;
+  if (!IsF32Attention(node)) return nullptr;
   Node* key = Repeated(r, *node.input(1));
   Node* value = Repeated(r, *node.input(2));
   if (key == nullptr || value == nullptr) return nullptr;

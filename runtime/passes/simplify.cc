@@ -173,7 +173,7 @@ Node* Narrowed(Rewriter& r, const Node& node, Nodes inputs) {
 
 Node* InlineFull(Rewriter& r, Node& node) {
   // As in ATen, the number 0.5 as an exponent means a square root, which differs on -inf.
-  if (!PointwiseOpcode(node) || node.Calls(prim::pow)) return nullptr;
+  if (!IsF32Pointwise(node) || node.Calls(prim::pow)) return nullptr;
   const auto is_f32 = [](const Node* input) { return input->type().dtype() == DType::kFloat32; };
   // One tensor has to stay, to give the result its dtype.
   if (std::ranges::count_if(node.inputs(), is_f32) < 2) return nullptr;
@@ -190,7 +190,7 @@ Node* InlineFull(Rewriter& r, Node& node) {
 
 // Pointwise calls broadcast by themselves, and a view between two of them would part their loops.
 Node* DelayExpansion(Rewriter& r, Node& node) {
-  if (!PointwiseOpcode(node)) return nullptr;
+  if (!IsF32Pointwise(node)) return nullptr;
   Nodes inputs = node.inputs();
   for (Node*& input : inputs) {
     if (input->Calls(prim::expand) && input->input(0)->type().is_tensor()) input = input->input(0);
@@ -200,7 +200,7 @@ Node* DelayExpansion(Rewriter& r, Node& node) {
 
 // f(reshape(x)) = reshape(f(x)), which lets f join the loop that makes x.
 Node* DelayReshaping(Rewriter& r, Node& node) {
-  if (!PointwiseOpcode(node)) return nullptr;
+  if (!IsF32Pointwise(node)) return nullptr;
   Nodes inputs = node.inputs();
   const Node* first = nullptr;
   for (Node*& input : inputs) {
@@ -216,7 +216,7 @@ Node* DelayReshaping(Rewriter& r, Node& node) {
       return nullptr;
     }
   }
-  if (first == nullptr || !(PointwiseOpcode(*first) || RowOpcode(*first))) return nullptr;
+  if (first == nullptr || !(IsF32Pointwise(*first) || IsRowReduction(*first))) return nullptr;
   return r.Reshape(r.graph().AddCall(node.op(), std::move(inputs), node.attrs()),
                    node.type().shape());
 }

@@ -9,7 +9,6 @@ isotrace_library(
         "//ir/base",
         "//kernels/simd/index",
         "//runtime/memory",
-        "//tracer/dispatch",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -20,6 +19,7 @@ isotrace_library(
     deps = [
         "//ir/graph",
         "//kernels/core",
+        "//kernels/threading",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/types:span",
     ],

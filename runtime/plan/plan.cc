@@ -6,7 +6,6 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -27,7 +26,8 @@ StepProfile ProfileOf(const Plan::Step& step, Clock::time_point start, Clock::ti
 
 }  // namespace
 
-void Plan::Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile) const {
+void Plan::Run(absl::Span<void* const> bases, const kernels::Threads& threads,
+               std::vector<StepProfile>* profile) const {
   const auto resolve = [&](const Address& address) -> std::byte* {
     // Kernels take every operand as mutable, and write only their outputs.
     if (address.constant != nullptr) return const_cast<std::byte*>(address.constant);
@@ -35,7 +35,7 @@ void Plan::Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile)
   };
   absl::InlinedVector<void*, 32> operands;
   for (const Step& step : steps) {
-    ThrowIfStopped();
+    threads.ThrowIfStopped();
     if (step.unless_finite &&
         std::isfinite(*reinterpret_cast<const float*>(resolve(*step.unless_finite)))) {
       continue;
@@ -44,10 +44,11 @@ void Plan::Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile)
     for (const Address& operand : step.operands) operands.push_back(resolve(operand));
     const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
     try {
-      step.kernel->Run(operands.data(), resolve({.offset = step.scratch_offset}));
+      step.kernel->Run({operands.data(), resolve({.offset = step.scratch_offset}), threads});
     } catch (const Error& error) {
       if (step.nodes.empty()) throw;
-      FailWith(error.status().code(), step.nodes[0]->op().name(), ": ", error.what());
+      const auto op = [](std::string* text, const Node* call) { *text += call->op().name(); };
+      FailWith(error.status().code(), absl::StrJoin(step.nodes, ", ", op), ": ", error.what());
     }
     if (profile != nullptr) profile->push_back(ProfileOf(step, start, Clock::now()));
   }

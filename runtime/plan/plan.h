@@ -12,6 +12,7 @@
 #include "isotrace/ir/node.h"
 #include "isotrace/kernels/core/buffer.h"
 #include "isotrace/kernels/core/kernel.h"
+#include "isotrace/kernels/run_context.h"
 #include "isotrace/runtime/profile.h"
 
 namespace isotrace::runtime {
@@ -50,7 +51,8 @@ struct Plan {
 
   // The bases are the arena, the inputs that are no constants and the results, in that order.
   // `profile` may be null. The steps that are added to it start by the steady clock.
-  void Run(absl::Span<void* const> bases, std::vector<StepProfile>* profile) const;
+  void Run(absl::Span<void* const> bases, const kernels::Threads& threads,
+           std::vector<StepProfile>* profile) const;
 
   std::vector<Step> steps;
   std::vector<Result> results;

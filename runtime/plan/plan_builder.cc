@@ -57,6 +57,11 @@ absl::Span<const std::byte> PlanBuilder::ConstantBehind(const Array& array) cons
   return {storage.constant, storage.bytes};
 }
 
+const void* PlanBuilder::ConstantData(const Array& array) const {
+  const absl::Span<const std::byte> whole = ConstantBehind(array);
+  return whole.empty() ? nullptr : whole.data() + array.offset * ByteSize(array.dtype);
+}
+
 PlanBuilder::Use PlanBuilder::Record(const Array& array) {
   Storage& storage = storages_[array.storage];
   storage.first = std::min(storage.first, uses_.size());
@@ -73,15 +78,15 @@ void PlanBuilder::Emit(kernels::KernelPtr kernel, absl::Span<const Array> inputs
   uses_.push_back(std::move(uses));
   plan_.steps.push_back({.kernel = std::move(kernel),
                          .nodes = nodes_,
-                         .dtype = outputs[0].dtype,
-                         .sizes = outputs[0].sizes(),
+                         .dtype = outputs.empty() ? DType::kBool : outputs[0].dtype,
+                         .sizes = outputs.empty() ? Extents{0} : outputs[0].sizes(),
                          .flops = flops,
                          .bytes = DistinctBytes(inputs) + DistinctBytes(outputs)});
 }
 
 void PlanBuilder::Copy(const Array& from, const Array& to) {
   if (to.layout.numel() == 0) return;
-  Emit(kernels::PrepareCopy(to.dtype, from.layout, to.layout), {from}, {to});
+  Emit(kernels::PrepareCopy(to.dtype, from.layout, to.layout, threads_), {from}, {to});
 }
 
 Array PlanBuilder::InLayout(const Array& array, const Layout& layout) {

@@ -30,6 +30,9 @@ using Arrays = absl::InlinedVector<Array, 4>;
 
 class PlanBuilder {
  public:
+  // `threads` must outlive it.
+  explicit PlanBuilder(const kernels::Threads& threads) : threads_(threads) {}
+
   // The call's next input, which is dense.
   Array AddInput(DType dtype, const Extents& sizes);
   // Dense memory that outlives the plan.
@@ -41,6 +44,8 @@ class PlanBuilder {
 
   // The whole constant that the array is a view of, if that outlives the plan. Otherwise empty.
   absl::Span<const std::byte> ConstantBehind(const Array& array) const;
+  // The first element of such an array, or null.
+  const void* ConstantData(const Array& array) const;
 
   // The nodes that the next steps are for.
   void set_nodes(absl::Span<const Node* const> nodes) { nodes_ = nodes; }
@@ -94,6 +99,7 @@ class PlanBuilder {
   void FindDonors();
   void PlaceTemporaries(bool reuse_memory);
 
+  const kernels::Threads& threads_;
   Plan plan_;
   std::vector<Storage> storages_;
   std::vector<StepUses> uses_;

@@ -49,7 +49,8 @@ std::string ProfileTable(const std::vector<StepProfile>& steps) {
   return table;
 }
 
-// Names are identifiers and types hold no quotes, so nothing needs escaping.
+// Names are identifiers, also those of providers, and types hold no quotes, so nothing needs
+// escaping.
 std::string ChromeTrace(const std::vector<StepProfile>& steps) {
   std::string json = R"({"displayTimeUnit": "ms", "traceEvents": [)";
   for (const StepProfile& step : steps) {

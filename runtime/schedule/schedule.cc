@@ -22,6 +22,10 @@ using kernels::Epilogue;
 // Bounds a kernel's registers and streams, and the cost of merging groups.
 constexpr size_t kMaxFusedNodes = 96;
 
+const Node* OwnLoop(const Node& call) {
+  return call.op().traits().reduction ? call.input(0) : &call;
+}
+
 // Two clamps in a row are one. An activation that follows the residual moves that ahead of it.
 bool AppendActivation(Epilogue& epilogue, const Activation& next) {
   Activation& activation = epilogue.activation;
@@ -30,7 +34,7 @@ bool AppendActivation(Epilogue& epilogue, const Activation& next) {
     if (epilogue.has_residual()) epilogue.residual = Epilogue::Residual::kBeforeActivation;
     return true;
   }
-  if (activation.is_curve() || next.is_curve() ||
+  if (activation.is_smooth() || next.is_smooth() ||
       epilogue.residual == Epilogue::Residual::kAfterActivation) {
     return false;
   }
@@ -43,7 +47,8 @@ bool AppendActivation(Epilogue& epilogue, const Activation& next) {
 // Until then it can be put off to any later point, so joining open groups never makes a cycle.
 class Scheduler {
  public:
-  Scheduler(const ShapeEnv& sizes, Fusions fusions) : sizes_(sizes), fusions_(fusions) {}
+  Scheduler(const ShapeEnv& sizes, Placer placer, Fusions fusions)
+      : sizes_(sizes), placer_(placer), fusions_(fusions) {}
 
   void Add(const Node& node) {
     const size_t position = members_.size();
@@ -88,7 +93,7 @@ class Scheduler {
   enum class Role : uint8_t {
     kElements,  // It has the loop's shape.
     kRows,      // It has one element for each row.
-    kTotal,     // A sum that is complete only when the loop has ended.
+    kTotal,     // A reduction that is complete only when the loop has ended.
   };
 
   struct Member {
@@ -127,18 +132,25 @@ class Scheduler {
   }
 
   Member Place(const Node& node) {
-    if (IsView(node)) return {.draft = Begin(Kind::kView), .shows = Shown(node.input(0))};
-    for (size_t i = node.inputs().size(); fusions_.epilogues && i-- > 0;) {
+    if (IsView(node) || node.Calls(prim::getitem))
+      return {.draft = Begin(Kind::kView), .shows = Shown(node.input(0))};
+    const Placement placement = placer_(node);
+    for (size_t i = node.inputs().size();
+         fusions_.epilogues && placement != Placement::kApart && i-- > 0;) {
       if (JoinsEpilogue(node, i)) return {members_.at(node.input(i)).draft};
     }
-    if (PointwiseOpcode(node)) return JoinLoop(node, LoopOf(node));
-    if (IsFusableSum(node) && !RowOpcode(node) && CanTotal(node.input(0))) {
-      return {members_.at(node.input(0)).draft, Role::kTotal};
-    }
-    if (RowOpcode(node)) return {JoinLoop(node, node.input(0)).draft, Role::kRows};
-    if (IsFusableSum(node)) return {JoinLoop(node, node.input(0)).draft, Role::kTotal};
+    // A product reads widened weights from where they lie.
+    if (placement == Placement::kLoop && !IsWidenedWeights(node)) return PlaceInLoop(node);
     for (const Node* input : node.inputs()) Close(input);
-    return {Begin(IsProduct(node) ? Kind::kProduct : Kind::kSingle)};
+    return {
+        Begin(placement == Placement::kProduct ? Kind::kProduct : Kind::kSingle, OwnLoop(node))};
+  }
+
+  Member PlaceInLoop(const Node& node) {
+    if (!node.op().traits().reduction) return JoinLoop(node, LoopOf(node));
+    if (IsRowReduction(node)) return {JoinLoop(node, node.input(0)).draft, Role::kRows};
+    if (CanTotal(node.input(0))) return {members_.at(node.input(0)).draft, Role::kTotal};
+    return {JoinLoop(node, node.input(0)).draft, Role::kTotal};
   }
 
   // Adds `node` to the epilogue that its operand `index` ends, if it fits there.
@@ -146,7 +158,7 @@ class Scheduler {
     const Node& value = *node.input(index);
     Draft* draft = DraftOf(&value);
     if (draft == nullptr || draft->group.kind != Kind::kProduct || value.users().size() != 1 ||
-        !PointwiseOpcode(node) || !EqualShapes(node, value)) {
+        !IsF32Pointwise(node) || !EqualShapes(node, value)) {
       return false;
     }
     Group& group = draft->group;
@@ -189,7 +201,7 @@ class Scheduler {
                : nullptr;
   }
 
-  // A sum needs nothing but its operand, so it can join that value's loop even once it is closed.
+  // A total needs nothing but its operand, so it can join that value's loop even once it is closed.
   bool CanTotal(const Node* value) {
     const Draft* draft = DraftOf(value);
     return fusions_.loops && draft != nullptr && draft->group.kind == Kind::kFused &&
@@ -228,7 +240,7 @@ class Scheduler {
       const size_t draft = members_.at(input).draft;
       joined = joined ? Merge(*joined, draft) : draft;
     }
-    if (!joined) return {Begin(Kind::kFused, PointwiseOpcode(node) ? &node : loop)};
+    if (!joined) return {Begin(Kind::kFused, OwnLoop(node))};
     return {*joined, EqualShapes(node, *loop) ? Role::kElements : Role::kRows};
   }
 
@@ -243,6 +255,7 @@ class Scheduler {
   }
 
   const ShapeEnv& sizes_;
+  Placer placer_;
   Fusions fusions_;
   std::vector<Draft> drafts_;
   absl::flat_hash_map<const Node*, Member> members_;
@@ -264,25 +277,22 @@ void Verify(absl::Span<const Node* const> calls, absl::Span<const Group> groups)
 }  // namespace
 
 std::vector<Group> Schedule(const ShapeEnv& sizes, absl::Span<const Node* const> calls,
-                            Fusions fusions) {
-  Scheduler scheduler(sizes, fusions);
+                            Placer placer, Fusions fusions) {
+  Scheduler scheduler(sizes, placer, fusions);
   for (const Node* call : calls) scheduler.Add(*call);
   std::vector<Group> groups = std::move(scheduler).Finish();
   Verify(calls, groups);
   return groups;
 }
 
-std::string ToString(absl::Span<const Group> groups) {
+Group Group::Of(const Node& call) { return {Kind::kSingle, {&call}, {&call}, OwnLoop(call)}; }
+
+std::string ToString(const Group& group) {
   static constexpr std::array kKinds = {"view", "single", "fused", "product"};
   const auto name = [](std::string* text, const Node* node) { *text += node->name(); };
-  std::string text;
-  for (const Group& group : groups) {
-    if (group.kind == Kind::kView) continue;
-    absl::StrAppend(&text, kKinds[static_cast<size_t>(group.kind)], ": ",
-                    absl::StrJoin(group.nodes, " ", name), " -> ",
-                    absl::StrJoin(group.results, " ", name), "\n");
-  }
-  return text;
+  return absl::StrCat(kKinds[static_cast<size_t>(group.kind)], ": ",
+                      absl::StrJoin(group.nodes, " ", name), " -> ",
+                      absl::StrJoin(group.results, " ", name));
 }
 
 }  // namespace isotrace::runtime

@@ -6,11 +6,22 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "isotrace/ir/graph.h"
 #include "isotrace/kernels/core/epilogue.h"
 
 namespace isotrace::runtime {
+
+// How a call's first provider would run it.
+enum class Placement : uint8_t {
+  kStage,    // It has none, and the executor carries it out on tensors.
+  kApart,    // By itself, and so not in an epilogue.
+  kSingle,   // By itself, or in an epilogue.
+  kLoop,     // With other pointwise calls and reductions, or in an epilogue.
+  kProduct,  // With an epilogue.
+};
+using Placer = absl::FunctionRef<Placement(const Node&)>;
 
 struct Group {
   enum class Kind : uint8_t {
@@ -20,11 +31,16 @@ struct Group {
     kProduct,  // A matmul or a convolution, and then its epilogue.
   };
 
+  // A call by itself.
+  static Group Of(const Node& call);
+
+  const Node& call() const { return *nodes[0]; }
+
   Kind kind = Kind::kSingle;
   std::vector<const Node*> nodes;    // In the graph's order.
   std::vector<const Node*> results;  // Those that are used outside the group.
 
-  // For kFused: a value with the loop's shape.
+  // For pointwise calls and reductions: a value with the loop's shape.
   const Node* loop = nullptr;
 
   // For kProduct.
@@ -37,14 +53,14 @@ struct Fusions {
   bool epilogues = true;
 };
 
-// `calls` are pure calls on tensors, in their graph's order, and `sizes` holds for them. Each group
-// comes after those whose results it uses, which is verified. Takes time nearly linear in the
-// number of calls.
+// `calls` have kernels or are views, in their graph's order, and `sizes` holds for them. Each group
+// comes after those whose results it uses, which is verified, and effects keep their order. Takes
+// time nearly linear in the number of calls.
 std::vector<Group> Schedule(const ShapeEnv& sizes, absl::Span<const Node* const> calls,
-                            Fusions fusions);
+                            Placer placer, Fusions fusions);
 
-// One line for each group that is no view, such as "fused: mul add -> add".
-std::string ToString(absl::Span<const Group> groups);
+// Such as "fused: mul add -> add".
+std::string ToString(const Group& group);
 
 }  // namespace isotrace::runtime
 

@@ -15,13 +15,9 @@ namespace {
 // The calls of each stage.
 using Pieces = std::vector<std::vector<const Node*>>;
 
-bool RunsOnTensors(const Node& call) {
-  return call.op().traits().structural || call.op().kind() == Op::Kind::kCustom;
-}
-
-// Pure calls, in order. Each piece has its own copy of the views of constants that it uses, because
-// one that another stage handed over would be copied on every run, and never packed.
-class PurePiece {
+// Calls with kernels, in order. Each piece has its own copy of the views of constants that it uses,
+// because one that another stage handed over would be copied on every run, and never packed.
+class PlanPiece {
  public:
   void Add(const Node& call) {
     if (!members_.insert(&call).second) return;
@@ -31,6 +27,8 @@ class PurePiece {
         Add(*input);
     }
     calls_.push_back(&call);
+    if (!call.is_tuple()) return;
+    for (const Node* item : call.users()) Add(*item);
   }
 
   void MoveTo(Pieces& pieces) {
@@ -43,21 +41,21 @@ class PurePiece {
   absl::flat_hash_set<const Node*> members_;
 };
 
-Pieces Cut(const Graph& graph) {
+Pieces Cut(const Graph& graph, Placer placer) {
   Pieces pieces;
-  PurePiece pure;
+  PlanPiece planned;
   for (const Node& node : graph) {
-    // The bindings know every size, and a tuple's stage defines its elements.
+    // The bindings know every size, and a tuple brings its elements along.
     if (!node.is_call() || node.Calls(prim::sym_size) || node.Calls(prim::getitem)) continue;
-    if (!RunsOnTensors(node)) {
-      pure.Add(node);
+    if (placer(node) != Placement::kStage) {
+      planned.Add(node);
       continue;
     }
-    // A key needs no operand, so it is drawn ahead of the pure calls instead of parting them.
-    if (!node.Calls(prim::next_key)) pure.MoveTo(pieces);
+    // A key needs no operand, so it is drawn ahead of the other calls instead of parting them.
+    if (!node.Calls(prim::next_key)) planned.MoveTo(pieces);
     pieces.push_back({&node});
   }
-  pure.MoveTo(pieces);
+  planned.MoveTo(pieces);
   return pieces;
 }
 
@@ -92,8 +90,8 @@ void Stage::SetConstantsApart(absl::FunctionRef<bool(const Node*)> is_constant) 
   last_use.resize(kept);
 }
 
-std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions) {
-  const Pieces pieces = Cut(graph);
+std::vector<Stage> SplitIntoStages(const Graph& graph, Placer placer, Fusions fusions) {
+  const Pieces pieces = Cut(graph, placer);
   const size_t end = pieces.size();
   std::vector<size_t> made_in(graph.id_limit(), end);
   // Going backwards, the first use that is met is the last.
@@ -121,10 +119,11 @@ std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions) {
     Stage& stage = stages[i];
     stage.awaits_guards = guards.upper_bound(i) != guards.end();
     for (; stage.awaits_guards && guard->first <= i; ++guard) checked.Assume(guard->second);
-    if (RunsOnTensors(*pieces[i][0])) {
+    if (placer(*pieces[i][0]) == Placement::kStage) {
       stage.call = pieces[i][0];
     } else {
-      stage.groups = Schedule(stage.awaits_guards ? checked : graph.sizes(), pieces[i], fusions);
+      stage.groups =
+          Schedule(stage.awaits_guards ? checked : graph.sizes(), pieces[i], placer, fusions);
     }
   }
   return stages;

@@ -1,4 +1,5 @@
-// Cuts a graph where the values have to be tensors: at control flow, custom ops, keys and `item`.
+// Cuts a graph where the values have to be tensors: at the calls that no provider takes, which
+// are control flow, keys, `item` and most custom ops.
 #ifndef ISOTRACE_RUNTIME_SCHEDULE_STAGES_H_
 #define ISOTRACE_RUNTIME_SCHEDULE_STAGES_H_
 
@@ -31,7 +32,7 @@ struct Stage {
 };
 
 // Most graphs are one stage. `graph` has no composite that lacks a kernel.
-std::vector<Stage> SplitIntoStages(const Graph& graph, Fusions fusions);
+std::vector<Stage> SplitIntoStages(const Graph& graph, Placer placer, Fusions fusions);
 
 }  // namespace isotrace::runtime
 

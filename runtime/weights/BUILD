@@ -5,13 +5,14 @@ isotrace_library(
     name = "weights",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    implementation_deps = ["//kernels/simd/gemm"],
     visibility = [
         "//runtime/execute:__pkg__",
         "//runtime/lower:__pkg__",
     ],
     deps = [
         "//kernels/onednn",
-        "//kernels/simd/gemm",
+        "//kernels/simd/quant",
         "//runtime/memory",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",

@@ -13,7 +13,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "isotrace/kernels/onednn/windowed.h"
-#include "isotrace/kernels/simd/gemm/packed.h"
+#include "isotrace/kernels/simd/quant/formats.h"
 #include "isotrace/runtime/memory/memory.h"
 
 namespace isotrace::runtime {
@@ -23,33 +23,40 @@ namespace isotrace::runtime {
 // small multiple of its sources. Weights that would exceed that give null.
 class WeightCache {
  public:
+  WeightCache() = default;
+  // A dry one answers as a real one would, with addresses that hold nothing. It serves to learn
+  // which kernels a plan would have.
+  explicit WeightCache(bool dry) : dry_(dry) {}
+
   // About how much will be packed. It then lies in one piece, on huge pages, in the order of its
   // use. What is not needed after all is never touched, and so costs only addresses.
   void Expect(size_t bytes) { expected_bytes_ = bytes; }
   // Names a whole constant that weights are taken from, any number of times.
   void AddSource(absl::Span<const std::byte> constant);
-  void set_int8(bool int8) { int8_ = int8; }
-  bool int8() const { return int8_; }
 
-  // As kernels::PackMatrix leaves it, or kernels::PackNarrow for any dtype but f32.
-  const void* Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks, DType dtype);
+  // As kernels::PackMatrix leaves it, or with a format kernels::PackWeights.
+  const void* Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks,
+                     const kernels::WeightFormat* format, const kernels::Threads& threads);
   // As kernels::PackFilter leaves it.
-  const float* Filter(const kernels::Convolution& convolution, const float* data);
+  const float* Filter(const kernels::Convolution& convolution, const float* data,
+                      const kernels::Threads& threads);
   // As [taps, channels].
-  const float* DepthwiseFilter(const kernels::Convolution& convolution, const float* data);
+  const float* DepthwiseFilter(const kernels::Convolution& convolution, const float* data,
+                               const kernels::Threads& threads);
   kernels::ConstantWeights* ForOneDnn(const kernels::Convolution& convolution, const float* data);
 
   size_t packed_bytes() const;
 
  private:
-  enum Format : uint8_t { kMatrix, kFilter, kDepthwise, kOneDnn };
-  // The format, and then addresses, sizes and strides.
+  enum Kind : uint8_t { kMatrix, kFilter, kDepthwise, kOneDnn };
+  // The kind, and then addresses, sizes and strides.
   using Key = std::vector<int64_t>;
 
-  static Key KeyOf(Format format, const kernels::Convolution& convolution, const float* data);
+  static Key KeyOf(Kind kind, const kernels::Convolution& convolution, const float* data);
   // The mutex is held.
   bool HasRoomFor(size_t bytes) const;
-  const float* Find(Key key, int64_t floats, absl::FunctionRef<void(float*)> fill);
+  const float* Find(Key key, int64_t floats, const kernels::Threads& threads,
+                    absl::FunctionRef<void(float*)> fill);
 
   mutable std::mutex mutex_;
   absl::flat_hash_map<Key, const float*> packed_;
@@ -61,7 +68,7 @@ class WeightCache {
   size_t slab_used_ = 0;
   size_t packed_bytes_ = 0;
   size_t expected_bytes_ = 0;
-  bool int8_ = false;
+  bool dry_ = false;
 };
 
 }  // namespace isotrace::runtime

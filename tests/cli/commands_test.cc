@@ -182,6 +182,17 @@ TEST(Show, TextIsAModelWhoseCapturesAreInputs) {
   }
 }
 
+TEST(Show, SaysWhichProviderTookEachCall) {
+  const std::string model = WriteFile(
+      "square.txt", "graph { input x: f32[8, 8]  y = matmul(x, x)  z = sin(y)  return (z) }");
+  EXPECT_THAT(Isotrace({"show", model, "--compiled"}),
+              HasSubstr("y -> y  [simd]\nfused: z -> z  [simd]\n"));
+  EXPECT_THAT(Isotrace({"show", model, "--compiled", "--kernels", "oneDNN, reference"}),
+              HasSubstr("y -> y  [onednn]\nsingle: z -> z  [reference]\n"));
+  EXPECT_THAT(Isotrace({"show", model, "--compiled", "--kernels=onednn"}, 1),
+              HasSubstr("add reference"));
+}
+
 TEST(Show, NamesFromAModelStayPlainText) {
   const std::string model = Accumulator(R"(a\"] <b> \\N &lt \u001b[2J\n)");
   EXPECT_THAT(Isotrace({"show", model, "--format", "dot"}),

@@ -158,3 +158,27 @@ isotrace_test(
         "//tracer",
     ],
 )
+
+isotrace_test(
+    name = "dtypes_test",
+    size = "medium",
+    deps = [
+        ":compare",
+        "//ir",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+        "//tracer:reference_backend",
+    ],
+)
+
+isotrace_test(
+    name = "providers_test",
+    tags = ["threads"],
+    deps = [
+        ":compare",
+        "//ir",
+        "//runtime",
+        "//tests/support:logging_ops",
+        "//tracer",
+    ],
+)

@@ -56,8 +56,6 @@ TEST(NumbersTest, IntegersWrapAndCompareBeyondTheReachOfFloats) {
   const auto all = [](const List& in) -> List {
     const Tensor &a = in[0], b = transpose(in[0], 0, 1);
     List results = {a + b, a - b, a * b, 3 - a, maximum(a, b), minimum(a, 2), to(a, DType::kBool)};
-    // Results are compared as doubles, which would lose the low bits.
-    for (size_t i = 0; i < 6; ++i) results[i] = bitwise_and(results[i], 0xffff);
     results.insert(results.end(), {a == b, a != b, a<b, a <= b, a> b, a >= 7});
     return results;
   };

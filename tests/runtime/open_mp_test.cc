@@ -45,7 +45,7 @@ TEST(OpenMpTest, ARunInsideARegionUsesOneThread) {
 #pragma omp parallel num_threads(2)
   {
     EXPECT_EQ(omp_get_num_threads(), 2);
-    EXPECT_EQ(kernels::ScopedThreadLimit(3).threads(), 1);
+    EXPECT_EQ(kernels::Threads(3).count(), 1);
     EXPECT_TRUE(Agree(RunOrThrow(executable, inputs), expected, 1e-5));
   }
 }

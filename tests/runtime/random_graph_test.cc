@@ -230,6 +230,24 @@ TEST(RandomGraphTest, AgreesWithEachOptimizationOffAndWithEachAlone) {
   }
 }
 
+TEST(RandomGraphTest, AgreesInEachOrderOfProviders) {
+  for (uint32_t seed = 3000; seed < 3040; ++seed) {
+    const Program program = RandomProgram(seed);
+    const List inputs = Inputs(2, 1 + seed % 20);
+    const List expected = Expected(program, inputs);
+    for (const std::vector<std::string>& order :
+         std::vector<std::vector<std::string>>{{"onednn", "simd", "reference"},
+                                               {"onednn", "reference"},
+                                               {"simd", "reference"},
+                                               {"reference"}}) {
+      const Executable executable = ValueOrThrow(Compile(program, {.kernels = order}));
+      ASSERT_TRUE(Agree(RunOrThrow(executable, Donatable(inputs)), expected, kTolerance))
+          << "seed " << seed << "\n"
+          << executable;
+    }
+  }
+}
+
 TEST(RandomGraphTest, AgreesOnEachInstructionSet) {
   for (uint32_t seed = 2000; seed < 2060; ++seed) {
     const Program program = RandomProgram(seed);

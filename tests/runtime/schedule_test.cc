@@ -21,7 +21,15 @@ std::string Groups(const std::string& calls, Fusions fusions = {}) {
   for (const Node& node : graph) {
     if (node.is_call() && node.type().is_tensor()) nodes.push_back(&node);
   }
-  return "\n" + ToString(Schedule(graph.sizes(), nodes, fusions));
+  const auto placer = [](const Node& call) {
+    if (call.op().is_pointwise() || call.op().traits().reduction) return Placement::kLoop;
+    return call.op().name() == "matmul" ? Placement::kProduct : Placement::kSingle;
+  };
+  std::string text = "\n";
+  for (const Group& group : Schedule(graph.sizes(), nodes, placer, fusions)) {
+    if (group.kind != Group::Kind::kView) text += ToString(group) + "\n";
+  }
+  return text;
 }
 
 constexpr const char* kSoftmax = R"(
@@ -99,12 +107,12 @@ TEST(ScheduleTest, AViewThatIsUsedLaterDoesNotEndALoop) {
             "\nfused: e p -> e p\nproduct: m -> m\n");
 }
 
-TEST(ScheduleTest, OtherDtypesAreNotFused) {
+TEST(ScheduleTest, CallsOfAnyDTypesShareALoop) {
   EXPECT_EQ(Groups(R"(
     j = add(i, 1)
     p = mul(x, j)
     return (p))"),
-            "\nsingle: j -> j\nsingle: p -> p\n");
+            "\nfused: j p -> p\n");
 }
 
 TEST(ScheduleTest, AProductTakesBiasActivationAndResidual) {

@@ -42,7 +42,10 @@ TEST(OrderedEffects, RunInARealTraceOnly) {
 }
 
 TEST(OrderedEffects, AreNeitherMergedNorDropped) {
-  const auto f = [](const Tensor& x) { return LogsRows(Repeats(x)) + LogsRows(x); };
+  const auto f = [](const Tensor& x) {
+    LogsRows(Repeats(x));
+    return LogsRows(x);
+  };
   const Program program =
       ValueOrThrow(Traced({.mode = TraceMode::kFake}, f, Floats({1})).Edit([](Graph& graph) {
         EliminateCommonSubexpressions(graph);
@@ -79,12 +82,16 @@ TEST(OrderedEffects, OfAnInnerTraceLeaveNoMark) {
 }
 
 TEST(OrderedEffects, StayInOrderAroundPartitions) {
-  const auto f = [](const Tensor& x) { return Log(exp(x * 0)) + LogsRows(x) + Log(x); };
+  const auto f = [](const Tensor& x) {
+    const Tensor one = Log(exp(x * 0));
+    LogsRows(x + one);
+    return one + Log(x);
+  };
   const Program whole = Traced({.mode = TraceMode::kFake}, f, Floats({1}));
   const Program parts = ValueOrThrow(Partition(whole, [](const Node&) { return true; }));
   EXPECT_THAT(TakeLog(), IsEmpty());
   parts.Invoke(Floats({3}));
-  EXPECT_THAT(TakeLog(), ElementsAre(1, 3, 3));
+  EXPECT_THAT(TakeLog(), ElementsAre(1, 4, 3));
 }
 
 TEST(OrderedEffects, MustBeDeclaredByAComposite) {

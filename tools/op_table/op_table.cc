@@ -26,10 +26,14 @@ if any of that is false. Ops such as `multinomial` refuse bad data with it. Some
 |---|---|
 | pointwise | Each element depends on the same element of the broadcast operands. The brackets say which dtype it computes in |
 | commutative | The operands may be swapped |
-| effect | Two calls may differ, so none is merged, folded, dropped or reordered |
+| view | The result is the first operand's elements under other strides |
+| reduction | It combines the elements along a list of dimensions |
+| steep at 0, jumps | A small change in an operand can change the result a lot, so [Winograd's method](runtime.md#winograds-errors) is kept away from it |
+| effect | It draws random numbers, so no call is merged, folded, dropped or reordered |
 | binds a symbol | The result is [a size that depends on data](shapes.md#sizes-that-depend-on-data) |
 | structural | Whoever runs the graph carries it out |
 | always opens | Only function-level modes see it, and no graph holds it: [in text](graphs.md#the-text-form) it stands for its calls |
+| compiles eagerly | With `//runtime`, an eager call is compiled whole instead of running op by op |
 
 | Schema | Kind | Traits |
 |---|---|---|

@@ -25,6 +25,7 @@ isotrace_library(
     visibility = [
         "//formats/pt2:__pkg__",
         "//formats/saved:__pkg__",
+        "//runtime/lower:__pkg__",
         "//runtime/passes:__pkg__",
         "//tracer:__pkg__",
         "//tracer/control:__pkg__",

@@ -7,6 +7,7 @@
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/verifier.h"
 #include "isotrace/tracer/backend.h"
+#include "isotrace/tracer/capture/partition_graph.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/trace.h"
@@ -83,7 +84,7 @@ struct Stage {
 
 class Partitioner {
  public:
-  Partitioner(const Graph& source, Capability can_run)
+  Partitioner(const Graph& source, Capability can_run, Capability is_free)
       : source_(source),
         lowered_(source.id_limit()),
         stage_of_(source.id_limit()),
@@ -95,7 +96,7 @@ class Partitioner {
     for (const Node& node : source) {
       if (!node.is_call() || node.Calls(prim::sym_size)) continue;
       const bool ordered = node.has_effect() || node.op().traits().binds_symbol;
-      if (!ordered && !node.Calls(prim::getitem))
+      if (!ordered && !node.Calls(prim::getitem) && is_free(node))
         lowered_[node.id()] = Lower(FakeCall(node), can_run);
       inside_[node.id()] = node.Calls(prim::getitem) ? inside_[node.input(0)->id()]
                                                      : lowered_[node.id()].has_value();
@@ -216,16 +217,22 @@ class Partitioner {
 
 }  // namespace
 
+Graph internal::PartitionGraph(const Graph& graph, Capability can_run, Capability is_free) {
+  const Isolation no_modes(Isolation::Keep::kNothing);
+  Graph parts = Partitioner(graph, can_run, is_free).Build();
+  ThrowIfError(Verify(parts));
+  return parts;
+}
+
 bool IsSupported(const OpCall& call, Capability can_run) {
   return Lower(call, can_run).has_value();
 }
 
 absl::StatusOr<Program> Partition(const Program& program, Capability can_run) {
   return Catch([&] {
-    const Isolation no_modes(Isolation::Keep::kNothing);
-    Graph graph = Partitioner(program.graph(), can_run).Build();
-    ThrowIfError(Verify(graph));
-    return Program(std::move(graph), program.argument_structure(), program.result_structure());
+    const auto always = [](const Node& /*call*/) { return true; };
+    return Program(internal::PartitionGraph(program.graph(), can_run, always),
+                   program.argument_structure(), program.result_structure());
   });
 }
 

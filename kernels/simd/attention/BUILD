@@ -11,6 +11,6 @@ isotrace_simd_library(
         "//kernels/threading",
         "@com_google_highway//:hwy",
     ],
-    visibility = ["//runtime/lower:__pkg__"],
+    visibility = ["//runtime/lower/simd:__pkg__"],
     deps = ["//kernels/core"],
 )

@@ -20,7 +20,7 @@ constexpr int64_t kBlockKeys = 128;
 // weights that of values' * weights. Keys and values are then read where they lie, with no packing.
 class AttentionKernel final : public Kernel {
  public:
-  explicit AttentionKernel(const Attention& attention)
+  AttentionKernel(const Attention& attention, const Threads& threads)
       : panel_(ChoosePanelRoutines()),
         repack_(ChooseRepackRoutines()),
         softmax_(ChooseSoftmaxRoutines()),
@@ -43,25 +43,26 @@ class AttentionKernel final : public Kernel {
     shares_mask_ = attention.mask &&
                    std::all_of(attention.mask->strides.begin(), attention.mask->strides.end() - 2,
                                [](int64_t stride) { return stride == 0; });
-    threads_ = ThreadsFor(CyclesFor(keys_));
+    shares_ = threads.SharesFor(CyclesFor(keys_));
   }
 
-  void Run(void* const* operands, std::byte* scratch) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     // Such as the filled part of a cache, which is found once if all heads share their mask.
     const int64_t keys =
         shares_mask_ ? SeenKeys(MaskAt(operands, 0, 0), keys_, 0, queries_) : keys_;
     const int64_t step = is_few_ ? 1 : block_queries_;
     const int64_t blocks = CeilDiv(queries_, step);
-    BalancedFor(std::min(threads_, ThreadsFor(CyclesFor(keys))), heads_ * blocks,
-                [&](int64_t task, int share) {
-                  const Block block{operands, task / blocks, task % blocks * step, keys};
-                  float* own = reinterpret_cast<float*>(scratch) + share * share_floats_;
-                  return is_few_ ? RunQuery(block, own) : RunBlock(block, own);
-                });
+    threads.BalancedFor(std::min(shares_, threads.SharesFor(CyclesFor(keys))), heads_ * blocks,
+                        [&](int64_t task, int share) {
+                          const Block block{operands, task / blocks, task % blocks * step, keys};
+                          float* own = reinterpret_cast<float*>(scratch) + share * share_floats_;
+                          return is_few_ ? RunQuery(block, own) : RunBlock(block, own);
+                        });
   }
 
   std::string name() const override { return panel_.target.KernelName("attention"); }
-  size_t scratch_bytes() const override { return threads_ * share_floats_ * sizeof(float); }
+  size_t scratch_bytes() const override { return shares_ * share_floats_ * sizeof(float); }
 
  private:
   struct Block {
@@ -141,7 +142,7 @@ class AttentionKernel final : public Kernel {
                          .accumulate = key > 0});
       }
     }
-    const float factor = *state.total == 0 ? attention_.unseeing : 1 / *state.total;
+    const float factor = *state.total == 0 ? attention_.fully_masked_value : 1 / *state.total;
     for (int64_t j = 0; j < width_; ++j) out[j] *= factor;
   }
 
@@ -187,7 +188,7 @@ class AttentionKernel final : public Kernel {
                        .out_row = row,
                        .accumulate = key > 0});
     }
-    softmax_.normalize(state, attention_.unseeing);
+    softmax_.normalize(state, attention_.fully_masked_value);
     repack_.transpose(state.weighted, row, count, width_, OutputOf(block),
                       attention_.out.strides[batch_rank_]);
   }
@@ -206,13 +207,13 @@ class AttentionKernel final : public Kernel {
   int64_t share_floats_;  // The softmax's state, the queries and one block's scores.
   bool is_few_ = false;
   bool shares_mask_ = false;
-  int threads_ = 1;
+  int shares_ = 1;
 };
 
 }  // namespace
 
-KernelPtr PrepareAttention(const Attention& attention) {
-  return std::make_unique<AttentionKernel>(attention);
+KernelPtr PrepareAttention(const Attention& attention, const Threads& threads) {
+  return std::make_unique<AttentionKernel>(attention, threads);
 }
 
 }  // namespace isotrace::kernels

@@ -20,12 +20,12 @@ struct Attention {
   std::optional<Layout> mask;
   Layout out;  // [batch..., queries, width], with dense rows.
   float scale = 1;
-  bool mask_selects = false;  // Where the mask is not 0 it is negative, and replaces the score.
-  bool causal = false;        // Query i sees keys 0 to i.
-  float unseeing = 0;         // The result for a query that sees no key: 0 or NaN.
+  bool mask_selects = false;     // Where the mask is not 0 it is negative, and replaces the score.
+  bool causal = false;           // Query i sees keys 0 to i.
+  float fully_masked_value = 0;  // The result for a query that sees no key: 0 or NaN.
 };
 
-KernelPtr PrepareAttention(const Attention& attention);
+KernelPtr PrepareAttention(const Attention& attention, const Threads& threads);
 
 }  // namespace isotrace::kernels
 

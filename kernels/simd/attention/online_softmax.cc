@@ -105,12 +105,12 @@ void WeighLone(const LoneQuery& lone, const ScoreBlock& block, const SoftmaxStat
   *state.total = earlier + hn::ReduceSum(kTag, total);
 }
 
-void Normalize(const SoftmaxState& state, float unseeing) {
+void Normalize(const SoftmaxState& state, float fully_masked_value) {
   for (int64_t query = 0; query < state.row; query += kLanes) {
     const Vec total = hn::LoadU(kTag, state.total + query);
-    ScaleWeighted(
-        state, query,
-        hn::IfThenElse(hn::Eq(total, Splat(0)), Splat(unseeing), hn::Div(Splat(1), total)));
+    ScaleWeighted(state, query,
+                  hn::IfThenElse(hn::Eq(total, Splat(0)), Splat(fully_masked_value),
+                                 hn::Div(Splat(1), total)));
   }
 }
 

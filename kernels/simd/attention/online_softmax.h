@@ -43,8 +43,8 @@ struct SoftmaxRoutines {
   // The same for one query, with the keys in the lanes. It computes the scores too, and has room
   // for whole vectors of them. No key is beyond its reach.
   void (*weigh_lone)(const LoneQuery& lone, const ScoreBlock& block, const SoftmaxState& state);
-  // Divides by the totals. A query with no weight at all gets `unseeing`.
-  void (*normalize)(const SoftmaxState& state, float unseeing);
+  // Divides by the totals. A query with no weight at all gets `fully_masked_value`.
+  void (*normalize)(const SoftmaxState& state, float fully_masked_value);
 };
 
 SoftmaxRoutines ChooseSoftmaxRoutines();

@@ -8,7 +8,7 @@ isotrace_simd_library(
     implementation_deps = ["@com_google_highway//:hwy"],
     visibility = [
         "//benchmarks/kernels:__pkg__",
-        "//runtime/lower:__pkg__",
+        "//runtime/lower/simd:__pkg__",
         "//tests/kernels/fast:__pkg__",
     ],
     deps = [

@@ -121,7 +121,7 @@ namespace {
 
 class DepthwiseKernel final : public Kernel {
  public:
-  DepthwiseKernel(const Convolution& convolution, const Epilogue& epilogue)
+  DepthwiseKernel(const Convolution& convolution, const Epilogue& epilogue, const Threads& threads)
       : panel_(ChoosePanelRoutines()),
         epilogue_(epilogue),
         height_(Axis::FromEnd(convolution.window, 1)),
@@ -129,13 +129,14 @@ class DepthwiseKernel final : public Kernel {
         channels_(convolution.inputs()),
         rows_(convolution.pixels() / width_.output),
         convolve_(HWY_DYNAMIC_DISPATCH(DepthwiseRoutineOfTarget)(width_)),
-        threads_(ThreadsFor(static_cast<double>(Product(convolution.window.output)) *
-                            static_cast<double>(convolution.taps() + 8) /
-                            static_cast<double>(panel_.target.lanes) * 2)) {}
+        shares_(threads.SharesFor(static_cast<double>(Product(convolution.window.output)) *
+                                  static_cast<double>(convolution.taps() + 8) /
+                                  static_cast<double>(panel_.target.lanes) * 2)) {}
 
-  void Run(void* const* operands, std::byte* /*scratch*/) const override {
-    const int64_t pieces = std::min<int64_t>(rows_, threads_ * kPiecesPerThread);
-    BalancedFor(threads_, pieces, [&](int64_t piece, int /*share*/) {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
+    const int64_t pieces = std::min<int64_t>(rows_, shares_ * kPiecesPerThread);
+    threads.BalancedFor(shares_, pieces, [&](int64_t piece, int /*share*/) {
       const Interval rows = PartOf(rows_, 1, piece, pieces);
       for (int64_t row = rows.begin; row < rows.end; ++row) RunRow(operands, row);
     });
@@ -164,8 +165,8 @@ class DepthwiseKernel final : public Kernel {
         .finish = Finish::Of(epilogue_, operands + 2).At(offset, 0),
         .out = static_cast<float*>(operands[2 + epilogue_.operands()]) + offset};
     convolve_(row);
-    if (!epilogue_.activation.is_curve()) return;
-    panel_.finish_curve(row.finish, row.out, 0, 1, width_.output * channels_);
+    if (!epilogue_.activation.is_smooth()) return;
+    panel_.apply_smooth(row.finish, row.out, 0, 1, width_.output * channels_);
   }
 
   PanelRoutines panel_;
@@ -175,7 +176,7 @@ class DepthwiseKernel final : public Kernel {
   int64_t channels_;
   int64_t rows_;
   void (*convolve_)(const DepthwiseRow&);
-  int threads_;
+  int shares_;
 };
 
 }  // namespace
@@ -186,8 +187,9 @@ bool SuitsDepthwise(const Convolution& convolution) {
          convolution.groups >= ChoosePanelRoutines().target.lanes;
 }
 
-KernelPtr PrepareDepthwise(const Convolution& convolution, const Epilogue& epilogue) {
-  return std::make_unique<DepthwiseKernel>(convolution, epilogue);
+KernelPtr PrepareDepthwise(const Convolution& convolution, const Epilogue& epilogue,
+                           const Threads& threads) {
+  return std::make_unique<DepthwiseKernel>(convolution, epilogue, threads);
 }
 
 }  // namespace isotrace::kernels

@@ -16,7 +16,8 @@ bool SuitsDepthwise(const Convolution& convolution);
 
 // The operands are the image, dense weights [taps, channels], those of the epilogue, and the
 // output.
-KernelPtr PrepareDepthwise(const Convolution& convolution, const Epilogue& epilogue);
+KernelPtr PrepareDepthwise(const Convolution& convolution, const Epilogue& epilogue,
+                           const Threads& threads);
 
 // What the kernel hands to its vector routine: one row of the output.
 struct DepthwiseRow {

@@ -104,20 +104,21 @@ namespace {
 
 class PoolingKernel final : public Kernel {
  public:
-  PoolingKernel(Pooling pooling, const Window& window)
+  PoolingKernel(Pooling pooling, const Window& window, const Threads& threads)
       : target_(ChoosePanelRoutines().target),
         pool_(HWY_DYNAMIC_DISPATCH(PoolingRoutineOfTarget)(pooling)),
         images_{{Axis::FromEnd(window, 2), Axis::FromEnd(window, 1), Axis::FromEnd(window, 0)},
                 window.input[1]},
         lines_(Product(window.output) / (window.output[1] * window.output.back())),
-        threads_(ThreadsFor(static_cast<double>(Product(window.output)) *
-                            static_cast<double>(Product(window.kernel)) / 4)) {}
+        shares_(threads.SharesFor(static_cast<double>(Product(window.output)) *
+                                  static_cast<double>(Product(window.kernel)) / 4)) {}
 
-  void Run(void* const* operands, std::byte* /*scratch*/) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     PoolingImages images = images_;
     images.input = static_cast<float*>(operands[0]);
     images.output = static_cast<float*>(operands[1]);
-    ParallelFor(threads_, lines_, [&](int64_t begin, int64_t end, int /*share*/) {
+    threads.ParallelFor(shares_, lines_, [&](int64_t begin, int64_t end, int /*share*/) {
       for (int64_t line = begin; line < end; ++line) pool_(images, line);
     });
   }
@@ -129,13 +130,13 @@ class PoolingKernel final : public Kernel {
   void (*pool_)(const PoolingImages&, int64_t);
   PoolingImages images_;
   int64_t lines_;
-  int threads_;
+  int shares_;
 };
 
 }  // namespace
 
-KernelPtr PreparePooling(Pooling pooling, const Window& window) {
-  return std::make_unique<PoolingKernel>(pooling, window);
+KernelPtr PreparePooling(Pooling pooling, const Window& window, const Threads& threads) {
+  return std::make_unique<PoolingKernel>(pooling, window, threads);
 }
 
 }  // namespace isotrace::kernels

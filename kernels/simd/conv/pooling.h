@@ -12,7 +12,7 @@
 namespace isotrace::kernels {
 
 // For kMax, which keeps NaN, and kAverage. The window has no dilation.
-KernelPtr PreparePooling(Pooling pooling, const Window& window);
+KernelPtr PreparePooling(Pooling pooling, const Window& window, const Threads& threads);
 
 // What the kernel hands to its vector routine.
 struct PoolingImages {

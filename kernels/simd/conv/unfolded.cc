@@ -23,7 +23,7 @@ enum class Direction : uint8_t { kForward, kBackwardInput, kBackwardWeight };
 // [pixels, channels, taps], so that each group's lie in the order of its weights.
 class UnfoldedKernel final : public Kernel {
  public:
-  UnfoldedKernel(const Convolution& convolution, Direction direction)
+  UnfoldedKernel(const Convolution& convolution, Direction direction, const Threads& threads)
       : convolution_(convolution),
         direction_(direction),
         depth_(Axis::FromEnd(convolution.window, 2)),
@@ -35,15 +35,16 @@ class UnfoldedKernel final : public Kernel {
         weights_(convolution.outputs() * (channels_ / convolution.groups) * taps_) {
     const int64_t fitting = PrivateCacheBytes() / (channels_ * taps_) / int64_t{sizeof(float)};
     rows_ = EvenBlock(pixels_, std::max(fitting, kFewestRows));
-    threads_ = ThreadsFor(static_cast<double>(rows_ * channels_ * taps_));
-    whole_ = PrepareGemm(ProductOf(rows_));
-    last_ = PrepareGemm(ProductOf((pixels_ - 1) % rows_ + 1));
+    shares_ = threads.SharesFor(static_cast<double>(rows_ * channels_ * taps_));
+    whole_ = PrepareGemm(ProductOf(rows_), threads);
+    last_ = PrepareGemm(ProductOf((pixels_ - 1) % rows_ + 1), threads);
     const int64_t partial = direction == Direction::kBackwardWeight ? weights_ : 0;
     patch_bytes_ = AlignUp(rows_ * channels_ * taps_ * sizeof(float));
     gemm_offset_ = patch_bytes_ + AlignUp(partial * sizeof(float));
   }
 
-  void Run(void* const* operands, std::byte* scratch) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     auto* first = static_cast<float*>(operands[0]);
     auto* second = static_cast<float*>(operands[1]);
     auto* result = static_cast<float*>(operands[2]);
@@ -55,16 +56,17 @@ class UnfoldedKernel final : public Kernel {
       const Interval block = {row, std::min(pixels_, row + rows_)};
       const int64_t at = row * convolution_.outputs();
       const auto multiply = [&](std::array<void*, 3> matrices) {
-        (block.end == pixels_ ? last_ : whole_)->Run(matrices.data(), scratch + gemm_offset_);
+        (block.end == pixels_ ? last_ : whole_)
+            ->Run({matrices.data(), scratch + gemm_offset_, threads});
       };
       if (direction_ == Direction::kForward) {
-        Unfold(first, block, patches);
+        Unfold(first, block, patches, threads);
         multiply({patches, second, result + at});
       } else if (direction_ == Direction::kBackwardInput) {
         multiply({first + at, second, patches});
-        Fold(patches, block, result);
+        Fold(patches, block, result, threads);
       } else {
-        Unfold(second, block, patches);
+        Unfold(second, block, patches, threads);
         multiply({first + at, patches, row == 0 ? result : partial});
         if (row > 0) std::transform(result, result + weights_, partial, result, std::plus());
       }
@@ -112,21 +114,23 @@ class UnfoldedKernel final : public Kernel {
     }
   }
 
-  void Unfold(const float* image, Interval block, float* patches) const {
-    ParallelFor(threads_, block.end - block.begin, [&](int64_t begin, int64_t end, int /*share*/) {
-      for (int64_t row = begin; row < end; ++row) {
-        ForEachTap(block.begin + row, [&](int64_t tap, int64_t at) {
-          float* patch = patches + row * channels_ * taps_ + tap;
-          for (int64_t c = 0; c < channels_; ++c) patch[c * taps_] = at < 0 ? 0 : image[at + c];
-        });
-      }
-    });
+  void Unfold(const float* image, Interval block, float* patches, const Threads& threads) const {
+    threads.ParallelFor(shares_, block.end - block.begin,
+                        [&](int64_t begin, int64_t end, int /*share*/) {
+                          for (int64_t row = begin; row < end; ++row) {
+                            ForEachTap(block.begin + row, [&](int64_t tap, int64_t at) {
+                              float* patch = patches + row * channels_ * taps_ + tap;
+                              for (int64_t c = 0; c < channels_; ++c)
+                                patch[c * taps_] = at < 0 ? 0 : image[at + c];
+                            });
+                          }
+                        });
   }
 
   // Patches overlap, so threads share out the channels, in whole cache lines.
-  void Fold(const float* patches, Interval block, float* image) const {
-    const int shares = static_cast<int>(std::clamp<int64_t>(channels_ / kLineFloats, 1, threads_));
-    ParallelFor(shares, shares, [&](int64_t /*begin*/, int64_t /*end*/, int share) {
+  void Fold(const float* patches, Interval block, float* image, const Threads& threads) const {
+    const int shares = static_cast<int>(std::clamp<int64_t>(channels_ / kLineFloats, 1, shares_));
+    threads.ParallelFor(shares, shares, [&](int64_t /*begin*/, int64_t /*end*/, int share) {
       const Interval part = PartOf(channels_, kLineFloats, share, shares);
       for (int64_t row = 0; row < block.end - block.begin; ++row) {
         ForEachTap(block.begin + row, [&](int64_t tap, int64_t at) {
@@ -143,7 +147,7 @@ class UnfoldedKernel final : public Kernel {
   Axis depth_, height_, width_;
   int64_t channels_, taps_, pixels_, weights_;
   int64_t rows_ = 0;  // Pixels in a block.
-  int threads_ = 1;
+  int shares_ = 1;
   KernelPtr whole_, last_;
   // The scratch has the patches, one block's part of the weights' gradient, and the product's own.
   size_t patch_bytes_ = 0;
@@ -152,16 +156,16 @@ class UnfoldedKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr PrepareUnfoldedConvolution(const Convolution& convolution) {
-  return std::make_unique<UnfoldedKernel>(convolution, Direction::kForward);
+KernelPtr PrepareUnfoldedConvolution(const Convolution& convolution, const Threads& threads) {
+  return std::make_unique<UnfoldedKernel>(convolution, Direction::kForward, threads);
 }
 
-KernelPtr PrepareUnfoldedBackwardInput(const Convolution& convolution) {
-  return std::make_unique<UnfoldedKernel>(convolution, Direction::kBackwardInput);
+KernelPtr PrepareUnfoldedBackwardInput(const Convolution& convolution, const Threads& threads) {
+  return std::make_unique<UnfoldedKernel>(convolution, Direction::kBackwardInput, threads);
 }
 
-KernelPtr PrepareUnfoldedBackwardWeight(const Convolution& convolution) {
-  return std::make_unique<UnfoldedKernel>(convolution, Direction::kBackwardWeight);
+KernelPtr PrepareUnfoldedBackwardWeight(const Convolution& convolution, const Threads& threads) {
+  return std::make_unique<UnfoldedKernel>(convolution, Direction::kBackwardWeight, threads);
 }
 
 }  // namespace isotrace::kernels

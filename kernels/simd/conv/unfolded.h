@@ -9,11 +9,11 @@
 namespace isotrace::kernels {
 
 // The operands are the input, the weights and the output.
-KernelPtr PrepareUnfoldedConvolution(const Convolution& convolution);
+KernelPtr PrepareUnfoldedConvolution(const Convolution& convolution, const Threads& threads);
 // The operands are the output's gradient, the weights and the input's gradient.
-KernelPtr PrepareUnfoldedBackwardInput(const Convolution& convolution);
+KernelPtr PrepareUnfoldedBackwardInput(const Convolution& convolution, const Threads& threads);
 // The operands are the output's gradient, the input and the weights' gradient.
-KernelPtr PrepareUnfoldedBackwardWeight(const Convolution& convolution);
+KernelPtr PrepareUnfoldedBackwardWeight(const Convolution& convolution, const Threads& threads);
 
 }  // namespace isotrace::kernels
 

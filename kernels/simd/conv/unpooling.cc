@@ -82,11 +82,11 @@ namespace {
 
 class UnpoolingKernel final : public Kernel {
  public:
-  UnpoolingKernel(Pooling pooling, const Window& window)
+  UnpoolingKernel(Pooling pooling, const Window& window, const Threads& threads)
       : routine_(HWY_DYNAMIC_DISPATCH(UnpoolingRoutineOfTarget)(pooling)),
         pooling_(pooling),
         channels_(window.input[1]),
-        threads_(ThreadsFor(static_cast<double>(Product(window.input)) / 2)) {
+        shares_(threads.SharesFor(static_cast<double>(Product(window.input)) / 2)) {
     const Extents image = ChannelsLast(window.input).strides;
     const Extents spatial(image.begin() + 2, image.end());
     for (int64_t i = 0; i < Product(window.kernel); ++i) {
@@ -99,7 +99,8 @@ class UnpoolingKernel final : public Kernel {
     }
   }
 
-  void Run(void* const* operands, std::byte* /*scratch*/) const override {
+  void Run(const RunContext& context) const override {
+    void* const* operands = context.operands;
     UnpoolingRow first{.window = window_,
                        .windows = corners_.sizes.back(),
                        .window_step = corners_.strides.back(),
@@ -108,7 +109,7 @@ class UnpoolingKernel final : public Kernel {
     if (pooling_ == Pooling::kMaxBackward) first.image = static_cast<float*>(*operands++);
     first.out = static_cast<float*>(*operands);
     const int64_t rows = corners_.numel() / first.windows;
-    ParallelFor(threads_, rows, [&](int64_t begin, int64_t end, int /*share*/) {
+    context.threads.ParallelFor(shares_, rows, [&](int64_t begin, int64_t end, int /*share*/) {
       UnpoolingRow row = first;
       for (int64_t i = begin; i < end; ++i) {
         row.whole = OffsetOf(i, corners_.sizes, corners_.strides, corners_.rank() - 1);
@@ -124,14 +125,14 @@ class UnpoolingKernel final : public Kernel {
   UnpoolingRoutine routine_;
   Pooling pooling_;
   int64_t channels_;
-  int threads_;
+  int shares_;
   std::vector<int64_t> window_;  // From a window's first pixel to each of its pixels.
   Layout corners_;               // Of the windows' first pixels.
 };
 
 }  // namespace
 
-KernelPtr PrepareUnpooling(Pooling pooling, const Window& window) {
+KernelPtr PrepareUnpooling(Pooling pooling, const Window& window, const Threads& threads) {
   constexpr int64_t kMaxVolume = 16;
   for (size_t i = 0; i < window.kernel.size(); ++i) {
     if (window.stride[i] != window.kernel[i] || window.padding[i] != 0 ||
@@ -140,7 +141,7 @@ KernelPtr PrepareUnpooling(Pooling pooling, const Window& window) {
     }
   }
   if (Product(window.kernel) > kMaxVolume) return nullptr;
-  return std::make_unique<UnpoolingKernel>(pooling, window);
+  return std::make_unique<UnpoolingKernel>(pooling, window, threads);
 }
 
 }  // namespace isotrace::kernels

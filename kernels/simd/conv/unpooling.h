@@ -13,7 +13,7 @@ namespace isotrace::kernels {
 
 // For the two backward kinds. Null if the windows overlap, leave gaps, are padded or are large. A
 // window's maximum is its first greatest element, or its last NaN.
-KernelPtr PrepareUnpooling(Pooling pooling, const Window& window);
+KernelPtr PrepareUnpooling(Pooling pooling, const Window& window, const Threads& threads);
 
 // What the kernel hands to its vector routine: one row of windows.
 struct UnpoolingRow {

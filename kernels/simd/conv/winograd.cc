@@ -36,10 +36,10 @@ int64_t SquaresOf(const Convolution& convolution) {
 // and then for each panel of channels makes one product for each point, and transforms those back.
 class WinogradKernel final : public Kernel {
  public:
-  WinogradKernel(const Convolution& convolution, const Epilogue& epilogue)
+  WinogradKernel(const Convolution& convolution, const Epilogue& epilogue, const Threads& threads)
       : panel_(ChoosePanelRoutines()),
         transforms_(ChooseWinogradRoutines()),
-        direct_(PrepareDirectConvolution(convolution, epilogue)),
+        direct_(PrepareDirectConvolution(convolution, epilogue, threads)),
         epilogue_(epilogue),
         filter_(PackedMatrix::Of(convolution)),
         height_(Axis::FromEnd(convolution.window, 1)),
@@ -49,11 +49,11 @@ class WinogradKernel final : public Kernel {
         squares_(SquaresOf(convolution)),
         point_(InputPoint(inputs_)),
         depth_(EvenBlock(inputs_, kMostDepth)),
-        threads_(ThreadsFor(static_cast<double>(Product({squares_, inputs_, outputs_})))) {
+        shares_(threads.SharesFor(static_cast<double>(Product({squares_, inputs_, outputs_})))) {
     const int64_t fitting = PrivateCacheBytes() / (kWinogradPoints * (inputs_ + filter_.width) *
                                                    static_cast<int64_t>(sizeof(float)));
-    const int64_t square_parts = std::clamp<int64_t>(squares_ / kFewestSquares, 1, threads_);
-    column_parts_ = std::min(threads_ / square_parts, CeilDiv(outputs_, filter_.width));
+    const int64_t square_parts = std::clamp<int64_t>(squares_ / kFewestSquares, 1, shares_);
+    column_parts_ = std::min(shares_ / square_parts, CeilDiv(outputs_, filter_.width));
     blocks_ = RoundUp(CeilDiv(squares_, std::max(fitting, kFewestSquares + 8)), square_parts);
     const int64_t block = CeilDiv(squares_, blocks_);
     input_floats_ = block * kWinogradPoints * point_;
@@ -62,21 +62,22 @@ class WinogradKernel final : public Kernel {
         input_floats_ + sum_floats_ + kWinogradSide * FilterPoint(depth_, filter_.width);
   }
 
-  void Run(void* const* operands, std::byte* scratch) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     std::atomic<bool> finite = true;
-    BalancedFor(threads_, blocks_ * column_parts_, [&](int64_t task, int share) {
+    threads.BalancedFor(shares_, blocks_ * column_parts_, [&](int64_t task, int share) {
       if (!RunTask(operands, PartOf(squares_, 1, task % blocks_, blocks_),
                    PartOf(outputs_, filter_.width, task / blocks_, column_parts_),
                    reinterpret_cast<float*>(scratch) + share * share_floats_)) {
         finite = false;
       }
     });
-    if (!finite) direct_->Run(operands, scratch);
+    if (!finite) direct_->Run(context);
   }
 
   std::string name() const override { return panel_.target.KernelName("winograd"); }
   size_t scratch_bytes() const override {
-    return std::max(threads_ * share_floats_ * sizeof(float), direct_->scratch_bytes());
+    return std::max(shares_ * share_floats_ * sizeof(float), direct_->scratch_bytes());
   }
 
  private:
@@ -162,10 +163,10 @@ class WinogradKernel final : public Kernel {
     const uint32_t blanks = transforms_.blanks(ImageOf(operands, corner), InputOf(corner));
     const bool finite = transforms_.output(sums, count, blanks, finish,
                                            {height_.output, width_.output, outputs_, y, x}, out);
-    if (!epilogue_.activation.is_curve()) return finite;
+    if (!epilogue_.activation.is_smooth()) return finite;
     for (int64_t line = y; line < std::min(y + kWinogradOutputs, height_.output); ++line) {
       const int64_t at = (line * width_.output + x) * outputs_;
-      panel_.finish_curve(finish.At(at, 0), out + at, outputs_,
+      panel_.apply_smooth(finish.At(at, 0), out + at, outputs_,
                           std::min(kWinogradOutputs, width_.output - x), count);
     }
     return finite;
@@ -183,7 +184,7 @@ class WinogradKernel final : public Kernel {
   int64_t squares_;
   int64_t point_;  // Floats from one transformed point of the input to the next.
   int64_t depth_;
-  int threads_;
+  int shares_;
   int64_t blocks_ = 1;
   int64_t column_parts_ = 1;
   // A share's scratch has the points of the input, of the sums and of the weights.
@@ -194,7 +195,7 @@ class WinogradKernel final : public Kernel {
 
 }  // namespace
 
-bool SuitsWinograd(const Convolution& convolution) {
+bool SuitsWinograd(const Convolution& convolution, const Threads& threads) {
   constexpr int64_t kFewestChannels = 32;
   const Window& window = convolution.window;
   const int64_t lanes = ChoosePanelRoutines().target.lanes;
@@ -211,15 +212,16 @@ bool SuitsWinograd(const Convolution& convolution) {
   const int64_t tasks = std::max<int64_t>(SquaresOf(convolution) / kFewestSquares, 1) *
                         CeilDiv(convolution.outputs(), filter.width);
   if (2 * tasks <
-      ThreadsFor(static_cast<double>(Product({convolution.pixels(), filter.floats()})) / 32))
+      threads.SharesFor(static_cast<double>(Product({convolution.pixels(), filter.floats()})) / 32))
     return false;
   // Transforming the weights costs as much as this many more squares.
   constexpr int64_t kFilterSquares = 10;
   return (SquaresOf(convolution) + kFilterSquares) * kWinogradPoints < convolution.pixels() * kTaps;
 }
 
-KernelPtr PrepareWinograd(const Convolution& convolution, const Epilogue& epilogue) {
-  return std::make_unique<WinogradKernel>(convolution, epilogue);
+KernelPtr PrepareWinograd(const Convolution& convolution, const Epilogue& epilogue,
+                          const Threads& threads) {
+  return std::make_unique<WinogradKernel>(convolution, epilogue, threads);
 }
 
 }  // namespace isotrace::kernels

@@ -9,13 +9,14 @@
 namespace isotrace::kernels {
 
 // Whether it applies, and //benchmarks/kernels:convolution shows it ahead on such shapes.
-bool SuitsWinograd(const Convolution& convolution);
+bool SuitsWinograd(const Convolution& convolution, const Threads& threads);
 
 // The operands are those of PrepareDirectConvolution. Weights are transformed as they are used,
 // since stored transforms would take four times the memory and its bandwidth. The transforms would
 // spread an infinity or a NaN to pixels that do not depend on it, so a result with one is redone by
 // the direct method. They spread rounding errors likewise, but a window of zeros gives exactly 0.
-KernelPtr PrepareWinograd(const Convolution& convolution, const Epilogue& epilogue);
+KernelPtr PrepareWinograd(const Convolution& convolution, const Epilogue& epilogue,
+                          const Threads& threads);
 
 }  // namespace isotrace::kernels
 

@@ -33,7 +33,7 @@ struct WinogradRoutines {
   // A bit for each output, row by row, whose whole window of the input is 0.
   uint32_t (*blanks)(const float* image, const ImageSquare& square);
   // Reads dense [kWinogradPoints, columns], and returns whether all that it made of them is finite.
-  // It stops short of an activation that is a curve. The sums of `blanks` are taken to be 0.
+  // It stops short of a smooth activation. The sums of `blanks` are taken to be 0.
   bool (*output)(const float* points, int64_t columns, uint32_t blanks, const Finish& finish,
                  const ImageSquare& square, float* image);
 };

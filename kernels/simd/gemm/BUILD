@@ -11,8 +11,8 @@ isotrace_simd_library(
         "//kernels/simd/attention:__pkg__",
         "//kernels/simd/conv:__pkg__",
         "//kernels/simd/index:__pkg__",
-        "//runtime/lower:__pkg__",
-        "//runtime/weights:__pkg__",
+        "//kernels/simd/quant:__pkg__",
+        "//runtime:__subpackages__",
         "//tests/kernels/fast:__pkg__",
     ],
     deps = [

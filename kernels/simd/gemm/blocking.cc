@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "isotrace/kernels/core/kernel.h"
-#include "isotrace/kernels/simd/gemm/narrow.h"
+#include "isotrace/kernels/simd/gemm/weight_format.h"
 
 namespace isotrace::kernels {
 namespace {
@@ -21,18 +21,19 @@ Interval Within(Interval whole, int64_t unit, int64_t index, int64_t count) {
 
 }  // namespace
 
-Blocking::Blocking(const Matmul& matmul, const PanelRoutines& routines, int64_t run_length)
+Blocking::Blocking(const Matmul& matmul, const PanelRoutines& routines, int64_t run_length,
+                   const Threads& threads)
     : m_(matmul.m()),
       n_(matmul.n()),
       k_(matmul.k()),
       batches_(matmul.batches()),
       width_(routines.width),
       lanes_(routines.target.lanes),
-      threads_(ThreadsFor(static_cast<double>(batches_ * std::max(m_, kFetchRows)) *
-                          static_cast<double>(n_ * k_) / static_cast<double>(2 * lanes_))) {
+      shares_(threads.SharesFor(static_cast<double>(batches_ * std::max(m_, kFetchRows)) *
+                                static_cast<double>(n_ * k_) / static_cast<double>(2 * lanes_))) {
   ChooseParts();
   ChooseBlocks(matmul, run_length);
-  if (matmul.panel_width != 0 && threads_ > 1) CutParts();
+  if (matmul.panel_width != 0 && shares_ > 1) CutParts();
 }
 
 // The grid that leaves the busiest thread the least to do.
@@ -44,9 +45,9 @@ void Blocking::ChooseParts() {
   constexpr int64_t kMoveDepth = 64;
   const int64_t panels = CeilDiv(n_, width_);
   double best = 0;
-  for (int64_t rows = 1; rows <= std::min<int64_t>(threads_, CeilDiv(m_, kTileRows)); ++rows) {
-    for (const int64_t columns : {int64_t{1}, std::min(threads_ / rows, panels)}) {
-      const int64_t turns = CeilDiv<int64_t>(batches_ * rows * columns, threads_);
+  for (int64_t rows = 1; rows <= std::min<int64_t>(shares_, CeilDiv(m_, kTileRows)); ++rows) {
+    for (const int64_t columns : {int64_t{1}, std::min(shares_ / rows, panels)}) {
+      const int64_t turns = CeilDiv<int64_t>(batches_ * rows * columns, shares_);
       const int64_t widest = std::min(RoundUp(n_, lanes_), CeilDiv(panels, columns) * width_);
       const double cost = static_cast<double>(turns * (CeilDiv(m_, rows) + kFetchRows)) *
                           static_cast<double>(widest + kFetchColumns) *
@@ -74,8 +75,8 @@ void Blocking::ChooseBlocks(const Matmul& matmul, int64_t run_length) {
     block_depth_ = step_depth_ = whole_depth ? k_ : EvenBlock(k_, kDepth);
     return;
   }
-  const bool is_narrow = matmul.packed_dtype != DType::kFloat32;
-  const int64_t unit = is_narrow ? kGroupRows : std::max<int64_t>(run_length, 1);
+  const bool has_groups = matmul.format != nullptr;
+  const int64_t unit = has_groups ? kGroupRows : std::max<int64_t>(run_length, 1);
   const auto even_units = [&](int64_t depth, int64_t limit) {
     return std::min(depth, EvenBlock(CeilDiv(depth, unit), CeilDiv(limit, unit)) * unit);
   };
@@ -86,7 +87,7 @@ void Blocking::ChooseBlocks(const Matmul& matmul, int64_t run_length) {
   block_depth_ = run_length != 0 ? k_ : even_units(k_, a_floats / block_rows_);
   // With few rows b comes from memory at full speed, and a short step starts to overlap sooner.
   const int64_t step = rows <= 2 * kFetchRows ? 128 : 512;
-  step_depth_ = is_narrow && m_ <= kNarrowRows ? block_depth_ : even_units(block_depth_, step);
+  step_depth_ = has_groups && m_ <= kFewRows ? block_depth_ : even_units(block_depth_, step);
 }
 
 void Blocking::CutParts() {

@@ -23,9 +23,10 @@ class Blocking {
   };
 
   // If `run_length` is not 0, a is the patches of an image, with runs of that length.
-  Blocking(const Matmul& matmul, const PanelRoutines& routines, int64_t run_length);
+  Blocking(const Matmul& matmul, const PanelRoutines& routines, int64_t run_length,
+           const Threads& threads);
 
-  int threads() const { return threads_; }
+  int shares() const { return shares_; }
   int64_t pieces() const {
     return batches_ * parts_.rows * parts_.columns * cuts_.rows * cuts_.columns;
   }
@@ -47,7 +48,7 @@ class Blocking {
 
   int64_t m_, n_, k_, batches_;
   int64_t width_, lanes_;
-  int threads_;
+  int shares_;
   Grid parts_;
   Grid cuts_;
   int64_t block_rows_ = 0;

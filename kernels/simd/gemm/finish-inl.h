@@ -13,8 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 
-// For one whole vector of channels. It stops short of an activation that is a curve, which is left
-// to PanelRoutines::finish_curve.
+// For one whole vector of channels. It stops short of a smooth activation, which is left
+// to PanelRoutines::apply_smooth.
 class ChannelFinish {
  public:
   HWY_INLINE ChannelFinish(const Finish& finish, int64_t channel)
@@ -23,7 +23,7 @@ class ChannelFinish {
         low_(Splat(finish.activation.low)),
         high_(Splat(finish.activation.high)),
         before_(finish.before),
-        after_(finish.activation.is_curve() ? nullptr : finish.after) {}
+        after_(finish.activation.is_smooth() ? nullptr : finish.after) {}
 
   HWY_INLINE void Store(Vec x, float* out, int64_t offset) const {
     x = hn::MulAdd(x, scale_, bias_);

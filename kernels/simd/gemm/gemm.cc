@@ -8,11 +8,11 @@
 
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/simd/gemm/blocking.h"
-#include "isotrace/kernels/simd/gemm/narrow.h"
 #include "isotrace/kernels/simd/gemm/packed.h"
 #include "isotrace/kernels/simd/gemm/panel.h"
 #include "isotrace/kernels/simd/gemm/patches.h"
 #include "isotrace/kernels/simd/gemm/repack.h"
+#include "isotrace/kernels/simd/gemm/weight_format.h"
 #include "isotrace/kernels/threading/parallel.h"
 
 namespace isotrace::kernels {
@@ -24,15 +24,13 @@ constexpr int64_t kMaxDirectStride = 512;
 class GemmKernel final : public Kernel {
  public:
   // With `patches`, the first operand is an image and not a matrix.
-  explicit GemmKernel(const Matmul& matmul, std::optional<Patches> patches = {})
+  GemmKernel(const Matmul& matmul, std::optional<Patches> patches, const Threads& threads)
       : routines_(ChoosePanelRoutines()),
         repack_(ChooseRepackRoutines()),
-        narrow_routines_(ChooseNarrowRoutines(matmul.packed_dtype)),
         matmul_(matmul),
         patches_(std::move(patches)),
-        blocking_(matmul, routines_, patches_ ? patches_->run_length() : 0),
+        blocking_(matmul, routines_, patches_ ? patches_->run_length() : 0, threads),
         packed_(PackedMatrix::Of(matmul.k(), matmul.n())),
-        narrow_{matmul.packed_dtype, matmul.k(), matmul.n(), routines_.width},
         m_(matmul.m()),
         n_(matmul.n()),
         k_(matmul.k()) {
@@ -44,15 +42,14 @@ class GemmKernel final : public Kernel {
     a_ = {nullptr, matmul.a.strides[rank], matmul.a.strides[rank + 1]};
     b_ = {nullptr, matmul.b.strides[rank], matmul.b.strides[rank + 1]};
     out_row_ = matmul.out.strides[rank];
-    packs_a_ =
-        a_.row == 1 && a_.column > kMaxDirectStride && n_ > routines_.width && m_ > kNarrowRows;
-    const bool copies_b = is_narrow() ? m_ > kNarrowRows : !is_packed();
+    packs_a_ = a_.row == 1 && a_.column > kMaxDirectStride && n_ > routines_.width && m_ > kFewRows;
+    const bool copies_b = has_groups() ? m_ > kFewRows : !is_packed();
     b_floats_ = copies_b ? blocking_.step_depth() * routines_.width : 0;
     const int64_t a_floats =
         packs_a_ ? blocking_.block_rows() * blocking_.block_depth() + kLineFloats : 0;
     share_bytes_ = AlignUp(patches_ ? patches_->ScratchBytes(blocking_.block_rows())
                                     : (a_floats + b_floats_) * sizeof(float));
-    if (is_packed() && !is_narrow() && !patches_ && blocking_.pieces() == 1 &&
+    if (is_packed() && !has_groups() && !patches_ && blocking_.pieces() == 1 &&
         n_ <= routines_.width && k_ == blocking_.step_depth()) {
       only_step_ = {.rows = m_,
                     .columns = n_,
@@ -63,12 +60,13 @@ class GemmKernel final : public Kernel {
     }
   }
 
-  void Run(void* const* operands, std::byte* scratch) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     if (only_step_) return RunOnlyStep(operands);
     if (blocking_.pieces() == 1) {
       return RunPiece(operands, {0, {0, m_}, {0, n_}, n_}, reinterpret_cast<float*>(scratch));
     }
-    BalancedFor(blocking_.threads(), blocking_.pieces(), [&](int64_t index, int share) {
+    threads.BalancedFor(blocking_.shares(), blocking_.pieces(), [&](int64_t index, int share) {
       RunPiece(operands, blocking_.PieceAt(index),
                reinterpret_cast<float*>(scratch + share * share_bytes_));
     });
@@ -76,16 +74,16 @@ class GemmKernel final : public Kernel {
 
   std::string name() const override {
     const std::string family = patches_ ? "convolution" : "gemm";
-    return routines_.target.KernelName(is_narrow() ? absl::StrCat(family, "_", narrow_.dtype)
-                                                   : family);
+    return routines_.target.KernelName(
+        has_groups() ? absl::StrCat(family, "_", matmul_.format->name) : family);
   }
-  size_t scratch_bytes() const override { return blocking_.threads() * share_bytes_; }
+  size_t scratch_bytes() const override { return blocking_.shares() * share_bytes_; }
 
   // The residual, unless something else is stored in the output before that is read.
   bool MayOverwrite(size_t input, size_t /*output*/) const override {
     const Epilogue& epilogue = matmul_.epilogue;
     return epilogue.has_residual() && std::cmp_equal(input, 1 + epilogue.operands()) &&
-           blocking_.step_depth() == k_ && !epilogue.activation.is_curve() && !is_narrow();
+           blocking_.step_depth() == k_ && !epilogue.activation.is_smooth() && !has_groups();
   }
 
  private:
@@ -106,7 +104,7 @@ class GemmKernel final : public Kernel {
   };
 
   bool is_packed() const { return matmul_.panel_width != 0; }
-  bool is_narrow() const { return narrow_.dtype != DType::kFloat32; }
+  bool has_groups() const { return matmul_.format != nullptr; }
 
   // In a tiny layer, the loops around the one step would take as long as it does.
   void RunOnlyStep(void* const* operands) const {
@@ -171,8 +169,8 @@ class GemmKernel final : public Kernel {
       }
       const bool goes_on = next.k == k_ && columns.end < piece.part_end;
       const Corner fetched = goes_on ? Corner{0, columns.end} : next;
-      if (is_narrow()) {
-        MultiplyNarrow(reinterpret_cast<const std::byte*>(matrices.b.data), at, fetched, scratch,
+      if (has_groups()) {
+        MultiplyGroups(reinterpret_cast<const std::byte*>(matrices.b.data), at, fetched, scratch,
                        product);
       } else {
         SetB(matrices.b, at, fetched, scratch, product);
@@ -182,22 +180,23 @@ class GemmKernel final : public Kernel {
     }
   }
 
-  void MultiplyNarrow(const std::byte* b, Corner at, Corner next, float* scratch,
+  void MultiplyGroups(const std::byte* b, Corner at, Corner next, float* scratch,
                       PanelProduct product) const {
-    const std::byte* groups = b + narrow_.OffsetOf(at.k, at.column);
+    const WeightFormat& format = *matmul_.format;
+    const std::byte* groups = b + format.OffsetOf(k_, at.k, at.column);
     product.b = scratch;
     product.b_row = routines_.width;
-    if (m_ <= kNarrowRows) {
-      narrow_routines_.multiply(product, groups);
+    if (m_ <= kFewRows) {
+      format.multiply(product, groups);
       // All that is left is the finish.
       product.depth = 0;
       product.accumulate = true;
     } else {
-      narrow_routines_.widen(groups, product.depth, scratch);
+      format.unpack(groups, product.depth, scratch);
       if (next.k < k_) {
         routines_.FetchDuring(
-            product, reinterpret_cast<const float*>(b + narrow_.OffsetOf(next.k, next.column)),
-            CeilDiv(product.depth, kGroupRows) * narrow_.group_bytes() /
+            product, reinterpret_cast<const float*>(b + format.OffsetOf(k_, next.k, next.column)),
+            CeilDiv(product.depth, kGroupRows) * format.group_bytes /
                 static_cast<int64_t>(sizeof(float)));
       }
     }
@@ -254,12 +253,10 @@ class GemmKernel final : public Kernel {
 
   PanelRoutines routines_;
   RepackRoutines repack_;
-  NarrowRoutines narrow_routines_;
   Matmul matmul_;
   std::optional<Patches> patches_;
   Blocking blocking_;
   PackedMatrix packed_;
-  NarrowMatrix narrow_;
   int64_t m_, n_, k_;
   StridedMatrix a_ = {};
   StridedMatrix b_ = {};
@@ -272,9 +269,12 @@ class GemmKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr PrepareGemm(const Matmul& matmul) { return std::make_unique<GemmKernel>(matmul); }
+KernelPtr PrepareGemm(const Matmul& matmul, const Threads& threads) {
+  return std::make_unique<GemmKernel>(matmul, std::nullopt, threads);
+}
 
-KernelPtr PrepareDirectConvolution(const Convolution& convolution, const Epilogue& epilogue) {
+KernelPtr PrepareDirectConvolution(const Convolution& convolution, const Epilogue& epilogue,
+                                   const Threads& threads) {
   const PackedMatrix filter = PackedMatrix::Of(convolution);
   const Matmul matmul{.a = Layout::Dense({convolution.pixels(), filter.depth}),
                       .b = Layout::Dense({filter.depth, convolution.outputs()}),
@@ -287,9 +287,9 @@ KernelPtr PrepareDirectConvolution(const Convolution& convolution, const Epilogu
   };
   if (all(window.kernel, 1) && all(window.stride, 1) &&
       convolution.pixels() == Product(window.input) / convolution.inputs()) {
-    return PrepareGemm(matmul);
+    return PrepareGemm(matmul, threads);
   }
-  return std::make_unique<GemmKernel>(matmul, Patches(window));
+  return std::make_unique<GemmKernel>(matmul, Patches(window), threads);
 }
 
 }  // namespace isotrace::kernels

@@ -9,11 +9,12 @@
 namespace isotrace::kernels {
 
 // Takes any strides for a and b. Preparing it costs about a microsecond.
-KernelPtr PrepareGemm(const Matmul& matmul);
+KernelPtr PrepareGemm(const Matmul& matmul, const Threads& threads);
 
 // For one group. The operands are the image, the weights as PackFilter leaves them, those of the
 // epilogue, and the output.
-KernelPtr PrepareDirectConvolution(const Convolution& convolution, const Epilogue& epilogue);
+KernelPtr PrepareDirectConvolution(const Convolution& convolution, const Epilogue& epilogue,
+                                   const Threads& threads);
 
 }  // namespace isotrace::kernels
 

@@ -12,12 +12,14 @@ namespace isotrace::kernels {
 namespace {
 
 // Calls `body` with the first column of each panel, in parallel.
-void ForEachPanel(const PackedMatrix& format, absl::FunctionRef<void(int64_t)> body) {
-  ParallelFor(ThreadsFor(static_cast<double>(format.floats())),
-              CeilDiv(format.padded_columns, format.width),
-              [&](int64_t begin, int64_t end, int /*share*/) {
-                for (int64_t panel = begin; panel < end; ++panel) body(panel * format.width);
-              });
+void ForEachPanel(const PackedMatrix& format, const Threads& threads,
+                  absl::FunctionRef<void(int64_t)> body) {
+  threads.ParallelFor(threads.SharesFor(static_cast<double>(format.floats())),
+                      CeilDiv(format.padded_columns, format.width),
+                      [&](int64_t begin, int64_t end, int /*share*/) {
+                        for (int64_t panel = begin; panel < end; ++panel)
+                          body(panel * format.width);
+                      });
 }
 
 }  // namespace
@@ -27,12 +29,13 @@ PackedMatrix PackedMatrix::Of(int64_t depth, int64_t columns) {
   return {depth, RoundUp(columns, routines.target.lanes), routines.width};
 }
 
-void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* packed) {
+void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* packed,
+                const Threads& threads) {
   const RepackRoutines routines = ChooseRepackRoutines();
   int64_t columns = 0;
   for (const ColumnBlock& block : blocks) columns += block.columns;
   const PackedMatrix format = PackedMatrix::Of(depth, columns);
-  ForEachPanel(format, [&](int64_t first) {
+  ForEachPanel(format, threads, [&](int64_t first) {
     const int64_t row = format.RowOf(first);
     float* panel = packed + format.OffsetOf(0, first);
     int64_t start = 0;
@@ -54,7 +57,8 @@ void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* pack
   });
 }
 
-void PackFilter(const Convolution& convolution, const float* weights, float* packed) {
+void PackFilter(const Convolution& convolution, const float* weights, float* packed,
+                const Threads& threads) {
   // Channels transposed at once, which bounds the buffer.
   constexpr int64_t kChannels = 16;
   const RepackRoutines routines = ChooseRepackRoutines();
@@ -62,8 +66,9 @@ void PackFilter(const Convolution& convolution, const float* weights, float* pac
   const int64_t taps = convolution.taps();
   const int64_t inputs = convolution.inputs();
   const StridedMatrix matrix{weights, 1, format.depth};
-  if (taps == 1) return PackMatrix(inputs, {{weights, 1, inputs, convolution.outputs()}}, packed);
-  ForEachPanel(format, [&](int64_t first) {
+  if (taps == 1)
+    return PackMatrix(inputs, {{weights, 1, inputs, convolution.outputs()}}, packed, threads);
+  ForEachPanel(format, threads, [&](int64_t first) {
     const int64_t row = format.RowOf(first);
     std::vector<float> rows(std::min(kChannels, inputs) * taps * row);
     for (int64_t channel = 0; channel < inputs; channel += kChannels) {

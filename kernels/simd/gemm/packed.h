@@ -1,4 +1,4 @@
-// The one format of constant weights, which serves every kernel and every size.
+// Constant f32 weights in panels, which serve every kernel and every size.
 #ifndef ISOTRACE_KERNELS_SIMD_GEMM_PACKED_H_
 #define ISOTRACE_KERNELS_SIMD_GEMM_PACKED_H_
 
@@ -42,9 +42,11 @@ struct ColumnBlock {
 };
 
 // Packs f32 blocks of `depth` rows, side by side, as one matrix.
-void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* packed);
+void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* packed,
+                const Threads& threads);
 // For a convolution of one group.
-void PackFilter(const Convolution& convolution, const float* weights, float* packed);
+void PackFilter(const Convolution& convolution, const float* weights, float* packed,
+                const Threads& threads);
 
 }  // namespace isotrace::kernels
 

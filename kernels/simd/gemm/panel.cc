@@ -18,25 +18,25 @@ HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {
 
-template <Vec kCurve(Vec)>
-void FinishCurveWith(const float* after, float* out, int64_t out_row, int64_t rows,
-                     int64_t columns) {
+template <Vec kFunction(Vec)>
+void ApplyFunction(const float* after, float* out, int64_t out_row, int64_t rows, int64_t columns) {
   for (int64_t i = 0; i < rows; ++i) {
     for (int64_t j = 0; j < columns; j += kLanes) {
       const int64_t at = i * out_row + j;
-      Vec y = kCurve(LoadUpTo(out + at, columns - j));
+      Vec y = kFunction(LoadUpTo(out + at, columns - j));
       if (after != nullptr) y = hn::Add(y, LoadUpTo(after + at, columns - j));
       StoreUpTo(y, out + at, columns - j);
     }
   }
 }
 
-void FinishCurve(const Finish& finish, float* out, int64_t out_row, int64_t rows, int64_t columns) {
+void ApplySmooth(const Finish& finish, float* out, int64_t out_row, int64_t rows, int64_t columns) {
   // In the order of Activation::Kind.
-  static constexpr std::array kCurves = {&FinishCurveWith<Gelu>, &FinishCurveWith<GeluTanh>,
-                                         &FinishCurveWith<Silu>, &FinishCurveWith<HardSwish>};
-  kCurves[static_cast<size_t>(finish.activation.kind) -
-          static_cast<size_t>(Activation::Kind::kGelu)](finish.after, out, out_row, rows, columns);
+  static constexpr std::array kFunctions = {&ApplyFunction<Gelu>, &ApplyFunction<GeluTanh>,
+                                            &ApplyFunction<Silu>, &ApplyFunction<HardSwish>};
+  kFunctions[static_cast<size_t>(finish.activation.kind) -
+             static_cast<size_t>(Activation::Kind::kGelu)](finish.after, out, out_row, rows,
+                                                           columns);
 }
 
 #define ISOTRACE_FOR_EACH_SUM \
@@ -91,7 +91,7 @@ class Tile {
     ISOTRACE_FOR_EACH_SUM sums_[i][j] = hn::Add(sums_[i][j], Load(data + i * row, j));
   }
 
-  // Everything up to an activation that is a curve. The tile starts `offset` into the output.
+  // Everything up to a smooth activation. The tile starts `offset` into the output.
   HWY_INLINE void Apply(const Finish& finish, int64_t offset, int64_t row) {
     if (finish.scale != nullptr || finish.bias != nullptr) {
       std::array<Vec, kColumns> scale;
@@ -110,7 +110,7 @@ class Tile {
       const Vec high = Splat(finish.activation.high);
       ISOTRACE_FOR_EACH_SUM sums_[i][j] = Clamp(sums_[i][j], low, high);
     }
-    if (finish.after != nullptr && !finish.activation.is_curve()) Add(finish.after + offset, row);
+    if (finish.after != nullptr && !finish.activation.is_smooth()) Add(finish.after + offset, row);
   }
 
   HWY_INLINE void Store(float* out, int64_t row) const {
@@ -175,9 +175,9 @@ void Multiply(const PanelProduct& p) {
   const auto run = [&](int64_t rows, int64_t row, int64_t tile, int64_t end) {
     for (; tile < end; ++tile, row += rows) {
       kTiles[(rows - 1) * kPanelVectors + vectors - 1](p, row, tile);
-      if (!p.finish.activation.is_curve()) continue;
+      if (!p.finish.activation.is_smooth()) continue;
       const int64_t offset = row * p.out_row;
-      FinishCurve(p.finish.At(offset, 0), p.out + offset, p.out_row, rows, p.columns);
+      ApplySmooth(p.finish.At(offset, 0), p.out + offset, p.out_row, rows, p.columns);
     }
   };
   if (p.a_tile != 0) {
@@ -199,7 +199,7 @@ void Multiply(const PanelProduct& p) {
 }  // namespace
 
 PanelRoutines PanelRoutinesOfTarget() {
-  return {{HWY_TARGET, kLanes}, kPanelWidth, Multiply, FinishCurve};
+  return {{HWY_TARGET, kLanes}, kPanelWidth, Multiply, ApplySmooth};
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

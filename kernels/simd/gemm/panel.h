@@ -53,8 +53,8 @@ struct PanelRoutines {
   int64_t width;
 
   void (*multiply)(const PanelProduct& product);
-  // Applies an activation that is a curve in place, and adds the residual that comes after it.
-  void (*finish_curve)(const Finish& finish, float* out, int64_t out_row, int64_t rows,
+  // Applies a smooth activation in place, and adds the residual that comes after it.
+  void (*apply_smooth)(const Finish& finish, float* out, int64_t out_row, int64_t rows,
                        int64_t columns);
 
   int64_t TileCount(const PanelProduct& product) const;

@@ -10,7 +10,7 @@ isotrace_simd_library(
         "//kernels/threading",
     ],
     visibility = [
-        "//runtime/lower:__pkg__",
+        "//runtime/lower/simd:__pkg__",
         "//runtime/plan:__pkg__",
     ],
     deps = [

@@ -12,17 +12,17 @@
 namespace isotrace::kernels {
 namespace {
 
-int ThreadsForBytes(int64_t bytes) { return ThreadsFor(static_cast<double>(bytes) / 6); }
+double CyclesToMove(int64_t bytes) { return static_cast<double>(bytes) / 6; }
 
 // Copies tiles of the two innermost loops. When the layouts disagree, these are the innermost
 // dimension of each, so that both sides use whole cache lines.
 class CopyKernel final : public Kernel {
  public:
-  CopyKernel(DType dtype, const Layout& from, const Layout& to)
+  CopyKernel(DType dtype, const Layout& from, const Layout& to, const Threads& threads)
       : routines_(ChooseRepackRoutines()),
         bytes_(static_cast<int64_t>(ByteSize(dtype))),
         loop_{to.sizes, {from.strides, to.strides}},
-        threads_(ThreadsForBytes(to.numel() * bytes_)) {
+        shares_(threads.SharesFor(CyclesToMove(to.numel() * bytes_))) {
     loop_.Permute(to.Order());
     loop_.Simplify(2);
     row_dim_ = loop_.sizes.size() - 2;
@@ -37,14 +37,15 @@ class CopyKernel final : public Kernel {
     tile_rows_ = kTileElements / tile_columns_;
   }
 
-  void Run(void* const* operands, std::byte* /*scratch*/) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     if (operands[0] == operands[1] && MayOverwrite(0, 0)) return;
     const int64_t rows = loop_.sizes[row_dim_];
     const int64_t columns = loop_.sizes.back();
     const int64_t column_tiles = CeilDiv(columns, tile_columns_);
     const int64_t plane_tiles = CeilDiv(rows, tile_rows_) * column_tiles;
     const int64_t tiles = Product(loop_.sizes) / (rows * columns) * plane_tiles;
-    ParallelFor(threads_, tiles, [&](int64_t begin, int64_t end, int /*share*/) {
+    threads.ParallelFor(shares_, tiles, [&](int64_t begin, int64_t end, int /*share*/) {
       for (int64_t tile = begin; tile < end; ++tile) {
         const int64_t row = tile % plane_tiles / column_tiles * tile_rows_;
         const int64_t column = tile % column_tiles * tile_columns_;
@@ -113,7 +114,7 @@ class CopyKernel final : public Kernel {
   RepackRoutines routines_;
   int64_t bytes_;
   LoopNest loop_;
-  int threads_;
+  int shares_;
   size_t row_dim_ = 0;
   int64_t tile_rows_ = 0;
   int64_t tile_columns_ = 0;
@@ -128,17 +129,19 @@ int64_t CheckedIndex(int64_t index, const Slices& slices) {
 
 class IndexSelectKernel final : public Kernel {
  public:
-  IndexSelectKernel(DType dtype, const Slices& slices)
+  IndexSelectKernel(DType dtype, const Slices& slices, const Threads& threads)
       : slices_(slices),
         slice_bytes_(slices.inner * static_cast<int64_t>(ByteSize(dtype))),
-        threads_(ThreadsForBytes(slices.outer * slices.indices * (slice_bytes_ + 32))) {}
+        shares_(
+            threads.SharesFor(CyclesToMove(slices.outer * slices.indices * (slice_bytes_ + 32)))) {}
 
-  void Run(void* const* operands, std::byte* /*scratch*/) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     const auto* table = static_cast<const std::byte*>(operands[0]);
     const auto* indices = static_cast<const int64_t*>(operands[1]);
     auto* out = static_cast<std::byte*>(operands[2]);
     const int64_t count = slices_.outer * slices_.indices;
-    ParallelFor(threads_, count, [&](int64_t begin, int64_t end, int /*share*/) {
+    threads.ParallelFor(shares_, count, [&](int64_t begin, int64_t end, int /*share*/) {
       for (int64_t i = begin; i < end; ++i) {
         const int64_t row = i / slices_.indices * slices_.size +
                             CheckedIndex(indices[i % slices_.indices], slices_);
@@ -152,21 +155,22 @@ class IndexSelectKernel final : public Kernel {
  private:
   Slices slices_;
   int64_t slice_bytes_;
-  int threads_;
+  int shares_;
 };
 
 class IndexUpdateKernel final : public Kernel {
  public:
-  IndexUpdateKernel(DType dtype, const Slices& slices, bool adds)
+  IndexUpdateKernel(DType dtype, const Slices& slices, bool adds, const Threads& threads)
       : slices_(slices),
         slice_bytes_(slices.inner * static_cast<int64_t>(ByteSize(dtype))),
         adds_(adds),
-        threads_(ThreadsForBytes(slices.outer * slices.indices * slice_bytes_)) {}
+        shares_(threads.SharesFor(CyclesToMove(slices.outer * slices.indices * slice_bytes_))) {}
 
   // Each share owns a range of the table's rows, so the result does not depend on the thread count.
-  void Run(void* const* operands, std::byte* /*scratch*/) const override {
+  void Run(const RunContext& context) const override {
+    const auto& [operands, scratch, threads] = context;
     const auto* indices = static_cast<const int64_t*>(operands[0]);
-    ParallelFor(threads_, slices_.size, [&](int64_t begin, int64_t end, int /*share*/) {
+    threads.ParallelFor(shares_, slices_.size, [&](int64_t begin, int64_t end, int /*share*/) {
       const auto [dim, outer, size, count, inner] = slices_;
       for (int64_t i = 0; i < count; ++i) {
         const int64_t index = CheckedIndex(indices[i], slices_);
@@ -196,25 +200,25 @@ class IndexUpdateKernel final : public Kernel {
   Slices slices_;
   int64_t slice_bytes_;
   bool adds_;
-  int threads_;
+  int shares_;
 };
 
 }  // namespace
 
-KernelPtr PrepareCopy(DType dtype, const Layout& from, const Layout& to) {
-  return std::make_unique<CopyKernel>(dtype, from, to);
+KernelPtr PrepareCopy(DType dtype, const Layout& from, const Layout& to, const Threads& threads) {
+  return std::make_unique<CopyKernel>(dtype, from, to, threads);
 }
 
-KernelPtr PrepareIndexSelect(DType dtype, const Slices& slices) {
-  return std::make_unique<IndexSelectKernel>(dtype, slices);
+KernelPtr PrepareIndexSelect(DType dtype, const Slices& slices, const Threads& threads) {
+  return std::make_unique<IndexSelectKernel>(dtype, slices, threads);
 }
 
-KernelPtr PrepareIndexAdd(const Slices& slices) {
-  return std::make_unique<IndexUpdateKernel>(DType::kFloat32, slices, /*adds=*/true);
+KernelPtr PrepareIndexAdd(const Slices& slices, const Threads& threads) {
+  return std::make_unique<IndexUpdateKernel>(DType::kFloat32, slices, /*adds=*/true, threads);
 }
 
-KernelPtr PrepareIndexCopy(DType dtype, const Slices& slices) {
-  return std::make_unique<IndexUpdateKernel>(dtype, slices, /*adds=*/false);
+KernelPtr PrepareIndexCopy(DType dtype, const Slices& slices, const Threads& threads) {
+  return std::make_unique<IndexUpdateKernel>(dtype, slices, /*adds=*/false, threads);
 }
 
 }  // namespace isotrace::kernels

@@ -12,7 +12,7 @@
 namespace isotrace::kernels {
 
 // Copies between two layouts of the same sizes, none of which is 0.
-KernelPtr PrepareCopy(DType dtype, const Layout& from, const Layout& to);
+KernelPtr PrepareCopy(DType dtype, const Layout& from, const Layout& to, const Threads& threads);
 
 // A dense table [outer, size, inner], and dense slices [outer, indices, inner] of it that dense
 // i64 indices choose. An index outside [0, size) throws.
@@ -25,12 +25,12 @@ struct Slices {
 };
 
 // The operands are the table, the indices and the slices.
-KernelPtr PrepareIndexSelect(DType dtype, const Slices& slices);
+KernelPtr PrepareIndexSelect(DType dtype, const Slices& slices, const Threads& threads);
 
 // Each goes in the indices' order. The operands are the indices, the slices and the table, which is
 // updated. Adding is for f32.
-KernelPtr PrepareIndexAdd(const Slices& slices);
-KernelPtr PrepareIndexCopy(DType dtype, const Slices& slices);
+KernelPtr PrepareIndexAdd(const Slices& slices, const Threads& threads);
+KernelPtr PrepareIndexCopy(DType dtype, const Slices& slices, const Threads& threads);
 
 }  // namespace isotrace::kernels
 

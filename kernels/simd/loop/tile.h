@@ -1,62 +1,100 @@
-// The interpreter behind the fused kernel, which runs each step over one cache-sized tile.
+// The vector routines behind a loop program. Each does one step for one cache-sized tile.
 #ifndef ISOTRACE_KERNELS_SIMD_LOOP_TILE_H_
 #define ISOTRACE_KERNELS_SIMD_LOOP_TILE_H_
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "absl/types/span.h"
-#include "isotrace/kernels/simd/loop/fused.h"
+#include "isotrace/ir/dtype.h"
 #include "isotrace/kernels/simd/target.h"
 
 namespace isotrace::kernels {
 
-// Where a value's tile is. Rows are padded to whole vectors. A value that is constant along a row
-// is one splatted vector with `step` 0, so one loop serves every kind of broadcast.
-struct TileValue {
-  const float* data;
-  int64_t row;   // Floats from one row to the next.
-  int64_t step;  // Floats from one vector to the next.
-};
+// What registers hold. Every other dtype computes in one of these, with 0 and 1 for a bool.
+inline constexpr std::array kRegisterTypes = {DType::kFloat32, DType::kFloat64, DType::kInt32,
+                                              DType::kInt64};
 
-// An input's or an output's part of the tile.
-struct TileArray {
+constexpr DType RegisterTypeOf(DType dtype) {
+  if (dtype == DType::kFloat64 || dtype == DType::kInt64) return dtype;
+  return IsInteger(dtype) ? DType::kInt32 : DType::kFloat32;
+}
+
+// What a total of values in such a register is gathered in.
+constexpr DType AccumulatorTypeOf(DType type) {
+  return IsFloating(type) ? DType::kFloat64 : DType::kInt64;
+}
+
+// Where a tile's elements are, in a register or in an array. A register's rows are padded to whole
+// vectors, and its `step` is 1. Or it is 0, for a value that is constant along a row and takes one
+// splatted vector for it, so that one loop serves every kind of broadcast.
+struct TileView {
   void* data;
-  int64_t row;
-  int64_t column;
-  bool is_bool;
+  int64_t row;   // Elements from one row to the next.
+  int64_t step;  // Elements from one column to the next.
 };
 
-struct TileStep {
-  enum class Kind : uint8_t {
-    kCompute,
-    kStore,       // Copies args[0] to `array`, unless it was computed there.
-    kAccumulate,  // Adds args[0] to `array`, which holds doubles.
-  };
-
-  Kind kind = Kind::kCompute;
-  Instruction instruction;
-  int value = 0;       // The one that it computes.
-  bool wide = false;   // Whether that varies along a row.
-  int64_t offset = 0;  // Of its register.
-  int array = -1;      // For kCompute, an output that may stand in for the register.
-  int prefetch = -1;   // A dense f32 array whose next tile this step fetches.
-};
-
-struct Tile {
+struct TileLoop {
   int64_t rows;
   int64_t columns;
-  const TileArray* arrays;
-  TileValue* values;
-  float* registers;
+  int64_t width;  // Of a register that is written: the columns and their padding.
+  TileView out;
+  // Memory to fetch meanwhile, an element for each one computed, so that waiting for the next tile
+  // overlaps with arithmetic.
+  const void* upcoming;
 };
 
-struct TileRoutines {
+using TileRoutine = void (*)(const TileLoop& loop, const TileView* arguments);
+
+// A routine for each dtype, or null.
+class TypedRoutines {
+ public:
+  TileRoutine& operator[](DType dtype) { return routines_[static_cast<size_t>(dtype)]; }
+  TileRoutine operator[](DType dtype) const { return routines_[static_cast<size_t>(dtype)]; }
+
+ private:
+  std::array<TileRoutine, static_cast<size_t>(DType::kFloat64) + 1> routines_ = {};
+};
+
+// Its arguments and its result all have one register type.
+struct Instruction {
+  // That of the op that it carries out, and then each of the op's strings after a colon.
+  std::string_view name;
+  // Rough cycles for one element, to choose the number of threads.
+  double cycles = 0;
+  // The result is 0, 1 or an argument, and so needs no rounding to a narrow dtype.
+  bool exact = false;
+  // For a reduction they give each row's result, as a value that is constant along the row.
+  TypedRoutines routines;
+  // Only for a reduction. They combine a tile into an array of accumulators.
+  TypedRoutines accumulate;
+  double identity = 0;
+
+  bool reduces() const { return accumulate[DType::kFloat32] != nullptr; }
+};
+
+// What moves values between arrays, registers and dtypes. All convert as ATen's `to` does.
+struct Transfers {
   TargetInfo target;
-  void (*run)(absl::Span<const TileStep> steps, const Tile& tile);
+  // Between an array of that dtype and its register type. A load pads with zeros.
+  TypedRoutines load;
+  TypedRoutines store;
+  // Rounds or wraps a register to what that dtype can hold.
+  TypedRoutines round;
+  // From one register type to another, by the position of the first in kRegisterTypes.
+  std::array<TypedRoutines, kRegisterTypes.size()> convert;
+
+  TileRoutine Conversion(DType from, DType to) const;
 };
 
-TileRoutines ChooseTileRoutines();
+// For the instruction set in use. They live forever.
+absl::Span<const Instruction> Instructions();
+const Transfers& ChooseTransfers();
+
+// Null if there is none.
+const Instruction* FindInstruction(std::string_view name);
 
 }  // namespace isotrace::kernels
 

@@ -10,6 +10,7 @@ isotrace_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//kernels/core",
+        "//kernels/threading",  # keep
         "//tests/support:values",
         "@com_google_googletest//:gtest",
         "@com_google_highway//:hwy",
@@ -35,12 +36,11 @@ isotrace_test(
         "//kernels/onednn",
         "//kernels/simd/conv",
         "//kernels/simd/gemm",
-        "//kernels/threading",
     ],
 )
 
 isotrace_test(
-    name = "fused_test",
+    name = "loop_test",
     deps = [
         ":harness",
         "//kernels/simd/loop",
@@ -60,7 +60,6 @@ isotrace_test(
         ":harness",
         "//kernels/onednn",
         "//kernels/simd/gemm",
-        "//kernels/threading",
     ],
 )
 
@@ -71,5 +70,14 @@ isotrace_test(
         ":workers",
         "//ir",
         "//kernels/threading",
+    ],
+)
+
+isotrace_test(
+    name = "weight_formats_test",
+    deps = [
+        ":harness",
+        "//kernels/simd/gemm",
+        "//kernels/simd/quant",
     ],
 )

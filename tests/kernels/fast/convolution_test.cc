@@ -7,7 +7,6 @@
 #include "isotrace/kernels/simd/conv/winograd.h"
 #include "isotrace/kernels/simd/gemm/gemm.h"
 #include "isotrace/kernels/simd/gemm/packed.h"
-#include "isotrace/kernels/threading/parallel.h"
 #include "isotrace/tests/kernels/fast/finishing.h"
 
 namespace isotrace::kernels {
@@ -73,7 +72,7 @@ struct Problem {
 
   std::vector<float> Packed() const {
     std::vector<float> packed(PackedMatrix::Of(convolution).floats(), NAN);
-    PackFilter(convolution, weights.data(), packed.data());
+    PackFilter(convolution, weights.data(), packed.data(), Threads(2));
     return packed;
   }
 
@@ -100,13 +99,14 @@ class ConvolutionTest : public testing::Test {
     ForEachTarget([&] {
       for (int trial = 0; trial < count; ++trial) {
         SCOPED_TRACE(trial);
-        const ScopedThreadLimit limit(1 + trial % 3);
+        threads_ = Threads(1 + trial % 3);
         body(trial);
       }
     });
   }
 
   std::mt19937 random_{1};
+  Threads threads_{2};
 };
 
 TEST_F(ConvolutionTest, DirectAndOneDnnAgreeWithDoublePrecision) {
@@ -123,9 +123,9 @@ TEST_F(ConvolutionTest, DirectAndOneDnnAgreeWithDoublePrecision) {
                     Pick({1, 24, 64, 90}), 1, extra),
               random_);
     const Epilogue& epilogue = p.finishing.epilogue;
-    p.Check(*PrepareDirectConvolution(p.convolution, epilogue), p.Packed());
+    p.Check(*PrepareDirectConvolution(p.convolution, epilogue, threads_), p.Packed());
     if (extra != 0 || !epilogue.activation.suits_onednn()) return;
-    const KernelPtr theirs = PrepareConvolution(p.convolution, epilogue, nullptr);
+    const KernelPtr theirs = PrepareConvolution(p.convolution, epilogue, nullptr, threads_);
     if (theirs == nullptr) return;
     p.Check(*theirs, p.weights);
     ++on_onednn;
@@ -151,7 +151,7 @@ TEST_F(ConvolutionTest, DepthwiseAgreesWithDoublePrecision) {
     for (size_t i = 0; i < by_tap.size(); ++i)
       by_tap[i % taps * channels + i / taps] = p.weights[i];
     p.image[random_() % p.image.size()] = NAN;
-    p.Check(*PrepareDepthwise(p.convolution, p.finishing.epilogue), by_tap);
+    p.Check(*PrepareDepthwise(p.convolution, p.finishing.epilogue, threads_), by_tap);
   });
 }
 
@@ -167,14 +167,14 @@ TEST_F(ConvolutionTest, WinogradAgreesAndKeepsANanToItsOwnPixels) {
               random_);
     if (trial % 4 == 0) p.image[random_() % p.image.size()] = NAN;
     // Its transforms magnify rounding errors several times.
-    p.Check(*PrepareWinograd(p.convolution, p.finishing.epilogue), p.Packed(), 1e-5F);
+    p.Check(*PrepareWinograd(p.convolution, p.finishing.epilogue, threads_), p.Packed(), 1e-5F);
   });
 }
 
 TEST_F(ConvolutionTest, OneDnnIsNotGivenAStrideThatWouldTakeGigabytesOfScratch) {
-  const auto strided = [](int64_t stride) {
+  const auto strided = [&](int64_t stride) {
     return PrepareConvolutionBackwardInput(
-        Sized({{1, 19, 5}, {}, {3}, {stride}, {1}, {1}}, 4, 1, 0));
+        Sized({{1, 19, 5}, {}, {3}, {stride}, {1}, {1}}, 4, 1, 0), threads_);
   };
   EXPECT_NE(strided(32), nullptr);
   EXPECT_EQ(strided(5000), nullptr);

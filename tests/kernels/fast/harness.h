@@ -10,6 +10,7 @@
 #include "hwy/aligned_allocator.h"
 #include "hwy/targets.h"
 #include "isotrace/kernels/core/kernel.h"
+#include "isotrace/kernels/run_context.h"
 #include "isotrace/tests/support/values.h"
 
 namespace isotrace::kernels {
@@ -26,10 +27,11 @@ inline void ForEachTarget(const std::function<void()>& body) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
-// The scratch starts as NaNs, so a kernel that relies on its contents shows.
+// The scratch starts as NaNs, so a kernel that relies on its contents shows. No test prepares one
+// for more than 3 threads.
 inline void RunKernel(const Kernel& kernel, const std::vector<void*>& operands) {
   hwy::AlignedVector<std::byte> scratch(kernel.scratch_bytes(), std::byte{0xff});
-  kernel.Run(operands.data(), scratch.data());
+  kernel.Run({operands.data(), scratch.data(), Threads(3)});
 }
 
 }  // namespace isotrace::kernels

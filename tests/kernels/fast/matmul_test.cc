@@ -5,7 +5,6 @@
 #include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/simd/gemm/gemm.h"
 #include "isotrace/kernels/simd/gemm/packed.h"
-#include "isotrace/kernels/threading/parallel.h"
 #include "isotrace/tests/kernels/fast/finishing.h"
 
 namespace isotrace::kernels {
@@ -68,7 +67,7 @@ struct Problem {
     PackMatrix(
         matmul.k(),
         {block(0, first), block(first, second), block(first + second, matmul.n() - first - second)},
-        packed.data());
+        packed.data(), Threads(2));
     matmul.panel_width = format.width;
     return packed;
   }
@@ -84,15 +83,17 @@ TEST(MatmulTest, AgreesWithDoublePrecisionForEveryLayoutAndEpilogue) {
     const auto pick = [&](std::vector<int64_t> sizes) { return sizes[random() % sizes.size()]; };
     for (int trial = 0; trial < 80; ++trial) {
       SCOPED_TRACE(trial);
-      const ScopedThreadLimit limit(1 + trial % 3);
+      const Threads threads(1 + trial % 3);
       Problem p(pick({1, 1, 3}), pick({1, 2, 3, 4, 5, 7, 31, 290, 530}),
                 pick({1, 10, 32, 47, 64, 150, 520}), pick({1, 5, 16, 70, 401, 1100}), random);
-      p.Check(*PrepareGemm(p.matmul), p.b.data());
-      if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul)) p.Check(*kernel, p.b.data());
+      p.Check(*PrepareGemm(p.matmul, threads), p.b.data());
+      if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul, threads))
+        p.Check(*kernel, p.b.data());
       if (p.matmul.batch_rank() != 0) continue;
       std::vector<float> packed = p.Pack(random);
-      p.Check(*PrepareGemm(p.matmul), packed.data());
-      if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul)) p.Check(*kernel, packed.data());
+      p.Check(*PrepareGemm(p.matmul, threads), packed.data());
+      if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul, threads))
+        p.Check(*kernel, packed.data());
     }
   });
 }
@@ -106,7 +107,8 @@ TEST(MatmulTest, OneDnnHasAFastImplementationOfEachEpilogue) {
                              .epilogue = {true,
                                           true,
                                           Epilogue::Residual::kBeforeActivation,
-                                          {static_cast<Activation::Kind>(activation), 0}}});
+                                          {static_cast<Activation::Kind>(activation), 0}}},
+                            Threads(2));
     ASSERT_NE(kernel, nullptr);
     EXPECT_THAT(kernel->name(), testing::Not(testing::HasSubstr("ref")));
   }
@@ -115,7 +117,8 @@ TEST(MatmulTest, OneDnnHasAFastImplementationOfEachEpilogue) {
 TEST(MatmulTest, OneDnnDeclinesWhatItCannotDescribe) {
   const auto prepare = [](const Layout& a) {
     return PrepareOneDnnMatmul(
-        {.a = a, .b = Layout::Dense({8, 8}).InBatchOf(a.sizes), .out = Layout::Dense(a.sizes)});
+        {.a = a, .b = Layout::Dense({8, 8}).InBatchOf(a.sizes), .out = Layout::Dense(a.sizes)},
+        Threads(2));
   };
   EXPECT_NE(prepare(Layout::Dense({2, 3, 8, 8})), nullptr);
   // Every other one of five matrices, whose strides do not nest.

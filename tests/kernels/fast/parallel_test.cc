@@ -25,10 +25,10 @@ namespace {
 
 TEST(ParallelTest, VisitsEachIndexOnceWhateverTheTeam) {
   for (const int threads : {1, 2, 3}) {
-    const ScopedThreadLimit limit(threads);
+    const Threads team(threads);
     for (const int shares : {1, 2, 5}) {
       std::vector<int> visits(13);
-      ParallelFor(shares, 13, [&](int64_t begin, int64_t end, int /*share*/) {
+      team.ParallelFor(shares, 13, [&](int64_t begin, int64_t end, int /*share*/) {
         for (int64_t i = begin; i < end; ++i) ++visits[i];
       });
       EXPECT_THAT(visits, testing::Each(1));
@@ -37,32 +37,37 @@ TEST(ParallelTest, VisitsEachIndexOnceWhateverTheTeam) {
 }
 
 TEST(ParallelTest, RethrowsTheExceptionOfTheLowestShare) {
-  const ScopedThreadLimit limit(3);
+  const Threads team(3);
   const auto fail = [](int64_t /*begin*/, int64_t /*end*/, int share) {
     if (share > 0) throw std::runtime_error(std::to_string(share));
   };
-  EXPECT_THAT([&] { ParallelFor(3, 3, fail); },
+  EXPECT_THAT([&] { team.ParallelFor(3, 3, fail); },
               testing::ThrowsMessage<std::runtime_error>(testing::StrEq("1")));
 }
 
-TEST(ParallelTest, ThreadsGrowWithTheWorkUpToTheLimit) {
-  const ScopedThreadLimit limit(4);
-  EXPECT_EQ(ThreadsFor(100), 1);
-  EXPECT_EQ(ThreadsFor(1e12), 4);
-  {
-    const ScopedThreadLimit inner(2);
-    EXPECT_EQ(ThreadsFor(1e12), 2);
-  }
-  EXPECT_EQ(ThreadsFor(1e12), 4);
+TEST(ParallelTest, SharesGrowWithTheWorkUpToTheCount) {
+  EXPECT_EQ(Threads(4).SharesFor(100), 1);
+  EXPECT_EQ(Threads(4).SharesFor(1e12), 4);
+}
+
+TEST(ParallelTest, AStopIsSeenBetweenTasksInEveryShare) {
+  std::atomic<int> tasks = 0;
+  const auto check = [&] {
+    if (tasks > 0) Fail("stopped");
+  };
+  const Threads team(3, check);
+  EXPECT_FALSE(Catch([&] { team.BalancedFor(3, 100, [&](int64_t, int) { ++tasks; }); }).ok());
+  EXPECT_LE(tasks, 3);
 }
 
 TEST(ParallelTest, ALoopDoesNotWaitForAWorkerThatHasNotStarted) {
-  const ScopedThreadLimit limit(3);
+  const Threads team(3);
   const FrozenWorkers frozen(2);
   for (const int shares : {2, 3, 7}) {
     std::vector<std::thread::id> threads(shares);
-    ParallelFor(shares, shares,
-                [&](int64_t, int64_t, int share) { threads[share] = std::this_thread::get_id(); });
+    team.ParallelFor(shares, shares, [&](int64_t, int64_t, int share) {
+      threads[share] = std::this_thread::get_id();
+    });
     EXPECT_THAT(threads, testing::Each(std::this_thread::get_id()));
   }
 }
@@ -82,10 +87,11 @@ TEST(ParallelTest, ManyCallersShareTheWorkers) {
   std::vector<std::jthread> callers;
   for (int caller = 0; caller < 6; ++caller) {
     callers.emplace_back([caller] {
-      const ScopedThreadLimit limit(2 + caller % 3);
+      const Threads team(2 + caller % 3);
       for (int loop = 1; loop <= 3000; ++loop) {
         std::vector<int> visits(loop % 9);
-        BalancedFor(2 + loop % 4, std::ssize(visits), [&](int64_t task, int) { ++visits[task]; });
+        team.BalancedFor(2 + loop % 4, std::ssize(visits),
+                         [&](int64_t task, int) { ++visits[task]; });
         ASSERT_THAT(visits, testing::Each(1));
         if (loop % 100 == caller) std::this_thread::sleep_for(std::chrono::microseconds(loop));
       }
@@ -107,10 +113,10 @@ TEST(ParallelDeathTest, AChildOfForkStartsWorkersOfItsOwn) {
 
 TEST(ParallelDeathTest, AThreadThatCannotStartIsAnErrorAfterTheLoopHasRun) {
   const auto shares_run = [] {
-    const ScopedThreadLimit limit(2);
+    const Threads team(2);
     const NoNewThreads none;
     int shares = 0;
-    std::cerr << Catch([&] { ParallelFor(5, 5, [&](int64_t, int64_t, int) { ++shares; }); });
+    std::cerr << Catch([&] { team.ParallelFor(5, 5, [&](int64_t, int64_t, int) { ++shares; }); });
     return shares;
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");
@@ -150,7 +156,6 @@ TEST(ParallelTest, TheDefaultFollowsAChangeOfAffinity) {
     PinThisThread();
     // It shows within a tick of the clock, or else this never ends.
     while (DefaultThreadCount() != 1) std::this_thread::yield();
-    EXPECT_EQ(ThreadsFor(1e12), 1);
   }).join();
 }
 
@@ -204,10 +209,10 @@ TEST_F(CgroupTest, Version1ReadsTheCpuController) {
 }
 
 TEST(ParallelTest, AShareThatIsHeldUpLosesItsTasksToTheOthers) {
-  const ScopedThreadLimit limit(2);
+  const Threads team(2);
   std::vector<std::atomic<int>> runs(20);
   std::atomic<int> done = 0;
-  BalancedFor(2, 20, [&](int64_t task, int /*share*/) {
+  team.BalancedFor(2, 20, [&](int64_t task, int /*share*/) {
     while (task == 0 && done < 19) std::this_thread::yield();
     ++runs[task];
     ++done;
@@ -217,14 +222,15 @@ TEST(ParallelTest, AShareThatIsHeldUpLosesItsTasksToTheOthers) {
 
 TEST(ParallelTest, LoopsThatRunAtOnceShareTheCpus) {
   const int cpus = DefaultThreadCount();
-  const ScopedThreadLimit limit(2);
+  const Threads team(2);
   std::vector<std::thread::id> threads(2 * cpus);
   const auto second_loop = [&] {
-    const ScopedThreadLimit wide(2 * cpus);
-    ParallelFor(2 * cpus, 2 * cpus,
-                [&](int64_t, int64_t, int share) { threads[share] = std::this_thread::get_id(); });
+    const Threads wide(2 * cpus);
+    wide.ParallelFor(2 * cpus, 2 * cpus, [&](int64_t, int64_t, int share) {
+      threads[share] = std::this_thread::get_id();
+    });
   };
-  ParallelFor(2, 2, [&](int64_t, int64_t, int share) {
+  team.ParallelFor(2, 2, [&](int64_t, int64_t, int share) {
     if (share == 0) std::thread(second_loop).join();
   });
   const std::set<std::thread::id> distinct(threads.begin(), threads.end());
@@ -233,13 +239,11 @@ TEST(ParallelTest, LoopsThatRunAtOnceShareTheCpus) {
 }
 
 TEST(ParallelTest, TheLimitInsideAParallelRegionIsOneThread) {
-  const ScopedThreadLimit outer(2);
-  EXPECT_EQ(outer.threads(), 2);
-  ParallelFor(2, 2, [](int64_t, int64_t, int) {
+  const Threads team(2);
+  EXPECT_EQ(team.count(), 2);
+  team.ParallelFor(2, 2, [](int64_t, int64_t, int) {
     EXPECT_EQ(DefaultThreadCount(), 1);
-    const ScopedThreadLimit inner(4);
-    EXPECT_EQ(inner.threads(), 1);
-    EXPECT_EQ(ThreadsFor(1e12), 1);
+    EXPECT_EQ(Threads(4).count(), 1);
   });
 }
 

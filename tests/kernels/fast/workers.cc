@@ -26,10 +26,10 @@ void StandStill(int /*signal*/) {
 }  // namespace
 
 void OnEachWorker(int count, absl::FunctionRef<void()> body) {
-  const ScopedThreadLimit limit(count + 1);
+  const Threads threads(count + 1);
   // No thread leaves its share before all have one, so none is taken back.
   std::latch started(count + 1);
-  ParallelFor(count + 1, count + 1, [&](int64_t /*begin*/, int64_t /*end*/, int share) {
+  threads.ParallelFor(count + 1, count + 1, [&](int64_t /*begin*/, int64_t /*end*/, int share) {
     started.arrive_and_wait();
     if (share > 0) body();
   });
@@ -43,8 +43,8 @@ FrozenWorkers::FrozenWorkers(int count) {
   std::signal(SIGUSR1, StandStill);
   for (const pthread_t worker : workers) pthread_kill(worker, SIGUSR1);
   // ThreadSanitizer holds a signal back from a sleeping thread, so these loops wake them.
-  const ScopedThreadLimit limit(count + 1);
-  while (frozen < count) ParallelFor(count + 1, 0, [](int64_t, int64_t, int) {});
+  const Threads threads(count + 1);
+  while (frozen < count) threads.ParallelFor(count + 1, 0, [](int64_t, int64_t, int) {});
 }
 
 FrozenWorkers::~FrozenWorkers() {

@@ -24,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--export-only", action="store_true", help="print each model's folder")
     parser.add_argument("--fresh", action="store_true", help="export again, whatever is cached")
     parser.add_argument("--command", type=Path, help="an isotrace command; default: build it")
+    parser.add_argument("--kernels", metavar="LIST", help="as for the isotrace command")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.models if name not in RECIPES]:
         parser.error(f"no model is named {', '.join(unknown)}; see --list")
@@ -35,7 +36,7 @@ def build_command() -> Path:
     return ROOT / "bazel-bin/cli/isotrace"
 
 
-def check(name: str, command: Path | None, fresh: bool) -> bool:
+def check(name: str, command: Path | None, fresh: bool, options: list[str]) -> bool:
     """Prints one row of the table. With no command, it only exports."""
     try:
         folder = exported(name, RECIPES[name], fresh)
@@ -49,7 +50,7 @@ def check(name: str, command: Path | None, fresh: bool) -> bool:
     for archive in sorted(folder.glob("*.pt2"), reverse=True):
         form = archive.stem
         try:
-            worst = worst_error(command, archive)
+            worst = worst_error(command, archive, options)
             cells.append(f"{form} {worst:.1e}")
             if worst > TOLERANCE:
                 faults.append(f"  {form}: the error exceeds {TOLERANCE:.0e}")
@@ -69,7 +70,9 @@ def main() -> int:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     command = None if arguments.export_only else arguments.command or build_command()
-    results = [check(name, command, arguments.fresh) for name in arguments.models or RECIPES]
+    options = ["--kernels", arguments.kernels] if arguments.kernels else []
+    names = arguments.models or RECIPES
+    results = [check(name, command, arguments.fresh, options) for name in names]
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1
 

@@ -12,18 +12,19 @@ class Mismatch(Exception):
     """The command failed, or its outputs are not of the expected kind."""
 
 
-def worst_error(command: Path, archive: Path) -> float:
+def worst_error(command: Path, archive: Path, options: list[str]) -> float:
     """The largest error in any output for any of the inputs, as a share of that output's scale.
 
     The archive's conversion to a saved program must give the same bytes as the archive.
+    `options` go to each run.
     """
     errors = []
     with tempfile.TemporaryDirectory() as scratch:
         saved, output, again = (Path(scratch) / name for name in ("saved", "output", "again"))
         _call(command, "convert", archive, "--output", saved)
         for inputs in sorted(archive.parent.glob("inputs_*.safetensors")):
-            _call(command, "run", archive, "--inputs", inputs, "--output", output)
-            _call(command, "run", saved, "--inputs", inputs, "--output", again)
+            _call(command, "run", archive, "--inputs", inputs, "--output", output, *options)
+            _call(command, "run", saved, "--inputs", inputs, "--output", again, *options)
             if output.read_bytes() != again.read_bytes():
                 raise Mismatch(f"{inputs.stem}: the saved program's outputs are not the archive's")
             actual = load_file(output)

@@ -1,6 +1,6 @@
 // Accuracy, special values and aliasing. //tests/runtime compares whole fused programs with the
 // reference kernels.
-#include "isotrace/kernels/simd/loop/fused.h"
+#include "isotrace/kernels/simd/loop/program.h"
 
 #include <bit>
 #include <cmath>
@@ -33,31 +33,28 @@ double UlpsBetween(float got, double exact) {
   return std::abs(got - exact) / (std::nextafter(std::abs(rounded), kInfinity) - std::abs(rounded));
 }
 
-TEST(FusedTest, FunctionsAreWithinAFewUlpsAndKeepSpecialValues) {
+TEST(LoopTest, FunctionsAreWithinAFewUlpsAndKeepSpecialValues) {
   struct Case {
     const char* name;
-    Opcode opcode;
     double (*exact)(double);
     double ulps;
   };
   // As in ATen, sigmoid is 0 once exp(-x) overflows.
   const auto sigmoid = [](double x) { return x < -88.7228 ? 0 : 1 / (1 + std::exp(-x)); };
   const std::vector<Case> cases = {
-      {"exp", Opcode::kExp, std::exp, 2},        {"expm1", Opcode::kExpm1, std::expm1, 4},
-      {"log", Opcode::kLog, std::log, 4},        {"log1p", Opcode::kLog1p, std::log1p, 4},
-      {"sin", Opcode::kSin, std::sin, 4},        {"cos", Opcode::kCos, std::cos, 4},
-      {"tanh", Opcode::kTanh, std::tanh, 6},     {"erf", Opcode::kErf, std::erf, 7},
-      {"sigmoid", Opcode::kSigmoid, sigmoid, 4}, {"sqrt", Opcode::kSqrt, std::sqrt, 0.5},
-      {"floor", Opcode::kFloor, std::floor, 0},  {"ceil", Opcode::kCeil, std::ceil, 0},
+      {"exp", std::exp, 2},     {"expm1", std::expm1, 4}, {"log", std::log, 4},
+      {"log1p", std::log1p, 4}, {"log2", std::log2, 4},   {"log10", std::log10, 4},
+      {"sin", std::sin, 4},     {"cos", std::cos, 4},     {"tanh", std::tanh, 6},
+      {"erf", std::erf, 7},     {"sigmoid", sigmoid, 4},  {"sqrt", std::sqrt, 0.5},
+      {"floor", std::floor, 0}, {"ceil", std::ceil, 0},
   };
   std::vector<float> x = Samples();
   std::vector<float> y(x.size());
   ForEachTarget([&] {
     for (const Case& c : cases) {
-      FusedProgram program{.sizes = {std::ssize(x)}, .inputs = {{.strides = {1}}}};
-      program.outputs = {
-          {.value = program.Emit(c.opcode, program.Emit(Opcode::kInput)), .strides = {1}}};
-      RunKernel(*PrepareFused(program), {x.data(), y.data()});
+      LoopProgram program({std::ssize(x)});
+      program.Store(program.Apply(c.name, {program.Load(DType::kFloat32, {1})}), {1});
+      RunKernel(*PrepareLoop(program, Threads(2)), {x.data(), y.data()});
       double worst = 0;
       float where = 0;
       for (size_t i = 0; i < x.size(); ++i) {
@@ -69,33 +66,32 @@ TEST(FusedTest, FunctionsAreWithinAFewUlpsAndKeepSpecialValues) {
   });
 }
 
-TEST(FusedTest, LongSumsStayAccurate) {
+TEST(LoopTest, LongSumsStayAccurate) {
   constexpr int64_t kCount = 1 << 21;
   std::vector<float> x(2 * kCount, 0.1F);
   ForEachTarget([&] {
     std::vector<float> rows(2);
-    FusedProgram by_row{.sizes = {2, kCount}, .inputs = {{.strides = {kCount, 1}}}};
-    by_row.outputs = {
-        {.value = by_row.Emit(Opcode::kRowSum, by_row.Emit(Opcode::kInput)), .strides = {1, 0}}};
-    RunKernel(*PrepareFused(by_row), {x.data(), rows.data()});
+    LoopProgram by_row({2, kCount});
+    by_row.Store(by_row.ReduceRows("sum", by_row.Load(DType::kFloat32, {kCount, 1})), {1, 0});
+    RunKernel(*PrepareLoop(by_row, Threads(2)), {x.data(), rows.data()});
     EXPECT_NEAR(rows[1] / kCount, 0.1, 2e-7);
 
     std::vector<float> columns(2);
-    FusedProgram by_column{.sizes = {kCount, 2}, .inputs = {{.strides = {2, 1}}}};
-    by_column.outputs = {{.value = by_column.Emit(Opcode::kInput), .strides = {0, 1}, .sum = true}};
-    RunKernel(*PrepareFused(by_column), {x.data(), columns.data()});
+    LoopProgram by_column({kCount, 2});
+    by_column.StoreTotal("sum", by_column.Load(DType::kFloat32, {2, 1}), {0, 1});
+    RunKernel(*PrepareLoop(by_column, Threads(2)), {x.data(), columns.data()});
     EXPECT_NEAR(columns[1] / kCount, 0.1, 5e-7);
   });
 }
 
-TEST(FusedTest, AnOutputOverwritesOnlyAnInputThatIsFinishedWith) {
-  FusedProgram program{.sizes = {64}, .inputs = {{.strides = {1}}, {.strides = {0}}}};
-  const int x = program.Emit(Opcode::kInput, 0);
-  const int square = program.Emit(Opcode::kMul, x, x);
-  const int cube = program.Emit(Opcode::kMul, square, x);
-  const int shifted = program.Emit(Opcode::kAdd, cube, program.Emit(Opcode::kInput, 1));
-  program.outputs = {{.value = square, .strides = {1}}, {.value = shifted, .strides = {1}}};
-  const KernelPtr kernel = PrepareFused(program);
+TEST(LoopTest, AnOutputOverwritesOnlyAnInputThatIsFinishedWith) {
+  LoopProgram program({64});
+  const LoopProgram::Value x = program.Load(DType::kFloat32, {1});
+  const LoopProgram::Value square = program.Apply("mul", {x, x});
+  const LoopProgram::Value cube = program.Apply("mul", {square, x});
+  program.Store(square, {1});
+  program.Store(program.Apply("add", {cube, program.Load(DType::kFloat32, {0})}), {1});
+  const KernelPtr kernel = PrepareLoop(program, Threads(2));
   EXPECT_FALSE(kernel->MayOverwrite(0, 0));
   EXPECT_FALSE(kernel->MayOverwrite(1, 1));
   ASSERT_TRUE(kernel->MayOverwrite(0, 1));

@@ -1,0 +1,25 @@
+load("//tools:defs.bzl", "isotrace_simd_library")
+
+# The provider of our own kernels.
+isotrace_simd_library(
+    name = "simd",
+    srcs = glob(["*.cc"]),
+    implementation_deps = [
+        "//ir/base",
+        "//ir/graph",
+        "//ir/primitives",
+        "//kernels/reference",
+        "//kernels/simd/attention",
+        "//kernels/simd/conv",
+        "//kernels/simd/gemm",
+        "//kernels/simd/index",
+        "//kernels/simd/loop",
+        "//runtime/lower",
+        "//runtime/passes",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+    ],
+    visibility = ["//runtime/execute:__pkg__"],
+    # Each file registers its rules.
+    alwayslink = True,
+)

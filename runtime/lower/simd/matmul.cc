@@ -1,0 +1,34 @@
+// Matrix products.
+#include <algorithm>
+#include <utility>
+
+#include "isotrace/kernels/simd/gemm/gemm.h"
+#include "isotrace/runtime/lower/products.h"
+#include "isotrace/runtime/lower/rules.h"
+
+namespace isotrace::runtime {
+namespace {
+
+// The classes of shapes in which //benchmarks/kernels:matmul shows our kernel level with oneDNN's
+// or ahead: packed weights, and products so small that oneDNN's fixed cost counts.
+bool IsFastest(const kernels::Matmul& matmul) {
+  constexpr int64_t kLongestSide = 512;
+  constexpr int64_t kSmallProduct = 1 << 21;
+  return matmul.panel_width != 0 || (std::max(matmul.n(), matmul.k()) <= kLongestSide &&
+                                     matmul.m() <= kSmallProduct / (matmul.n() * matmul.k()));
+}
+
+Arrays LowerMatmul(Lowering& lowering, const Group& group) {
+  MatmulCall call(lowering, group, ConstantMatrix::Of(lowering, group.call()));
+  // oneDNN would apply such an activation in a pass of its own.
+  if (!IsFastest(call.problem) && group.epilogue.activation.suits_onednn()) {
+    if (Arrays result = lowering.PassOn(SimdProvider(), group); !result.empty()) return result;
+  }
+  kernels::KernelPtr kernel = kernels::PrepareGemm(call.problem, lowering.threads());
+  return {std::move(call).Emit(lowering, group, std::move(kernel))};
+}
+
+ISOTRACE_EARLY const SimdRule kMatmul({"matmul", TakesF32, LowerMatmul, Placement::kProduct});
+
+}  // namespace
+}  // namespace isotrace::runtime
