@@ -1,6 +1,7 @@
 load("//tools:defs.bzl", "isotrace_test", "isotrace_test_library")
 
 _EXAMPLES = [
+    "kernels_test.cc",
     "runtime_test.cc",
     "tour_test.cc",
     "tracer_test.cc",
@@ -31,6 +32,7 @@ isotrace_test(
         "//formats/aten",
         "//ir",
         "//runtime",
+        "//runtime/lower",
         "//tests/formats:exported",
         "//tests/runtime:compare",
         "//tests/support:tensors",
