@@ -35,7 +35,7 @@ isotrace_binary(
         "//examples/models:load_decoder",
         "//examples/models:sampler",
         "//examples/models:sequence",
-        "//ir",
+        "//ir:error",
         "//runtime",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
@@ -91,7 +91,19 @@ isotrace_library(
     srcs = ["arguments.cc"],
     hdrs = ["arguments.h"],
     deps = [
-        "//ir",
+        "//ir:error",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_binary(
+    name = "backend",
+    srcs = ["backend.cc"],
+    deps = [
+        "//formats:pt2",
+        "//ir",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )

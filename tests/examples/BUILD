@@ -53,6 +53,7 @@ isotrace_test(
     name = "programs_test",
     size = "medium",
     data = [
+        "//examples:backend",
         "//examples:encoder",
         "//examples:generate",
         "//examples:nested_trace",
@@ -63,6 +64,8 @@ isotrace_test(
     ],
     deps = [
         ":small_models",
+        "//tests/formats:exported",
+        "//tests/support:tensors",
         "@com_google_absl//absl/strings",
     ],
 )

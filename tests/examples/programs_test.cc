@@ -14,6 +14,8 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "isotrace/tests/examples/small_models.h"
+#include "isotrace/tests/formats/exported.h"
+#include "isotrace/tests/support/tensors.h"
 
 namespace isotrace::examples {
 namespace {
@@ -44,6 +46,31 @@ std::vector<std::vector<double>> Table(std::string_view output) {
     if (!row.empty()) rows.push_back(row);
   }
   return rows;
+}
+
+double DifferenceIn(const std::string& output) {
+  return std::stod(output.substr(output.rfind(' ')));
+}
+
+TEST(Backend, RunsItsPartOfATracedModel) {
+  const std::string output = Output("backend");
+  EXPECT_THAT(output, HasSubstr("The accelerator ran 2 of 3 kernels."));
+  EXPECT_LT(DifferenceIn(output), 1e-5);
+}
+
+TEST(Backend, RunsItsPartOfAnExportedModel) {
+  using exported::F32;
+  exported::Module m;
+  const std::string weight = m.Weight("parameter", "w", F32({6, 4}), "w", Sample({6, 4}));
+  const std::string x = m.Input("x", F32({3, 4}));
+  const std::string y =
+      m.Call("aten.linear.default", {{"input", x}, {"weight", weight}}, "y", F32({3, 6}));
+  const std::string z = m.Call("aten.silu.default", {{"self", y}}, "z", F32({3, 6}));
+  m.Return({m.Call("aten.cos.default", {{"self", z}}, "c", F32({3, 6}))});
+  const std::string output = Output("backend " + m.Save());
+  EXPECT_THAT(output, testing::ContainsRegex("^accelerator:partition .*\nsimd:fused.*\n.*1 of 2"));
+  EXPECT_LT(DifferenceIn(output), 1e-5);
+  EXPECT_THAT(Output("backend absent.pt2", 1), HasSubstr("absent.pt2"));
 }
 
 TEST(NestedTrace, EndsWithAnOuterGraphThatHasNoMarkOfTheInnerTrace) {
