@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
@@ -94,6 +95,24 @@ HWY_INLINE Doubles Sigmoid(Doubles x) {
   return hn::Div(Like(x, 1), hn::Add(Like(x, 1), Exp(hn::Neg(x))));
 }
 
+// Exact on powers of two, as Highway's is not.
+template <typename D, typename V>
+HWY_INLINE V BinaryLog(D tag, V x) {
+  const V exponent = hn::GetExponent(hn::Mul(x, Like(x, std::numbers::sqrt2)));
+  return hn::Add(exponent, hn::Log2(tag, hn::MulByFloorPow2(x, hn::Neg(exponent))));
+}
+
+// Exact on powers of ten. For that, f32 computes in f64 and f64 takes the C library's.
+HWY_INLINE Doubles DecimalLog(Doubles x) { return EachLane(x, std::log10); }
+HWY_INLINE Vec DecimalLog(Vec x) {
+  const TagOf<double> wide;
+  const auto half = [](Doubles y) HWY_ATTR {
+    return hn::DemoteTo(hn::Half<Tag>(),
+                        ISOTRACE_ON(kLeastNormal, kLargest, hn::Log10, std::log10, y));
+  };
+  return hn::Combine(kTag, half(hn::PromoteUpperTo(wide, x)), half(hn::PromoteLowerTo(wide, x)));
+}
+
 template <auto kReal, auto kInteger, typename T>
 auto Either(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
@@ -134,9 +153,8 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       Pointwise("log", kReals, kSlow,
                 ISOTRACE_X(ISOTRACE_ON(kLeastNormal, kLargest, hn::Log, std::log, x))),
       Pointwise("log2", kReals, kSlow,
-                ISOTRACE_X(ISOTRACE_ON(kLeastNormal, kLargest, hn::Log2, std::log2, x))),
-      Pointwise("log10", kReals, kSlow,
-                ISOTRACE_X(ISOTRACE_ON(kLeastNormal, kLargest, hn::Log10, std::log10, x))),
+                ISOTRACE_X(ISOTRACE_ON(kLeastNormal, kLargest / 2, BinaryLog, std::log2, x))),
+      Pointwise("log10", kReals, kSlow, ISOTRACE_X(DecimalLog(x))),
       Pointwise("log1p", kReals, kSlow,
                 ISOTRACE_X(ISOTRACE_ON(-0.99, 1e30, hn::Log1p, std::log1p, x))),
       Pointwise("sin", kReals, kSlow,
