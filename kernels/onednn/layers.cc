@@ -44,16 +44,22 @@ KernelPtr PrepareOneDnnActivation(const Activation& activation, int64_t count,
   });
 }
 
-KernelPtr PrepareOneDnnArithmetic(Arithmetic arithmetic, const Layout& a, Layout b,
+KernelPtr PrepareOneDnnArithmetic(Arithmetic arithmetic, const Layout& a, const Layout& b,
                                   const Threads& threads) {
   static constexpr std::array kAlgorithms = {algorithm::binary_add, algorithm::binary_sub,
                                              algorithm::binary_mul, algorithm::binary_div};
   const algorithm function = kAlgorithms[static_cast<size_t>(arithmetic)];
-  for (size_t dim = 0; dim < b.rank(); ++dim) {
-    if (b.strides[dim] == 0) b.sizes[dim] = 1;
+  // oneDNN accepts other layouts than row-major, but then broadcasts some of them wrongly.
+  LoopNest loop{a.sizes, {a.strides, b.strides}};
+  loop.Permute(a.Order());
+  loop.Simplify(1);
+  Extents other = loop.sizes;
+  for (size_t dim = 0; dim < other.size(); ++dim) {
+    if (loop.strides[1][dim] == 0) other[dim] = 1;
   }
-  return Prepare(a.sizes, threads, [&](const auto& add) {
-    const memory::desc x = onednn::Describe(a), y = onednn::Describe(b);
+  return Prepare(loop.sizes, threads, [&](const auto& add) {
+    const memory::desc x = onednn::Describe(Layout::Dense(loop.sizes));
+    const memory::desc y = onednn::Describe(Layout::Dense(other));
     add(dnnl::binary::primitive_desc(Engine(), function, x, y, x, onednn::Attributes()),
         {{DNNL_ARG_SRC_0, {x, 0}}, {DNNL_ARG_SRC_1, {y, 1}}, {DNNL_ARG_DST, {x, 2}}});
   });

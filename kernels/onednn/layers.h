@@ -18,7 +18,7 @@ KernelPtr PrepareOneDnnActivation(const Activation& activation, int64_t count,
 enum class Arithmetic : uint8_t { kAdd, kSub, kMul, kDiv };
 
 // The result has the compact layout of `a`. `b` is broadcast to its sizes.
-KernelPtr PrepareOneDnnArithmetic(Arithmetic arithmetic, const Layout& a, Layout b,
+KernelPtr PrepareOneDnnArithmetic(Arithmetic arithmetic, const Layout& a, const Layout& b,
                                   const Threads& threads);
 
 // On a row-major array. It is right only for finite inputs.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "isotrace/kernels/onednn/post_ops.h"
 #include "isotrace/kernels/onednn/sequence.h"
@@ -43,6 +44,28 @@ bool Fits(const Layout& layout) {
                    layout.numel() / (rows * columns)}) <= onednn::kMostElements;
 }
 
+// oneDNN finds the wrong matrices in a batch that lies between their rows, if a batch dimension has
+// size 1 or is broadcast. So the former are dropped, and the latter declined.
+std::optional<Matmul> WithPlainBatch(Matmul matmul) {
+  const size_t rank = matmul.batch_rank();
+  bool broadcasts = false, is_ordered = true;
+  for (Layout* layout : {&matmul.a, &matmul.b, &matmul.out}) {
+    int64_t inner = 1;
+    for (size_t dim = rank + 2; dim-- > 0;) {
+      const int64_t size = layout->sizes[dim], stride = layout->strides[dim];
+      if (dim < rank && size == 1) {
+        layout->sizes.erase(layout->sizes.begin() + dim);
+        layout->strides.erase(layout->strides.begin() + dim);
+      } else if (dim < rank) {
+        broadcasts |= stride == 0;
+        is_ordered &= stride == 0 || stride >= inner;
+      }
+      if (size > 1) inner = std::max(inner, stride * size);
+    }
+  }
+  return broadcasts && !is_ordered ? std::nullopt : std::optional(std::move(matmul));
+}
+
 KernelPtr Prepare(const Matmul& matmul) {
   const std::optional<memory::desc> a = DescribeOperand(matmul.a);
   const std::optional<memory::desc> b =
@@ -71,7 +94,8 @@ KernelPtr PrepareOneDnnMatmul(const Matmul& matmul, const Threads& threads) {
       !Fits(matmul.a) || !Fits(matmul.b) || !Fits(matmul.out)) {
     return nullptr;
   }
-  return onednn::UnlessRefused(threads, [&] { return Prepare(matmul); });
+  const std::optional<Matmul> plain = WithPlainBatch(matmul);
+  return plain ? onednn::UnlessRefused(threads, [&] { return Prepare(*plain); }) : nullptr;
 }
 
 }  // namespace isotrace::kernels

@@ -138,6 +138,58 @@ TEST(ProvidersTest, OneDnnTakesAllThatItCanAndKeepsSpecialValues) {
   }
 }
 
+TEST(ProvidersTest, OneDnnBroadcastsOverAnyLayout) {
+  int taken = 0;
+  for (const Dims& order : {Dims{0, 2, 1, 3}, {0, 3, 1, 2}, {3, 2, 1, 0}}) {
+    for (int repeated = 0; repeated < 16; ++repeated) {
+      const Tensor x = Random({2, 5, 7, 18});
+      Shape other = permute(x, order).shape();
+      for (int dim = 0; dim < 4; ++dim) other[dim] = (repeated >> dim & 1) != 0 ? 1 : other[dim];
+      const auto scale = [&](const List& in) -> List { return {permute(in[0], order) * in[1]}; };
+      // It declines those for which it has only reference code.
+      taken +=
+          Checked(scale, {x, Random(other)}, {.kernels = {"onednn", "reference"}}) != "reference"
+              ? 1
+              : 0;
+    }
+  }
+  EXPECT_GE(taken, 24);
+}
+
+TEST(ProvidersTest, OneDnnMultipliesMatricesInAnyLayout) {
+  std::mt19937 random(1);
+  int taken = 0;
+  for (int i = 0; i < 1500; ++i) {
+    // Each operand lies in any order, and may be part of a larger one.
+    std::vector<Dims> orders(3, {0, 1, 2, 3});
+    for (Dims& order : orders) std::shuffle(order.begin(), order.end(), random);
+    const int64_t batch = 1 + random() % 2, heads = 1 + random() % 3,
+                  depth = random() % 2 == 0 ? 16 : 21;
+    const std::vector<Shape> shapes = {{batch, heads, 9, depth},
+                                       {random() % 4 == 0 ? 1 : batch, heads, depth, 70}};
+    List inputs;
+    for (size_t j = 0; j < 2; ++j) {
+      Shape stored(4);
+      for (size_t dim = 0; dim < 4; ++dim)
+        stored[orders[j][dim]] = shapes[j][dim] + (random() % 8 == 0 ? 3 : 0);
+      inputs.push_back(Random(stored));
+    }
+    const auto multiply = [&](const List& in) -> List {
+      List views = {permute(in[0], orders[0]), permute(in[1], orders[1])};
+      for (int j = 0; j < 8; ++j)
+        views[j / 4] = slice(views[j / 4], j % 4, 0, shapes[j / 4][j % 4]);
+      return {permute(matmul(views[0], views[1]), orders[2])};
+    };
+    SCOPED_TRACE(testing::Message() << shapes[0] << shapes[1] << inputs[0].type()
+                                    << inputs[1].type() << testing::PrintToString(orders));
+    taken += Checked(multiply, inputs, {.kernels = {"onednn", "reference"}}).find("onednn") !=
+                     std::string::npos
+                 ? 1
+                 : 0;
+  }
+  EXPECT_GE(taken, 100);
+}
+
 TEST(ProvidersTest, TheTextSaysWhichTookEachCallAndPacksNothing) {
   const ListFunction layer = Layer();
   const List inputs = {Random({5, 32})};

@@ -56,7 +56,12 @@ Arrays LowerArithmetic(Lowering& lowering, const Group& group) {
   if (inputs[0].sizes() != sizes && call.op().traits().commutative) std::swap(inputs[0], inputs[1]);
   if (inputs[0].sizes() != sizes) return {};
   const Layout& layout = inputs[0].layout;
-  if (inputs[1].sizes() == sizes) inputs[1] = lowering.plan().InLayout(inputs[1], layout);
+  Layout other = inputs[1].layout.BroadcastTo(sizes);
+  for (size_t dim = 0; dim < other.rank(); ++dim) {
+    if (other.strides[dim] == 0) other.sizes[dim] = 1;
+  }
+  inputs[1] =
+      lowering.plan().InLayout(inputs[1].With(other), Layout::Dense(other.sizes, layout.Order()));
   return Emit(lowering,
               kernels::PrepareOneDnnArithmetic(
                   kArithmetic, layout, inputs[1].layout.BroadcastTo(sizes), lowering.threads()),
