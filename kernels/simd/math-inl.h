@@ -58,12 +58,13 @@ HWY_INLINE hn::Vec<D> Widened(D tag, V narrow) {
 }
 
 // The coefficients come in rising order.
-template <typename... Rest>
-HWY_INLINE Vec Polynomial(Vec x, float first, Rest... rest) {
+template <typename V, typename... Rest>
+HWY_INLINE V Polynomial(V x, hn::TFromV<V> first, Rest... rest) {
+  const V constant = hn::Set(hn::DFromV<V>(), first);
   if constexpr (sizeof...(rest) == 0) {
-    return Splat(first);
+    return constant;
   } else {
-    return hn::MulAdd(Polynomial(x, rest...), x, Splat(first));
+    return hn::MulAdd(Polynomial(x, rest...), x, constant);
   }
 }
 
@@ -153,7 +154,10 @@ HWY_INLINE Vec OnePlusExpMinus(Vec x) {
   return hn::Add(Splat(1), ExpInRange(Clamp(hn::Neg(x), Splat(-20), Splat(89))));
 }
 
-HWY_INLINE Vec Sigmoid(Vec x) { return hn::Div(Splat(1), OnePlusExpMinus(x)); }
+HWY_INLINE Vec Sigmoid(Vec x) {
+  const Vec small = ExpAbove(hn::Neg(hn::Abs(Clamp(x, Splat(-kInfinity), Splat(20)))), -104);
+  return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0)), small, Splat(1)), hn::Add(Splat(1), small));
+}
 
 HWY_INLINE Vec Silu(Vec x) { return hn::Div(x, OnePlusExpMinus(x)); }
 

@@ -39,8 +39,7 @@ TEST(LoopTest, FunctionsAreWithinAFewUlpsAndKeepSpecialValues) {
     double (*exact)(double);
     double ulps;
   };
-  // As in ATen, sigmoid is 0 once exp(-x) overflows.
-  const auto sigmoid = [](double x) { return x < -88.7228 ? 0 : 1 / (1 + std::exp(-x)); };
+  const auto sigmoid = [](double x) { return 1 / (1 + std::exp(-x)); };
   const std::vector<Case> cases = {
       {"exp", std::exp, 2},     {"expm1", std::expm1, 4}, {"log", std::log, 4},
       {"log1p", std::log1p, 4}, {"log2", std::log2, 4},   {"log10", std::log10, 4},
