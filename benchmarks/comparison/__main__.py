@@ -17,8 +17,12 @@ from comparison.suite import OURS, SUITES, Facts, Row, Started, Suite, load_suit
 ROOT = Path(__file__).parents[2]
 OUR_PACKAGE = "benchmarks/comparison/ours"
 # Rivals get a malloc that keeps freed memory, without which PyTorch faults its large tensors in
-# anew on every call. Our side runs with the defaults.
-RIVAL_MALLOC = [f"MALLOC_MMAP_THRESHOLD_={2**25}", f"MALLOC_TRIM_THRESHOLD_={2**32}"]
+# anew on every call, and that asks for huge pages, as our arenas do. Our side has the defaults.
+RIVAL_MALLOC = [
+    f"MALLOC_MMAP_THRESHOLD_={2**25}",
+    f"MALLOC_TRIM_THRESHOLD_={2**32}",
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
+]
 
 
 def positive(text: str) -> int:
@@ -54,12 +58,12 @@ def select(names: Sequence[str], wanted: str | None) -> list[str]:
     return [name for name in names if any(part in name for part in parts)]
 
 
-def our_program(suite_name: str, build: bool) -> Path:
+def our_program(name: str, build: bool) -> Path:
     if build:
-        command = [str(ROOT / "tools/bazel"), "build", f"//{OUR_PACKAGE}:{suite_name}"]
+        command = [str(ROOT / "tools/bazel"), "build", f"//{OUR_PACKAGE}:{name}"]
         if subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode != 0:
             raise ComparisonError("our side did not build")
-    program = ROOT / "bazel-bin" / OUR_PACKAGE / suite_name
+    program = ROOT / "bazel-bin" / OUR_PACKAGE / name
     if not program.exists():
         raise ComparisonError(f"{program} is missing; run without --no-build")
     return program
@@ -121,15 +125,15 @@ def run_rows(
             trial = measure.Trial(suite, row, options.threads, folder)
             result = trial.prepare(list(dict.fromkeys([processes[reference], *engines])))
             progress(f"{row.name}: results agree; timing")
-            measure.time_rounds(result, engines, options.rounds, suite.stateful)
-            if row.headline and not options.quick:
+            measure.time_rounds(result, engines, options.rounds, suite)
+            if row.headline and not options.quick and not suite.survey:
                 trial.time_starts(result, launch)
                 result.peak_mib = trial.peak_memory(launch(OURS))
             if options.memory:
                 progress(f"{row.name}: watching memory")
                 result.resident_mib = measure.watch_memory(engines[-1], options.memory)
             results.append(result)
-        return results
+        return sorted(results, key=measure.Measurement.speedup) if suite.survey else results
 
 
 def main() -> None:
@@ -137,7 +141,7 @@ def main() -> None:
     try:
         suite = load_suite(options.suite)
         names = select([*(row.name for row in suite.rows), *suite.studies], options.rows)
-        program = our_program(options.suite, build=not options.no_build)
+        program = our_program(suite.program or options.suite, build=not options.no_build)
         chosen = [row for row in suite.rows if row.name in names]
         results = run_rows(suite, chosen, program, options) if chosen else []
         studies = {

@@ -13,9 +13,6 @@ from safetensors.numpy import load_file, save_file
 from comparison.process import ComparisonError, Process
 from comparison.suite import OURS, Array, Facts, Row, Suite, Task
 
-# Long enough for dozens of calls of most rows, short enough that all engines of a round meet the
-# same machine.
-ROUND_SECONDS = 0.08
 # Enough, over the default number of rounds, for a 99th percentile.
 VARYING_CALLS = 40
 START_ROUNDS = 3
@@ -53,6 +50,10 @@ class Measurement:
     def speedups(self) -> dict[str, float]:
         return {name: statistics.median(self.ratios(name)) for name in self.seconds if name != OURS}
 
+    def speedup(self) -> float:
+        """Over the best rival."""
+        return min(self.speedups().values())
+
     def net_speedups(self) -> dict[str, float]:
         """With the cost of an empty call taken off the rival's time, and not off ours."""
         return {
@@ -67,9 +68,14 @@ class Measurement:
 
 
 def largest_difference(result: Array, expected: Array, relative: bool) -> float:
-    """NaN or infinity if either holds one, or if they differ in shape or dtype."""
+    """NaN or infinity if either holds one, or if they differ in shape or dtype.
+
+    Integers have no relative error: they are equal or not.
+    """
     if (result.shape, result.dtype) != (expected.shape, expected.dtype):
         return float("inf")
+    if relative and expected.dtype.kind in "biu":
+        return 0.0 if np.array_equal(result, expected) else float("inf")
     wide = expected.astype(np.float64)
     scale = float(np.abs(wide).max()) if relative else 1.0
     return float(np.abs(result.astype(np.float64) - wide).max()) / scale
@@ -145,16 +151,14 @@ class Trial:
         return peak
 
 
-def time_rounds(
-    result: Measurement, engines: Sequence[Process], rounds: int, equal_calls: bool
-) -> None:
+def time_rounds(result: Measurement, engines: Sequence[Process], rounds: int, suite: Suite) -> None:
     """Notes each engine's median time for a call in each round, or its mean if calls vary."""
     varies = result.row.varies
     warm = {engine.name: statistics.median(engine.seconds(3)) for engine in engines}
-    if equal_calls:
+    if suite.stateful:
         warm = dict.fromkeys(warm, min(warm.values()))
     # With three calls, the median is never the first, which finds the caches cold.
-    calls = {name: max(3, round(ROUND_SECONDS / seconds)) for name, seconds in warm.items()}
+    calls = {name: max(3, round(suite.round_seconds / seconds)) for name, seconds in warm.items()}
     result.seconds = {engine.name: [] for engine in engines}
     every_call: Seconds = {engine.name: [] for engine in engines}
     for turn in range(rounds):

@@ -17,7 +17,7 @@ def processor() -> str:
 
 def geometric_mean(rows: Sequence[Measurement]) -> float | None:
     """Of the headline rows' speedups over their best rivals."""
-    speedups = [min(row.speedups().values()) for row in rows if row.row.headline]
+    speedups = [row.speedup() for row in rows if row.row.headline]
     return statistics.geometric_mean(speedups) if speedups else None
 
 
@@ -74,7 +74,7 @@ def _times(rows: Sequence[Measurement]) -> str:
                 row.row.name,
                 _number(row.median_ms(OURS)),
                 *(cells.get(rival, "") for rival in rivals),
-                f"{_number(min(speedups.values()))}x",
+                f"{_number(row.speedup())}x",
                 f"{row.difference[OURS]:.1e}",
             ]
         )
@@ -103,8 +103,9 @@ def _notes(row: Measurement) -> Iterator[str]:
 def as_text(rows: Sequence[Measurement]) -> str:
     notes = [f"{row.row.name}: {note}" for row in rows for note in _notes(row)]
     if mean := geometric_mean(rows):
-        names = ", ".join(row.row.name for row in rows if row.row.headline)
-        notes.append(f"Geometric mean: {_number(mean)}x over {names}")
+        names = [row.row.name for row in rows if row.row.headline]
+        over = f"all {len(rows)} rows" if len(names) == len(rows) else ", ".join(names)
+        notes.append(f"Geometric mean: {_number(mean)}x over {over}")
     started = [row for row in rows if row.start_seconds]
     parts = [_times(rows), "\n".join(notes), _starts(started) if started else ""]
     return "\n\n".join(filter(None, parts))

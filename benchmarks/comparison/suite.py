@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-SUITES = ("generation", "inference", "tracing", "training")
+SUITES = ("generation", "inference", "ops", "tracing", "training", "zoo")
 OURS = "isotrace"
 
 Array = NDArray[np.generic]
@@ -96,7 +96,7 @@ Study = Callable[[Start], Facts]
 
 @dataclass(frozen=True)
 class Suite:
-    """Rows and rivals. Our side is the program //benchmarks/comparison/ours:<suite>."""
+    """Rows and rivals."""
 
     rows: Sequence[Row]
     # Each rival as `module:function`, so that only its own process imports it. The first is the
@@ -112,6 +112,13 @@ class Suite:
     environments: Mapping[str, Path] = field(default_factory=dict)
     # Named `kind/subject`, and chosen as rows are.
     studies: Mapping[str, Study] = field(default_factory=dict)
+    # Our side, in //benchmarks/comparison/ours, unless that has the suite's name.
+    program: str | None = None
+    # A survey lists its worst rows first, and measures neither starts nor memory.
+    survey: bool = False
+    # Long enough for dozens of calls of most rows, short enough that all engines of a round meet
+    # the same machine.
+    round_seconds: float = 0.08
 
 
 def load_suite(name: str) -> Suite:

@@ -1,17 +1,48 @@
 """Models that several suites use, in PyTorch."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
+import ml_dtypes
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from comparison.suite import Array
+from comparison.suite import Array, Arrays
+
+
+def _tensor(array: Array) -> Tensor:
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.tensor(array.view(np.int16)).view(torch.bfloat16)
+    return torch.tensor(array)
 
 
 def as_torch(arrays: Mapping[str, Array]) -> dict[str, Tensor]:
     """Copies, since PyTorch's kernels are faster on its own aligned memory."""
-    return {name: torch.tensor(array) for name, array in arrays.items()}
+    return {name: _tensor(array) for name, array in arrays.items()}
+
+
+def as_numpy(tensor: Tensor) -> Array:
+    if tensor.dtype == torch.bfloat16:
+        return as_numpy(tensor.view(torch.int16)).view(ml_dtypes.bfloat16)
+    array: Array = tensor.contiguous().numpy()
+    return array
+
+
+def named(inputs: Sequence[Tensor]) -> Arrays:
+    """As the parameters of a Call."""
+    return dict(zip("xyz", map(as_numpy, inputs), strict=False))
+
+
+class Call(nn.Module):
+    """A function of up to three tensors, and the module whose weights it uses."""
+
+    def __init__(self, function: Callable[..., object], module: nn.Module | None = None) -> None:
+        super().__init__()
+        self.function, self.module = function, module
+
+    def forward(self, x: Tensor, y: Tensor | None = None, z: Tensor | None = None) -> object:
+        return self.function(*(given for given in (x, y, z) if given is not None))
 
 
 def with_weights(module: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:

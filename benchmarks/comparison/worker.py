@@ -41,7 +41,7 @@ def serve(engine_name: str, threads: int) -> None:
             calls.clear()
             tensors = load_file(request["tensors"])
             prepared = engine(Task(row, tensors, request["settings"], threads))
-            save_file({"result": np.ascontiguousarray(prepared.result)}, request["result"])
+            save_file({"result": np.asarray(prepared.result, order="C")}, request["result"])
             calls = {n: c for n in ("call", "empty_call") if (c := getattr(prepared, n))}
             reply = prepared.facts | {"offers": list(calls)}
         else:

@@ -27,8 +27,10 @@ def _export(task: Task, path: Path) -> None:
     from comparison.inference.models import model_and_inputs
 
     model, inputs = model_and_inputs(task)
-    length = torch.export.Dim("length", max=next(iter(inputs.values())).shape[1])
-    shapes = {name: {1: length} for name in inputs} if task.lengths() else None
+    shapes = None
+    if task.lengths():
+        length = torch.export.Dim("length", max=next(iter(inputs.values())).shape[1])
+        shapes = {name: {1: length} for name in inputs}
     torch.export.save(torch.export.export(model, (*inputs.values(),), dynamic_shapes=shapes), path)
 
 

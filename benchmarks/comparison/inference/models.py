@@ -1,6 +1,7 @@
 """The inference rows' models, which every engine starts from."""
 
 import functools
+import pkgutil
 
 import torch
 from torch import Tensor, nn
@@ -71,9 +72,11 @@ def _load(name: str, folder: str, attention: str) -> nn.Module:
 
 def model_and_inputs(task: Task, attention: str = "sdpa") -> tuple[nn.Module, dict[str, Tensor]]:
     tensors = as_torch(task.tensors)
-    if task.model == "mlp":
+    if builder := task.settings.get("builder"):
+        model = pkgutil.resolve_name(f"comparison.{builder}")(task, attention)
+    elif task.model == "mlp":
         model = with_weights(Mlp(tensors), tensors)
     else:
         model = _load(task.model, task.settings.get("folder", ""), attention)
-    names = ("x", "ids", "mask")
+    names = ("x", "y", "z", "ids", "mask")
     return model.eval().requires_grad_(False), {n: tensors[n] for n in names if n in tensors}

@@ -34,6 +34,8 @@ def _export(task: Task, path: Path) -> None:
             str(path), kind, config.num_attention_heads, config.hidden_size, opt_level=0
         )
         fused.save_model_to_file(str(path))
+    elif kind := task.settings.get("transformer"):
+        optimize_model(str(path), kind, opt_level=0).save_model_to_file(str(path))
 
 
 def _open(model: Path | bytes, threads: int) -> onnxruntime.InferenceSession:

@@ -4,6 +4,8 @@ A row's tensors are the initial weights, and `inputs` and `targets`, whose first
 batches. Steps go through the batches in a cycle.
 """
 
+from pathlib import Path
+
 import numpy as np
 
 from comparison import data
@@ -74,7 +76,12 @@ ROWS = [
 
 SUITE = Suite(
     rows=ROWS,
-    rivals={"eager": "training.pytorch:eager", "compile": "training.pytorch:compiled"},
+    rivals={
+        "eager": "training.pytorch:eager",
+        "compile": "training.pytorch:compiled",
+        "jax": "training.jax_steps:prepare",
+    },
+    environments={"jax": Path(__file__).parent},
     tolerance=1e-3,
     stateful=True,
     studies=sharing_studies(ROWS),
