@@ -1,6 +1,7 @@
 #include "isotrace/tracer/tensor.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <bit>
 #include <cmath>
@@ -18,6 +19,7 @@ namespace {
 using internal::TensorImpl;
 
 constexpr size_t kAlignment = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
 
 // Aligning by hand is several times quicker than aligned_alloc for the small blocks of eager code.
 std::shared_ptr<void> AllocateAligned(size_t bytes, const Type& type) {
@@ -35,6 +37,13 @@ std::shared_ptr<void> AllocateAligned(size_t bytes, const Type& type) {
   }
   void* aligned = block;
   std::align(kAlignment, bytes, aligned, space);
+  if (bytes >= 2 * kHugePage) {
+    // Only advice, so a refusal changes nothing but the speed.
+    void* pages = aligned;
+    space = bytes;
+    std::align(kHugePage, kHugePage, pages, space);
+    madvise(pages, space / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
   return {aligned, [block, charge = std::move(charge)](void* /*aligned*/) { std::free(block); }};
 }
 

@@ -64,13 +64,26 @@ class Selection {
   Tensor Write(Tensor values, bool accumulate) const {
     const Shape shape = WithIndexed(positions_.shape());
     while (values.dim() > std::ssize(shape) && values.size(0) == 1) values = squeeze(values, 0);
-    const Tensor rows = ReshapeTo(ExpandTo(values, shape), WithIndexed({positions_.numel()}));
+    const Tensor rows = RowsOf(ExpandTo(values, shape), values);
     const Tensor written =
         (accumulate ? index_add : index_copy)(merged_, first_, flatten(positions_), rows);
     return movedim(ReshapeTo(written, together_.shape()), Places(), dims_);
   }
 
  private:
+  // With the indexed dimensions merged. If the values repeat along only some of those, no strides
+  // can do that, and a lookup spares the copy.
+  Tensor RowsOf(const Tensor& expanded, const Tensor& values) const {
+    const Shape given = Splice(values.shape(), 0, 0, Shape(expanded.dim() - values.dim(), 1));
+    const Shape own(given.begin() + first_, given.begin() + first_ + positions_.dim());
+    const SymInt count = NumElements(own);
+    if (count.Is(1) || count.Is(positions_.numel()))
+      return ReshapeTo(expanded, WithIndexed({positions_.numel()}));
+    const Tensor distinct = ReshapeTo(ExpandTo(values, WithIndexed(own)), WithIndexed({count}));
+    return index_select(distinct, first_,
+                        flatten(ExpandTo(reshape(arange(count), own), positions_.shape())));
+  }
+
   Dims Places() const { return DimRange(first_, first_ + std::ssize(dims_)); }
   Shape WithIndexed(const Shape& sizes) const {
     return Splice(together_.shape(), first_, first_ + std::ssize(dims_), sizes);

@@ -41,6 +41,10 @@ Tensor PermuteTo(const Tensor& x, const Dims& order) {
   return std::ranges::is_sorted(order) ? x : permute(x, order);
 }
 
+DType CountingType(const SymInt& count) {
+  return count.range().max < (1 << 24) ? DType::kFloat32 : DType::kInt64;
+}
+
 Tensor PositionsAlong(const Tensor& x, int64_t dim) {
   Shape shape(x.dim() - WrapDim(dim, x.dim()), 1);
   shape[0] = x.size(dim);

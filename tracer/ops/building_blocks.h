@@ -32,6 +32,8 @@ DType ResultType(const Tensors& operands);
 DType FloatingType(const Tensors& operands);
 // `x` in `dtype`, but in f32 for a 16-bit float, so that several steps round only once.
 Tensor Widen(const Tensor& x, DType dtype);
+// The quickest dtype that holds every integer up to `count` in magnitude.
+DType CountingType(const SymInt& count);
 // The least and the greatest finite value.
 std::pair<Scalar, Scalar> Limits(DType dtype);
 // Whether `x` is a plain number with that value.

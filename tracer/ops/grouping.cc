@@ -32,9 +32,12 @@ Tensor Histc(const Tensor& given, int64_t bins, double min, double max) {
 Tensor Bincount(const Tensor& x, const Tensor& weights, const SymInt& minlength) {
   if (!IsInteger(x.dtype()) || x.dim() != 1) Fail("it needs a vector of integers");
   ExpectValidShape({minlength});
-  const Tensor values =
-      internal::Checked(to(x, DType::kInt64), x >= 0, "bincount cannot count a negative value");
-  const SymInt length = item(amax(cat({values + 1, full({1}, minlength)})), {});
+  const Tensor values = to(x, DType::kInt64);
+  // An empty vector has no extremes.
+  const Tensor some = IsKnown(x.size(0) > 0) ? values : cat({values, full({1}, 0)});
+  const Tensor greatest =
+      internal::Checked(amax(some), amin(some) >= 0, "bincount cannot count a negative value");
+  const SymInt length = item(maximum(greatest + sym_min(x.size(0), 1), minlength), {});
   const Tensor terms =
       !weights.defined()
           ? ones_like(values)

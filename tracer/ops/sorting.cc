@@ -1,6 +1,7 @@
 #include "isotrace/tracer/ops/sorting.h"
 
 #include <bit>
+#include <cmath>
 
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
@@ -66,7 +67,16 @@ Tensor SearchSorted(const Tensor& sorted, const Tensor& given, bool right) {
 
 Tensor IsIn(const Tensor& elements, const Tensor& candidates) {
   const DType dtype = ResultType({elements, candidates});
-  return any(unsqueeze(to(elements, dtype), -1) == flatten(to(candidates, dtype)), -1);
+  const Tensor x = to(detach(elements), dtype), all = flatten(to(detach(candidates), dtype));
+  constexpr int64_t kFew = 16;
+  if (IsKnown(all.size(0) <= kFew) || dtype == DType::kBool)
+    return any(unsqueeze(x, -1) == all, -1);
+  // NaN sorts last but compares with nothing, so the search takes it for infinity.
+  const Tensor sorted = sort(all).first;
+  const Tensor places =
+      searchsorted(IsFloating(dtype) ? where(isnan(sorted), INFINITY, sorted) : sorted, x);
+  const Tensor found = index_select(cat({sorted, zeros({1}, dtype)}), 0, flatten(places));
+  return places < all.size(0) && ReshapeTo(found, x.shape()) == x;
 }
 
 // The one element of each row at `positions`, and those.

@@ -32,8 +32,9 @@ std::vector<nn::Windows> Axes(const Tensor& x, const Shape& counts) {
     const SymInt size = x.size(dim), count = counts.end()[dim], parts = sym_max(count, 1);
     const SymInt longest = IsKnown(size % parts == 0) ? size / parts : size / parts + 2;
     const Tensor scaled = unsqueeze(arange(count) * size, 1);
-    const Tensor positions = floor_divide(scaled, parts) + arange(longest);
-    axes.push_back({positions, positions * parts < scaled + size});
+    const Tensor starts = floor_divide(scaled, parts);
+    axes.push_back(
+        nn::Windows::At(squeeze(starts, 1), (starts + arange(longest)) * parts < scaled + size));
   }
   return axes;
 }
@@ -75,10 +76,9 @@ Tensor AverageBackward(const Tensor& grad, const Tensor& x, int64_t rank) {
   const std::vector<nn::Windows> axes = Axes(x, OutputSizes(x, rank, nn::LastSizes(grad, rank)));
   Tensor g = nn::Widen(grad) / WindowSizes(axes);
   for (int64_t dim = -rank; dim < 0; ++dim) {
-    const auto& [positions, inside] = axes.end()[dim];
-    const Tensor shares = where(nn::Trailed(inside, -dim - 1), unsqueeze(g, dim), 0);
-    g = index_add(zeros(nn::Resized(g, dim, x.size(dim)), g.dtype()), dim,
-                  flatten(where(inside, positions, 0)), flatten(shares, dim - 1, dim));
+    const nn::Windows& windows = axes.end()[dim];
+    const Tensor each = unsqueeze(g, dim);
+    g = windows.Spread(expand(each, nn::Resized(each, dim, windows.taps)), dim, x.size(dim));
   }
   ExpectEqual(g.shape(), x.shape(), "the shapes of the input's gradient and the input");
   return to(g, grad.dtype());

@@ -34,11 +34,14 @@ Tensor Cdist(const Tensor& a, const Tensor& b, double p, std::optional<bool> use
 
 Tensor Pdist(const Tensor& x, double p) {
   if (x.dim() != 2) Fail("it needs 2 dimensions");
-  const SymInt count = x.size(0);
-  const Tensor pairs = nonzero_static(triu(ones({count, count}, DType::kBool), 1),
-                                      count * sym_max(count - 1, 0) / 2);
-  const Tensor rows = nn::Pick(Widen(x), 0, pairs);
-  return to(Lengths(select(rows, 1, 0) - select(rows, 1, 1), p), x.dtype());
+  const SymInt count = x.size(0), pairs = count * sym_max(count - 1, 0) / 2;
+  // Counted from the end, pair number t(t + 1) / 2 + j has the rows t + 1 and j from the last.
+  const Tensor back = pairs - 1 - arange(pairs, DType::kFloat64);
+  const Tensor t = floor((sqrt(back * 8 + 1) - 1) * 0.5), wide = Widen(x);
+  const Tensor first = t + 1, second = back - t * first * 0.5;
+  const Tensor firsts = to(count - 1 - first, DType::kInt32),
+               seconds = to(count - 1 - second, DType::kInt32);
+  return to(Lengths(index_select(wide, 0, firsts) - index_select(wide, 0, seconds), p), x.dtype());
 }
 
 Tensor PairwiseDistance(const Tensor& a, const Tensor& b, double p, double eps, bool keepdim) {

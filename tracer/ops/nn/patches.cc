@@ -27,7 +27,8 @@ struct Patches {
       if (!Expect(padded[i] >= extent))
         Fail("a window of ", extent, " exceeds the padded size ", padded[i]);
       const SymInt count = (padded[i] - extent) / stride[i] + 1;
-      axes[i] = transpose(nn::SlidingPositions(count, kernel[i], stride[i], dilation[i], 0), 0, 1);
+      axes[i] = transpose(
+          nn::Windows::Sliding(count, kernel[i], stride[i], dilation[i], 0).Positions(), 0, 1);
     }
   }
 

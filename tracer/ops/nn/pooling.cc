@@ -75,9 +75,8 @@ class Pool {
     std::vector<nn::Windows> axes;
     axes.reserve(rank_);
     for (int64_t i = 0; i < rank_; ++i) {
-      const Tensor at =
-          nn::SlidingPositions(counts_[i], kernel_[i], stride_[i], dilation_[i], padding_[i]);
-      axes.push_back({at, at >= 0 && at < sizes_[i]});
+      axes.push_back(
+          nn::Windows::Sliding(counts_[i], kernel_[i], stride_[i], dilation_[i], padding_[i]));
     }
     return axes;
   }

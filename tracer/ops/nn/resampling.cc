@@ -93,7 +93,8 @@ class Resizer {
     Tensor weights = where(inside, Filter(distance, radius), 0);
     const Tensor total = sum(weights, 1, true);
     weights /= where(total == 0, 1, total);
-    const Tensor taps = nn::ReadWindows(x_, dim_, {to(positions, DType::kInt64), inside}, 0);
+    const Tensor taps =
+        nn::Windows::At(to(squeeze(first, 1), DType::kInt64), inside).Read(x_, dim_, 0);
     return sum(taps * nn::Trailed(weights, -dim_ - 1), dim_);
   }
 

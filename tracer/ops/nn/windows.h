@@ -1,4 +1,4 @@
-// Windows that are given as tensors of positions, for what the pooling primitives do not cover.
+// Windows as a dimension of taps, for what the pooling primitives and their kernels do not cover.
 // It is not part of the public interface.
 #ifndef ISOTRACE_TRACER_OPS_NN_WINDOWS_H_
 #define ISOTRACE_TRACER_OPS_NN_WINDOWS_H_
@@ -10,19 +10,26 @@
 
 namespace isotrace::nn {
 
-// The windows along one dimension. Both tensors are [windows, taps].
+// The windows along one dimension. Tap k of window w is at starts[w] + k * dilation.
 struct Windows {
-  Tensor positions;  // Rising within each window.
-  // False for a tap that reads padding, or only fills a short window's row.
-  Tensor inside;
+  // `count` windows of `taps` each, of which the first starts at -`padding`.
+  static Windows Sliding(const SymInt& count, const SymInt& taps, int64_t stride, int64_t dilation,
+                         int64_t padding);
+  // `inside` is [windows, taps], and false for a tap that only fills a short window's row.
+  static Windows At(const Tensor& starts, const Tensor& inside);
+
+  // [windows, taps].
+  Tensor Positions() const;
+  // Replaces dimension `dim`, which is negative, by [windows, taps]. A tap outside gives `fill`.
+  Tensor Read(const Tensor& x, int64_t dim, const Scalar& fill) const;
+  // The reverse, which adds each tap to its place among `size`.
+  Tensor Spread(const Tensor& taps, int64_t dim, const SymInt& size) const;
+
+  Tensor starts;
+  SymInt taps;
+  Tensor inside;  // Undefined for sliding windows.
+  int64_t stride = 1, dilation = 1, padding = 0;
 };
-
-// The positions of `count` windows: window * stride + tap * dilation - padding.
-Tensor SlidingPositions(const SymInt& count, int64_t kernel, int64_t stride, int64_t dilation,
-                        int64_t padding);
-
-// Replaces dimension `dim`, which is negative, by [windows, taps]. A tap outside gives `fill`.
-Tensor ReadWindows(const Tensor& x, int64_t dim, const Windows& windows, const Scalar& fill);
 
 // These take the windows of each of the last dimensions.
 Tensor WindowSums(Tensor x, const std::vector<Windows>& axes);
