@@ -55,6 +55,12 @@ bool Layout::Repeats() const {
   return false;
 }
 
+int64_t Layout::DistinctElements() const {
+  int64_t count = 1;
+  for (size_t dim = 0; dim < rank(); ++dim) count *= strides[dim] != 0 ? sizes[dim] : 1;
+  return count;
+}
+
 Extents Layout::Order() const {
   Extents order(rank());
   std::iota(order.begin(), order.end(), 0);

@@ -35,6 +35,8 @@ struct Layout {
 
   // Whether some element stands in several positions.
   bool Repeats() const;
+  // Not counting those that a stride of 0 repeats.
+  int64_t DistinctElements() const;
   // The dimensions from outermost to innermost. Those of size 1 or stride 0 keep their place.
   Extents Order() const;
 

@@ -103,9 +103,10 @@ void CompiledGraph::CompileSubgraphs(const Node& call) {
       const auto found = constants_.find(call.input(i));
       if (found != constants_.end()) constants.emplace(placeholders[i - skipped], found->second);
     }
-    subgraphs_.emplace(&attr,
-                       std::make_unique<CompiledGraph>(attr.graph(), context_, std::move(constants),
-                                                       /*is_subgraph=*/true));
+    auto subgraph = std::make_unique<CompiledGraph>(attr.graph(), context_, std::move(constants),
+                                                    /*is_subgraph=*/true);
+    if (!call.Calls(prim::cond)) subgraph->PrepareTurn(VaryingOperands(call));
+    subgraphs_.emplace(&attr, std::move(subgraph));
   }
 }
 
@@ -133,7 +134,13 @@ Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings,
   }
   Arrays results;
   for (const Node* result : stage.results) results.push_back(lowering.ArrayOf(*result));
-  return std::move(plan).Finish(results, context_.reuse_memory);
+  return std::move(plan).Finish(results, context_.reuse_memory, stage.varying_inputs);
+}
+
+void CompiledGraph::AddPlan(Bound& bound, Plan plan) const {
+  RaiseTo(arena_bytes_, plan.arena_bytes);
+  RaiseTo(live_bytes_, plan.live_bytes);
+  bound.plans.push_back(std::move(plan));
 }
 
 CompiledGraph::Bound CompiledGraph::Bind(Bindings bindings, size_t first_stage,
@@ -142,11 +149,9 @@ CompiledGraph::Bound CompiledGraph::Bind(Bindings bindings, size_t first_stage,
   for (size_t i = first_stage; i < stages_.size() && !ReadsSize(stages_[i]); ++i) {
     const Stage& stage = stages_[i];
     if (stage.awaits_guards) CheckTypes(stage, bound.bindings);
-    bound.plans.push_back(stage.call == nullptr
-                              ? MakePlan(stage, bound.bindings, threads, context_.weights)
-                              : Plan());
-    RaiseTo(arena_bytes_, bound.plans.back().arena_bytes);
-    RaiseTo(live_bytes_, bound.plans.back().live_bytes);
+    AddPlan(bound, stage.call == nullptr
+                       ? MakePlan(stage, bound.bindings, threads, context_.weights)
+                       : Plan());
   }
   return bound;
 }
@@ -192,6 +197,10 @@ Tensors CompiledGraph::RunCall(const Stage& stage, const Bindings& bindings, Fra
     return Dispatch(call);
   Types types;
   for (const Type& type : node.types()) types.push_back(type.Substitute(bindings));
+  const auto is_turn = [&](const Attr& attr) {
+    return !attr.is_graph() || subgraphs_.at(&attr)->turn_.varying_inputs.has_value();
+  };
+  if (std::ranges::all_of(node.attrs(), is_turn)) return RunLoop(node, call, types, frame);
   return internal::RunControlFlow(
       call, types, [&](const Attr& subgraph, std::vector<Tensor> arguments) {
         return subgraphs_.at(&node.attrs()[&subgraph - call.attrs.data()])

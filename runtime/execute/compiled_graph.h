@@ -22,6 +22,7 @@
 #include "isotrace/runtime/plan/plan.h"
 #include "isotrace/runtime/schedule/stages.h"
 #include "isotrace/runtime/weights/weight_cache.h"
+#include "isotrace/tracer/op_call.h"
 #include "isotrace/tracer/tensor.h"
 
 namespace isotrace::runtime {
@@ -96,8 +97,18 @@ class CompiledGraph {
     const OutputBuffers* buffers;
   };
 
+  // For loops whose subgraphs are one plan each.
+  class Turn;
+  bool IsTurnInput(const Node& placeholder) const;
+  void PrepareTurn(size_t varying);
+  std::shared_ptr<const Bound> BindTurn(const OperandTypes& types, const kernels::Threads& threads,
+                                        CacheKey& key) const;
+  Tensors RunLoop(const Node& node, const OpCall& call, const Types& types,
+                  const Frame& frame) const;
+
   std::vector<const CompiledGraph*> SubgraphsOf(const Stage& stage) const;
   void CompileSubgraphs(const Node& call);
+  void AddPlan(Bound& bound, Plan plan) const;
   Bound Bind(Bindings bindings, size_t first_stage, const kernels::Threads& threads) const;
   Plan MakePlan(const Stage& stage, const Bindings& bindings, const kernels::Threads& threads,
                 WeightCache& weights, Takers* takers = nullptr) const;
@@ -114,6 +125,8 @@ class CompiledGraph {
   absl::flat_hash_map<const Node*, Tensor> constants_;
   Claims claims_;
   std::vector<Stage> stages_;
+  // The whole graph, from its placeholders to its results, if a loop can run it so.
+  Stage turn_;
   absl::flat_hash_set<const Node*> read_exactly_;
   // Where a frame keeps each tensor that passes between stages, by node id.
   std::vector<uint32_t> slots_;

@@ -23,7 +23,12 @@ void Lowering::Lower(const Group& group) {
     return;
   if (group.kind == Group::Kind::kView) return Define(call, LowerView(*this, call));
   if (call.Calls(prim::full)) return Define(call, LowerFull(*this, call));
-  if ((IsJoinedWeights(call) || IsWidenedWeights(call) || IsPadding(call)) &&
+  // Ours copies the parts of nested cats straight to their places.
+  const auto is_ours = [&](const Node& cat) {
+    return setting_.claims.On(cat)[0] == &SimdProvider();
+  };
+  const bool is_inner = IsInnerCat(call) && is_ours(call) && is_ours(*call.users()[0]);
+  if ((IsJoinedWeights(call) || IsWidenedWeights(call) || IsPadding(call) || is_inner) &&
       setting_.claims.PlacementOf(call) != Placement::kApart && !HasEmptyValue(group)) {
     deferred_.insert(&call);
     return;
@@ -164,6 +169,13 @@ Array Lowering::NewRows(const Node& node) {
   std::optional<Layout> layout = WantedLayout(node);
   if (!layout || layout->strides.back() != 1) layout = Layout::Dense(SizesOf(node));
   return plan_.AddTemporary(node.type().dtype(), *layout);
+}
+
+Array Lowering::FreshCopy(const Node& node, const Extents& order) {
+  const Array original = ArrayOf(node);
+  Array copy = plan_.AddTemporary(original.dtype, Layout::Dense(original.sizes(), order));
+  plan_.Copy(original, copy);
+  return copy;
 }
 
 Arrays Lowering::DenseInputs(const Node& call) {

@@ -62,8 +62,8 @@ class Lowering {
   }
   bool HasEmptyValue(const Group& group) const;
 
-  // A number becomes a constant of rank 0. Padded images, and joined or widened weights, are made
-  // only when they are asked for.
+  // A number becomes a constant of rank 0. Padded images, inner cats, and joined or widened
+  // weights, are made only when they are asked for.
   Array ArrayOf(const Node& node);
   // Whether it is such a one in this stage, so that its operands are at hand instead.
   bool IsDeferred(const Node& node) const { return deferred_.contains(&node); }
@@ -74,6 +74,9 @@ class Lowering {
   std::optional<kernels::Layout> WantedLayout(const Node& node) const;
   // A result for `node` in the wanted layout, if that has dense rows.
   Array NewRows(const Node& node);
+  // A copy to update, with its dimensions in that order. If nothing else needs the original, the
+  // two share memory and nothing moves.
+  Array FreshCopy(const Node& node, const Extents& order);
   // Row-major operands of the call, and new results, for a kernel that knows no strides.
   Arrays DenseInputs(const Node& call);
   Arrays DenseResults(const Node& call);

@@ -55,10 +55,10 @@ Providers::Providers(const CompileOptions& options) {
   }
 }
 
-bool Providers::Keep(const Node& composite) const {
-  if (IsForTheExecutor(composite)) return false;
+bool Providers::Keep(const Node& call) const {
+  if (IsForTheExecutor(call)) return false;
   for (const Provider* provider : list_) {
-    if (provider->Claim(composite)) return true;
+    if (provider->Claim(call)) return true;
     if (provider->OpensComposites()) break;
   }
   return false;

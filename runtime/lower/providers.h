@@ -55,8 +55,8 @@ class Providers {
   absl::Span<const Provider* const> list() const { return list_; }
   bool has_users() const { return !users_.empty(); }
 
-  // Whether one of them takes the composite call whole.
-  bool Keep(const Node& composite) const;
+  // Whether one of them takes whole a call that could be opened.
+  bool Keep(const Node& call) const;
   // Lets each gather partitions from what those before it leave.
   bool Partition(Graph& graph) const;
 

@@ -27,7 +27,7 @@ class RuleProvider final : public Provider {
 
   bool Lower(Lowering& lowering, const Group& group) const override {
     const Rule& rule = *RuleFor(group.call());
-    if (lowering.HasEmptyValue(group)) return false;
+    if (!rule.takes_empty && lowering.HasEmptyValue(group)) return false;
     const Arrays results = rule.lower(lowering, group);
     if (results.empty()) return false;
     lowering.Define(group, results);

@@ -14,9 +14,10 @@ struct Rule {
   // Whether it can run the call at some sizes. It keeps a composite whole.
   bool (*takes)(const Node& call);
   // Emits kernels and gives the results: of the group's last call, or for a loop each of the
-  // group's. Gives none to decline. No operand and no result is empty.
+  // group's. Gives none to decline. No operand and no result is empty, unless it `takes_empty`.
   Arrays (*lower)(Lowering& lowering, const Group& group);
   Placement placement = Placement::kSingle;
+  bool takes_empty = false;
 };
 
 // Each adds a rule as it is constructed. An op can have one for each provider.

@@ -52,7 +52,8 @@ Array UnpaddedImageOf(Lowering& lowering, const Node& padded, double fill,
     return value.is_constant() && value.ToDouble() == fill;
   };
   const Node* node = &padded;
-  while (lowering.IsDeferred(*node) && std::ranges::all_of(node->inputs(), has_fill)) {
+  while (lowering.IsDeferred(*node) && PaddedPart(*node) &&
+         std::ranges::all_of(node->inputs(), has_fill)) {
     const size_t inner = PaddedPart(*node).value_or(0);
     if (kernels::Product(lowering.SizesOf(*node->input(inner))) == 0) break;
     const int64_t dim = WrapDim(node->attr("dim").integer(), node->type().rank());

@@ -11,6 +11,7 @@ isotrace_library(
         "//tracer/capture",
         "//tracer/dispatch",
         "//tracer/ops",
+        "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
     visibility = [

@@ -131,7 +131,7 @@ bool HasConstantWeights(const Node& node) {
 // Merging would cost these a fused residual, or a copy.
 bool StandsAlone(const Affine& projection) {
   return std::ranges::any_of(projection.last->users(), [](const Node* user) {
-    return user->Calls(prim::add) || user->kind() == Node::Kind::kOutput;
+    return user->Calls(prim::add) || user->Calls(prim::scan) || user->kind() == Node::Kind::kOutput;
   });
 }
 

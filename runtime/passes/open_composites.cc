@@ -1,5 +1,6 @@
 #include <string_view>
 
+#include "isotrace/runtime/passes/decompositions.h"
 #include "isotrace/runtime/passes/passes.h"
 #include "isotrace/tracer/capture/retrace.h"
 
@@ -11,7 +12,8 @@ bool HasOthers(const Graph& graph, const Keeps& keeps) {
   ShapeEnv sizes = graph.sizes();
   const ShapeEnv::Scope scope(&sizes);
   for (const Node& node : graph) {
-    if (node.is_call() && node.op().is_composite() && !keeps(node)) return true;
+    if (node.is_call() && KernelDecompositions().Find(node.op()) != nullptr && !keeps(node))
+      return true;
   }
   return false;
 }
@@ -20,9 +22,9 @@ bool HasOthers(const Graph& graph, const Keeps& keeps) {
 
 bool OpenComposites(Graph& graph, const Keeps& keeps) {
   if (!HasOthers(graph, keeps)) return false;
-  const Decompositions all = Decompositions::All();
-  graph = internal::Retrace(
-      graph, {.keep = Isolation::Keep::kNothing, .decompositions = &all, .keeps = keeps});
+  graph = internal::Retrace(graph, {.keep = Isolation::Keep::kNothing,
+                                    .decompositions = &KernelDecompositions(),
+                                    .keeps = keeps});
   return true;
 }
 

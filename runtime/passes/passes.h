@@ -8,10 +8,10 @@
 
 namespace isotrace::runtime {
 
-// Whether a composite call has a kernel.
+// Whether a call that could be opened has a kernel.
 using Keeps = std::function<bool(const Node&)>;
 
-// Replaces each other composite with the calls that define it. The second leaves those that
+// Replaces each other one by KernelDecompositions. The second leaves those that
 // RecognizeAttention looks for.
 bool OpenComposites(Graph& graph, const Keeps& keeps);
 bool OpenCompositesAboveSoftmax(Graph& graph, const Keeps& keeps);

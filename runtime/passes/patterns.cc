@@ -73,6 +73,17 @@ bool IsJoinedWeights(const Node& node) {
          });
 }
 
+bool IsPlainCat(const Node& node) {
+  return node.Calls(prim::cat) && std::ranges::all_of(node.inputs(), [&](const Node* part) {
+           return part->type().dtype() == node.type().dtype();
+         });
+}
+
+bool IsInnerCat(const Node& node) {
+  return IsPlainCat(node) && node.users().size() == 1 && node.users()[0]->Calls(prim::cat) &&
+         node.users()[0]->type().dtype() == node.type().dtype();
+}
+
 bool CallsComposite(const Node& node, std::string_view name) {
   return node.is_call() && node.op().is_composite() && node.op().name() == name;
 }
@@ -103,11 +114,29 @@ bool IsF32Pointwise(const Node& node) {
   return IsF32OrBool(ComputeType({node.op(), node.input_types(), node.attrs()}));
 }
 
-bool IsRowReduction(const Node& node) {
-  if (!node.is_call() || !node.op().traits().reduction || !node.attr("keepdim").boolean())
-    return false;
-  const int64_t rank = node.input(0)->type().rank();
-  return ReducedDims(node.attr("dim").dims(), rank) == Dims{rank - 1};
+bool IsReduction(const Node& node) {
+  return node.is_call() && (node.op().traits().reduction || CallsComposite(node, "prod"));
+}
+
+Dims ReducedDimsOf(const Node& reduction) {
+  return ReducedDims(reduction.attr("dim").dims(), reduction.input(0)->type().rank());
+}
+
+bool IsGather(const Node& node) {
+  return node.Calls(prim::gather) || node.Calls(prim::index_select);
+}
+
+bool IsScatter(const Node& node) {
+  return node.Calls(prim::scatter) || node.Calls(prim::scatter_add) ||
+         node.Calls(prim::scatter_combine) || node.Calls(prim::index_add) ||
+         node.Calls(prim::index_copy);
+}
+
+bool IsReadInPlace(const Node& call, size_t operand) {
+  if (!IsGather(call) && !IsScatter(call))
+    return !call.Calls(prim::flip) && !call.Calls(prim::uniform);
+  return operand == 2 ||
+         (operand == 1 && call.input(1)->type().rank() == call.input(0)->type().rank());
 }
 
 bool IsProduct(const Node& node) {
@@ -119,8 +148,9 @@ int64_t ChannelDim(const Node& product) {
 }
 
 bool IsF32Attention(const Node& node) {
-  return IsF32(node.type()) && (CallsComposite(node, "scaled_dot_product_attention") ||
-                                CallsComposite(node, kFoundAttention));
+  return IsF32(node.type()) &&
+         (CallsComposite(node, "scaled_dot_product_attention") ||
+          CallsComposite(node, kFoundAttention) || CallsComposite(node, kFoundDistanceAttention));
 }
 
 }  // namespace isotrace::runtime

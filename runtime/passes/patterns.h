@@ -31,6 +31,10 @@ bool IsWidenedWeights(const Node& node);
 // Constant matrices side by side, which a matmul can pack from where they lie.
 bool IsJoinedWeights(const Node& node);
 
+// A cat that converts nothing, and one that is only a part of another such.
+bool IsPlainCat(const Node& node);
+bool IsInnerCat(const Node& node);
+
 // Whether such a matrix is worth quantising. Smaller ones stay in the cache, and would lose
 // accuracy for nothing.
 constexpr bool SuitsQuantizing(int64_t rows, int64_t columns) {
@@ -39,8 +43,14 @@ constexpr bool SuitsQuantizing(int64_t rows, int64_t columns) {
 
 // A pointwise call or an activation, on and in f32 and bool.
 bool IsF32Pointwise(const Node& node);
-// A reduction that keeps the last dimension, and reduces no other.
-bool IsRowReduction(const Node& node);
+// A primitive with that trait, or `prod`.
+bool IsReduction(const Node& node);
+Dims ReducedDimsOf(const Node& reduction);
+// These read and update the table that is their first operand, at the indices of the second.
+bool IsGather(const Node& node);
+bool IsScatter(const Node& node);
+// Whether each element of a call in a loop reads that operand at its own position.
+bool IsReadInPlace(const Node& call, size_t operand);
 
 // An f32 matmul or convolution, which takes an epilogue.
 bool IsProduct(const Node& node);
@@ -51,7 +61,8 @@ kernels::Activation ActivationOf(const Node& node);
 
 // What RecognizeAttention leaves. Its operands are those of scaled_dot_product_attention.
 inline constexpr std::string_view kFoundAttention = "recognized_attention";
-// A call of either in f32.
+inline constexpr std::string_view kFoundDistanceAttention = "recognized_distance_attention";
+// A call of any of the three in f32.
 bool IsF32Attention(const Node& node);
 
 bool CallsComposite(const Node& node, std::string_view name);

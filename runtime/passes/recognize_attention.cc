@@ -1,10 +1,12 @@
 // Finds attention that a model spells out, or that PyTorch's decompositions have opened.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <optional>
 
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/runtime/passes/distance_masks.h"
 #include "isotrace/runtime/passes/passes.h"
 #include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/runtime/passes/rewriter.h"
@@ -46,6 +48,21 @@ const CompositeOp kAttention(
       return matmul(Apply(Op::Named(safe ? "safe_softmax" : "softmax"), scores, -1), value);
     });
 
+// The same, with a mask as MaskByDistance gives it.
+const CompositeOp kDistanceAttention(
+    absl::StrCat(kFoundDistanceAttention,
+                 "(Tensor query, Tensor key, Tensor value, Tensor mask, *, float scale, "
+                 "float fill, bool safe)"),
+    [](const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+       double scale, double fill, bool safe) {
+      const SymInt queries = query.size(-2), keys = key.size(-2);
+      ExpectEqual(mask.shape(), {sym_max(queries + keys - 1, 0)}, "the mask and the distances");
+      const Tensor places = unsqueeze(arange(queries), 1) - arange(keys) + (keys - 1);
+      return Apply(kAttention, query, key, value,
+                   reshape(index_select(mask, 0, flatten(places)), places.shape()), scale, fill,
+                   safe);
+    });
+
 bool IsLastDim(const Attr& dim, const Node& x) {
   return WrapDim(dim.integer(), x.type().rank()) == x.type().rank() - 1;
 }
@@ -79,7 +96,7 @@ Node* RecognizeSafeSoftmax(Rewriter& r, Node& node) {
 struct MaskedScores {
   Scaled product;
   Node* mask = nullptr;
-  bool mask_hides = false;  // It is true where the score is replaced.
+  bool mask_hides = false;  // It is true where the score is replaced, or it is subtracted.
   double fill = -kInfinity;
 };
 
@@ -89,11 +106,27 @@ absl::InlinedVector<MaskedScores, 2> Readings(Node* scores) {
     return {{PeelFactors(scores->input(0)), scores->input(1)},
             {PeelFactors(scores->input(1)), scores->input(0)}};
   }
+  if (scores->Calls(prim::sub)) return {{PeelFactors(scores->input(0)), scores->input(1), true}};
   if (!scores->Calls(prim::where)) return {{PeelFactors(scores)}};
   const bool hides = NumberOf(*scores->input(1)).has_value();
   const double fill = NumberOf(*scores->input(hides ? 1 : 2)).value_or(0);
   if (!(static_cast<float>(fill) < 0)) return {};
   return {{PeelFactors(scores->input(hides ? 2 : 1)), scores->input(0), hides, fill}};
+}
+
+// If `product` is scaled by a tensor that is the same for all keys, gives that call and takes it
+// off.
+const Node* PeelRowFactor(Scaled& product) {
+  const Node& call = *product.value;
+  if ((!call.Calls(prim::mul) && !call.Calls(prim::div)) || !HasOneUse(call)) return nullptr;
+  for (size_t i = call.Calls(prim::div) ? 1 : 0; i < 2; ++i) {
+    const Type& factor = call.input(i)->type();
+    const Scaled rest = PeelFactors(call.input(1 - i));
+    if (!rest.value->Calls(prim::matmul) || (factor.rank() > 0 && !factor.size(-1).Is(1))) continue;
+    product = {rest.value, product.factor * rest.factor};
+    return &call;
+  }
+  return nullptr;
 }
 
 Node* RecognizeProducts(Rewriter& r, Node& node) {
@@ -105,6 +138,7 @@ Node* RecognizeProducts(Rewriter& r, Node& node) {
     return nullptr;
   }
   for (auto [product, mask, mask_hides, fill] : Readings(weights.input(0))) {
+    const Node* scaling = PeelRowFactor(product);
     if (!product.value->Calls(prim::matmul) || !HasOneUse(*product.value) ||
         !r.HasTypeOf(*product.value, weights) || (mask != nullptr && !mask->type().is_tensor())) {
       continue;
@@ -112,11 +146,15 @@ Node* RecognizeProducts(Rewriter& r, Node& node) {
     const bool selects = weights.input(0)->Calls(prim::where);
     if (mask != nullptr && mask->type().dtype() != (selects ? DType::kBool : DType::kFloat32))
       continue;
-    const Scaled query = PeelFactors(product.value->input(0));
+    Scaled query = PeelFactors(product.value->input(0));
     const Scaled key = PeelFactors(product.value->input(1));
     const double scale = product.factor * query.factor * key.factor;
     if (!std::isnormal(static_cast<float>(scale))) continue;
-    if (mask_hides) mask = r.Call(prim::logical_not, {mask});
+    if (scaling != nullptr) {
+      const bool is_first = PeelFactors(scaling->input(0)).value == product.value;
+      query.value = r.TryCall(scaling->op(), {query.value, scaling->input(is_first ? 1 : 0)});
+    }
+    if (mask_hides) mask = r.Call(selects ? prim::logical_not : prim::neg, {mask});
     return r.TryCall(kAttention,
                      {query.value, r.Transpose(key.value), node.input(1),
                       mask != nullptr ? mask : r.graph().Literal(Type())},
@@ -155,11 +193,31 @@ Node* ShareGroupedHeads(Rewriter& r, Node& node) {
   return r.TryCall(prim::reshape, {grouped}, {node.type().shape()});
 }
 
+// Such a mask needs memory for a row and a column, and not for their product.
+Node* ShortenMask(Rewriter& r, Node& node) {
+  if (!IsF32Attention(node) || node.Calls(kDistanceAttention) || !node.input(3)->type().is_tensor())
+    return nullptr;
+  Attrs attrs = node.attrs();
+  if (!node.Calls(kAttention)) {
+    const SymInt depth = node.input(0)->type().size(-1);
+    const Attr& scale = node.attr("scale");
+    if (node.attr("is_causal").boolean() || (scale.is_none() && !depth.is_constant()))
+      return nullptr;
+    attrs = {scale.is_none() ? 1 / std::sqrt(std::max(1.0, static_cast<double>(depth.value())))
+                             : scale.real(),
+             -kInfinity, true};
+  }
+  Nodes inputs = node.inputs();
+  inputs[3] = MaskByDistance(r, *inputs[3], inputs[0]->type().size(-2), inputs[1]->type().size(-2));
+  return r.TryCall(kDistanceAttention, std::move(inputs), std::move(attrs));
+}
+
 }  // namespace
 
 bool RecognizeAttention(Graph& graph) {
   const bool found = Rewriter(graph, {RecognizeSafeSoftmax, RecognizeProducts}).Run();
-  return Rewriter(graph, {ShareGroupedHeads}).Run() || found;
+  const bool shortened = Rewriter(graph, {ShortenMask}).Run();
+  return Rewriter(graph, {ShareGroupedHeads}).Run() || found || shortened;
 }
 
 }  // namespace isotrace::runtime

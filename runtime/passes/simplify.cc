@@ -21,11 +21,53 @@ Node* DropIdentity(Rewriter& r, Node& node) {
     return node.input(1);
   }
   const bool keeps_values =
-      node.Calls(prim::detach) || node.Calls(prim::to) || node.Calls(prim::reshape) ||
-      node.Calls(prim::expand) || node.Calls(prim::slice) ||
+      (node.Calls(prim::cat) && node.inputs().size() == 1) || node.Calls(prim::detach) ||
+      node.Calls(prim::to) || node.Calls(prim::reshape) || node.Calls(prim::expand) ||
+      node.Calls(prim::slice) ||
       (node.Calls(prim::permute) && std::ranges::is_sorted(OrderOf(node))) ||
       ((node.Calls(prim::mul) || node.Calls(prim::div)) && IsNumber(*node.input(1), 1));
   return keeps_values && r.HasTypeOf(*node.input(0), node) ? node.input(0) : nullptr;
+}
+
+Node* DropEmptyParts(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::cat)) return nullptr;
+  Nodes parts;
+  for (Node* part : node.inputs()) {
+    if (!part->type().size(node.attr("dim").integer()).Is(0)) parts.push_back(part);
+  }
+  return parts.empty() || parts == node.inputs() ? nullptr : r.Call(prim::cat, parts, node.attrs());
+}
+
+// Padding and rolling take slices of a cat across its parts, for another cat. As cats of slices,
+// they all become one copy.
+Node* SliceBeforeCat(Rewriter& r, Node& node) {
+  constexpr size_t kFew = 3;
+  if (!node.Calls(prim::slice) || !IsPlainCat(*node.input(0))) return nullptr;
+  const Node& cat = *node.input(0);
+  const auto dim_of = [&](const Node& call) {
+    return WrapDim(call.attr("dim").integer(), node.type().rank());
+  };
+  const auto crosses = [&](const Node* user) {
+    return (user->Calls(prim::slice) || user->Calls(prim::cat)) && dim_of(*user) != dim_of(cat);
+  };
+  const auto is_sliced_cat = [](const Node* part) {
+    return part->Calls(prim::cat) && HasOneUse(*part);
+  };
+  if (cat.inputs().size() > kFew || cat.users().size() > kFew ||
+      !std::ranges::all_of(cat.users(), crosses) ||
+      std::ranges::any_of(cat.inputs(), is_sliced_cat)) {
+    return nullptr;
+  }
+  Nodes parts;
+  for (Node* part : cat.inputs()) parts.push_back(r.TryCall(prim::slice, {part}, node.attrs()));
+  return r.TryCall(prim::cat, parts, cat.attrs());
+}
+
+// Whether it moves only dimensions of size 1.
+bool KeepsElementOrder(const Node& permute) {
+  Dims order = OrderOf(permute);
+  const auto is_unit = [&](int64_t dim) { return permute.input(0)->type().size(dim).Is(1); };
+  return std::is_sorted(order.begin(), std::ranges::remove_if(order, is_unit).begin());
 }
 
 Node* MergeViews(Rewriter& r, Node& node) {
@@ -35,6 +77,8 @@ Node* MergeViews(Rewriter& r, Node& node) {
     return r.Call(prim::full, {},
                   {node.type().shape(), source.attr("fill_value"), source.attr("dtype")});
   }
+  if (node.Calls(prim::reshape) && source.Calls(prim::permute) && KeepsElementOrder(source))
+    return r.Reshape(source.input(0), node.type().shape());
   if (!source.Calls(node.op()) || node.Calls(prim::slice)) return nullptr;
   if (!node.Calls(prim::permute)) return r.Call(node.op(), source.inputs(), {node.type().shape()});
   const Dims inner = OrderOf(source);
@@ -53,8 +97,9 @@ Node* View(Rewriter& r, Node* x) {
 Node* TransposeProduct(Rewriter& r, Node& node) {
   if (!node.Calls(prim::permute)) return nullptr;
   const Node& product = *node.input(0);
-  if (!product.Calls(prim::matmul) || !HasOneUse(product) ||
-      OrderOf(node) != Transposition(node.type().rank())) {
+  // Weights are packed and quantised only as the second operand.
+  if (!product.Calls(prim::matmul) || !HasOneUse(product) || IsConstantView(*product.input(1)) ||
+      IsWidenedConstant(*product.input(1)) || OrderOf(node) != Transposition(node.type().rank())) {
     return nullptr;
   }
   return r.graph().AddCall(prim::matmul, {View(r, product.input(1)), View(r, product.input(0))});
@@ -97,18 +142,6 @@ Node* UnflattenProduct(Rewriter& r, Node& node) {
   return bias == nullptr ? result : r.graph().AddCall(prim::add, {result, bias});
 }
 
-// Only f32 has fast products, and the reference kernels too round only at the end.
-Node* WidenProduct(Rewriter& r, Node& node) {
-  if ((!node.Calls(prim::matmul) && !node.Calls(prim::convolution)) ||
-      !IsHalf(node.type().dtype())) {
-    return nullptr;
-  }
-  Nodes inputs = node.inputs();
-  for (Node*& input : inputs) input = r.Call(prim::to, {input}, {DType::kFloat32});
-  return r.graph().AddCall(prim::to, {r.Call(node.op(), inputs, node.attrs())},
-                           {node.type().dtype()});
-}
-
 // Weights of 16 bits are widened as late as can be, so that they are never held in f32.
 Node* DelayWidening(Rewriter& r, Node& node) {
   if ((!node.Calls(prim::permute) && !node.Calls(prim::index_select)) ||
@@ -135,12 +168,18 @@ Node* ClampFromWhere(Rewriter& r, Node& node) {
   return r.graph().AddCall(below ? prim::maximum : prim::minimum, {x, node.input(1)});
 }
 
-// Only a reduction that keeps its dimension can stay inside a loop over rows.
-Node* KeepRowDim(Rewriter& r, Node& node) {
-  if (!node.op().traits().reduction || node.attr("keepdim").boolean()) return nullptr;
-  const int64_t rank = node.input(0)->type().rank();
-  if (ReducedDims(node.attr("dim").dims(), rank) != Dims{rank - 1}) return nullptr;
-  return r.Reshape(r.Call(node.op(), node.inputs(), {Dims{rank - 1}, true}), node.type().shape());
+// Only a reduction that keeps its dimensions can be used inside its loop.
+Node* KeepReducedDims(Rewriter& r, Node& node) {
+  if (!IsReduction(node) || node.attr("keepdim").boolean() || node.input(0)->type().rank() == 0)
+    return nullptr;
+  const Dims dims = ReducedDimsOf(node);
+  const auto is_pointwise = [](const Node* user) {
+    return user->is_call() && user->op().is_pointwise();
+  };
+  if (dims != Dims{node.input(0)->type().rank() - 1} &&
+      std::ranges::none_of(node.users(), is_pointwise))
+    return nullptr;
+  return r.Reshape(r.Call(node.op(), node.inputs(), {dims, true}), node.type().shape());
 }
 
 // A sum over a batch of products is one product whose inner dimension takes in the batch. That is
@@ -216,7 +255,7 @@ Node* DelayReshaping(Rewriter& r, Node& node) {
       return nullptr;
     }
   }
-  if (first == nullptr || !(IsF32Pointwise(*first) || IsRowReduction(*first))) return nullptr;
+  if (first == nullptr || !(IsF32Pointwise(*first) || IsReduction(*first))) return nullptr;
   return r.Reshape(r.graph().AddCall(node.op(), std::move(inputs), node.attrs()),
                    node.type().shape());
 }
@@ -253,10 +292,12 @@ Node* SumBeforeUnpooling(Rewriter& r, Node& node) {
 
 bool Simplify(Graph& graph) {
   static constexpr std::array kRules = {
-      DropIdentity,   MergeViews,     TransposeProduct,    UnflattenProduct,  WidenProduct,
-      DelayWidening,  ClampFromWhere, KeepRowDim,          SumInProduct,      InlineFull,
-      DelayExpansion, DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling};
-  return Rewriter(graph, kRules).Run();
+      DropIdentity,   DropEmptyParts,      MergeViews,         TransposeProduct, UnflattenProduct,
+      DelayWidening,  ClampFromWhere,      SumInProduct,       InlineFull,       DelayExpansion,
+      DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling, KeepReducedDims,  SliceBeforeCat};
+  // The other rules count users, of which a view that is being merged is one too many.
+  const bool merged = Rewriter(graph, {DropIdentity, MergeViews}).Run();
+  return Rewriter(graph, kRules).Run() || merged;
 }
 
 }  // namespace isotrace::runtime

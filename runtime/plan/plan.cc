@@ -27,7 +27,7 @@ StepProfile ProfileOf(const Plan::Step& step, Clock::time_point start, Clock::ti
 }  // namespace
 
 void Plan::Run(absl::Span<void* const> bases, const kernels::Threads& threads,
-               std::vector<StepProfile>* profile) const {
+               std::vector<StepProfile>* profile, bool again) const {
   const auto resolve = [&](const Address& address) -> std::byte* {
     // Kernels take every operand as mutable, and write only their outputs.
     if (address.constant != nullptr) return const_cast<std::byte*>(address.constant);
@@ -35,6 +35,7 @@ void Plan::Run(absl::Span<void* const> bases, const kernels::Threads& threads,
   };
   absl::InlinedVector<void*, 32> operands;
   for (const Step& step : steps) {
+    if (again && step.is_invariant) continue;
     threads.ThrowIfStopped();
     if (step.unless_finite &&
         std::isfinite(*reinterpret_cast<const float*>(resolve(*step.unless_finite)))) {

@@ -32,6 +32,8 @@ struct Plan {
     size_t scratch_offset = 0;
     // If set, the step runs only when this f32 is infinite or NaN.
     std::optional<Address> unless_finite;
+    // It gives the same on every turn of a loop, and nothing overwrites that.
+    bool is_invariant = false;
     // What it computes, or prepares operands for. Empty for the copy of a result.
     absl::Span<const Node* const> nodes;
     // For the profile: its first result, and the work that it stands for.
@@ -51,8 +53,9 @@ struct Plan {
 
   // The bases are the arena, the inputs that are no constants and the results, in that order.
   // `profile` may be null. The steps that are added to it start by the steady clock.
+  // `again` says that the arena is as the loop's last turn left it.
   void Run(absl::Span<void* const> bases, const kernels::Threads& threads,
-           std::vector<StepProfile>* profile) const;
+           std::vector<StepProfile>* profile, bool again = false) const;
 
   std::vector<Step> steps;
   std::vector<Result> results;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "isotrace/kernels/simd/index/movement.h"
+#include "isotrace/kernels/simd/index/copy.h"
 #include "isotrace/runtime/memory/memory_plan.h"
 
 namespace isotrace::runtime {
@@ -86,7 +86,7 @@ void PlanBuilder::Emit(kernels::KernelPtr kernel, absl::Span<const Array> inputs
 
 void PlanBuilder::Copy(const Array& from, const Array& to) {
   if (to.layout.numel() == 0) return;
-  Emit(kernels::PrepareCopy(to.dtype, from.layout, to.layout, threads_), {from}, {to});
+  Emit(kernels::PrepareCopy(to.dtype, {{from.layout, to.layout}}, threads_), {from}, {to});
 }
 
 Array PlanBuilder::InLayout(const Array& array, const Layout& layout) {
@@ -123,11 +123,12 @@ PlanBuilder::Storage* PlanBuilder::TakeOverwritable(size_t step, size_t output,
                                                     Storage::Kind kind) {
   const StepUses& uses = uses_[step];
   const Use& target = uses.operands[output];
-  if (storages_[target.storage].first != step) return nullptr;
+  if (storages_[target.storage].first != step || storages_[target.storage].outlives_turn)
+    return nullptr;
   for (size_t i = 0; i < uses.inputs; ++i) {
     Storage& source = storages_[uses.operands[i].storage];
     bool fits = source.kind == kind && source.last == step && !source.overwritten &&
-                source.bytes == storages_[target.storage].bytes;
+                !source.outlives_turn && source.bytes == storages_[target.storage].bytes;
     // The step may read the storage through several views.
     for (size_t j = 0; fits && j < uses.inputs; ++j) {
       fits = uses.operands[j].storage != uses.operands[i].storage ||
@@ -139,6 +140,41 @@ PlanBuilder::Storage* PlanBuilder::TakeOverwritable(size_t step, size_t output,
     return &source;
   }
   return nullptr;
+}
+
+// A step varies if anything that it touches does, and then so does all that it writes. Several
+// steps may write one storage, so this can spread backwards.
+void PlanBuilder::FindInvariants(size_t varying_inputs) {
+  std::vector<bool> varies;
+  for (const Storage& storage : storages_) {
+    varies.push_back(storage.kind == Storage::Kind::kResult ||
+                     (storage.kind == Storage::Kind::kInput && storage.index < varying_inputs));
+  }
+  const auto is_varying = [&](const Use& use) -> bool { return varies[use.storage]; };
+  for (Plan::Step& step : plan_.steps) step.is_invariant = true;
+  for (bool spreads = true; std::exchange(spreads, false);) {
+    for (size_t i = 0; i < uses_.size(); ++i) {
+      const StepUses& uses = uses_[i];
+      if (!plan_.steps[i].is_invariant ||
+          (!uses.unless_finite && std::ranges::none_of(uses.operands, is_varying) &&
+           std::ranges::none_of(plan_.steps[i].nodes, &Node::has_effect))) {
+        continue;
+      }
+      plan_.steps[i].is_invariant = false;
+      for (size_t j = uses.inputs; j < uses.operands.size(); ++j) {
+        const size_t written = uses.operands[j].storage;
+        spreads |= !varies[written] && storages_[written].first < i;
+        varies[written] = true;
+      }
+    }
+  }
+  for (size_t i = 0; i < uses_.size(); ++i) {
+    if (plan_.steps[i].is_invariant) continue;
+    for (const Use& use : uses_[i].operands)
+      storages_[use.storage].outlives_turn = !is_varying(use);
+    if (const std::optional<Use>& use = uses_[i].unless_finite)
+      storages_[use->storage].outlives_turn = !is_varying(*use);
+  }
 }
 
 // Updating in place moves the least memory, so those pairs come first. A result left over takes
@@ -159,7 +195,9 @@ void PlanBuilder::FindDonors() {
   // By size, and then by the first step that does not use it.
   std::multimap<std::pair<size_t, size_t>, size_t> spare;
   for (const Storage& input : storages_) {
-    if (input.kind != Storage::Kind::kInput || input.overwritten || input.last == kNever) continue;
+    if (input.kind != Storage::Kind::kInput || input.overwritten || input.outlives_turn ||
+        input.last == kNever)
+      continue;
     spare.insert({{input.bytes, input.first == kNever ? 0 : input.last + 1}, input.index});
   }
   for (const Storage* result : unmatched) {
@@ -181,8 +219,8 @@ void PlanBuilder::PlaceTemporaries(bool reuse_memory) {
                                   ? TakeOverwritable(step, i, Storage::Kind::kTemporary)
                                   : nullptr;
       storage.index = source != nullptr ? source->index : blocks.size();
-      if (source == nullptr) blocks.push_back({storage.bytes, step});
-      blocks[storage.index].last = reuse_memory ? storage.last : kNever;
+      if (source == nullptr) blocks.push_back({storage.bytes, storage.outlives_turn ? 0 : step});
+      blocks[storage.index].last = reuse_memory && !storage.outlives_turn ? storage.last : kNever;
     }
     if (const size_t bytes = plan_.steps[step].kernel->scratch_bytes(); bytes > 0) {
       scratch_blocks[step] = blocks.size();
@@ -199,9 +237,11 @@ void PlanBuilder::PlaceTemporaries(bool reuse_memory) {
   }
 }
 
-Plan PlanBuilder::Finish(absl::Span<const Array> results, bool reuse_memory) && {
+Plan PlanBuilder::Finish(absl::Span<const Array> results, bool reuse_memory,
+                         std::optional<size_t> varying_inputs) && {
   nodes_ = {};
   for (const Array& result : results) AddResult(result);
+  if (varying_inputs) FindInvariants(*varying_inputs);
   if (reuse_memory) FindDonors();
   PlaceTemporaries(reuse_memory);
   const auto address = [&](const Use& use) -> Plan::Address {

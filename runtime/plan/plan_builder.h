@@ -63,7 +63,9 @@ class PlanBuilder {
   }
 
   // Without `reuse_memory`, every array has memory of its own and no input is a donor.
-  Plan Finish(absl::Span<const Array> results, bool reuse_memory) &&;
+  // `varying_inputs` is for the body of a loop.
+  Plan Finish(absl::Span<const Array> results, bool reuse_memory,
+              std::optional<size_t> varying_inputs = std::nullopt) &&;
 
  private:
   static constexpr size_t kNever = SIZE_MAX;
@@ -79,6 +81,7 @@ class PlanBuilder {
     size_t first = kNever;
     size_t last = 0;
     bool overwritten = false;  // Another storage has been promised its memory.
+    bool outlives_turn = false;
   };
 
   struct Use {
@@ -96,6 +99,7 @@ class PlanBuilder {
   Use Record(const Array& array);
   void AddResult(const Array& array);
   Storage* TakeOverwritable(size_t step, size_t output, Storage::Kind kind);
+  void FindInvariants(size_t varying_inputs);
   void FindDonors();
   void PlaceTemporaries(bool reuse_memory);
 

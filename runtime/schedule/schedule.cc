@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/runtime/passes/patterns.h"
 
@@ -23,7 +24,7 @@ using kernels::Epilogue;
 constexpr size_t kMaxFusedNodes = 96;
 
 const Node* OwnLoop(const Node& call) {
-  return call.op().traits().reduction ? call.input(0) : &call;
+  return IsReduction(call) ? call.input(0) : IsScatter(call) ? call.input(2) : &call;
 }
 
 // Two clamps in a row are one. An activation that follows the residual moves that ahead of it.
@@ -87,13 +88,14 @@ class Scheduler {
     Group group;
     size_t last = 0;
     bool open = true;
+    std::optional<Dims> reduced;  // The dimensions that its values of Role::kRows lack.
   };
 
   // How a value of a fused group relates to the group's loop.
   enum class Role : uint8_t {
     kElements,  // It has the loop's shape.
-    kRows,      // It has one element for each row.
-    kTotal,     // A reduction that is complete only when the loop has ended.
+    kRows,      // It is the same along the reduced dimensions, and the loop can use it.
+    kTotal,     // It is complete only when the loop has ended.
   };
 
   struct Member {
@@ -131,7 +133,31 @@ class Scheduler {
                               [&](const SymInt& x, const SymInt& y) { return Equal(x, y); });
   }
 
+  // Whether `node` only splits the dimension that a lone index_select has chosen along, as a lookup
+  // by a matrix of indices does. The loop can then have the split shape.
+  bool SplitsSelection(const Node& node) {
+    if (!node.Calls(prim::reshape)) return false;
+    const Node& selection = *node.input(0);
+    const Draft* draft = OpenLoopOf(&selection);
+    if (draft == nullptr || !selection.Calls(prim::index_select) || selection.users().size() != 1 ||
+        draft->group.nodes.size() != 1 || node.type().rank() <= selection.type().rank()) {
+      return false;
+    }
+    const int64_t rank = selection.type().rank(),
+                  along = WrapDim(selection.attr("dim").integer(), rank);
+    for (int64_t dim = 0; dim < rank; ++dim) {
+      if (dim != along &&
+          !Equal(selection.type().size(dim), node.type().size(dim < along ? dim : dim - rank)))
+        return false;
+    }
+    return true;
+  }
+
   Member Place(const Node& node) {
+    if (SplitsSelection(node)) {
+      DraftOf(node.input(0))->group.loop = &node;
+      return {members_.at(node.input(0)).draft};
+    }
     if (IsView(node) || node.Calls(prim::getitem))
       return {.draft = Begin(Kind::kView), .shows = Shown(node.input(0))};
     const Placement placement = placer_(node);
@@ -147,10 +173,19 @@ class Scheduler {
   }
 
   Member PlaceInLoop(const Node& node) {
-    if (!node.op().traits().reduction) return JoinLoop(node, LoopOf(node));
-    if (IsRowReduction(node)) return {JoinLoop(node, node.input(0)).draft, Role::kRows};
-    if (CanTotal(node.input(0))) return {members_.at(node.input(0)).draft, Role::kTotal};
-    return {JoinLoop(node, node.input(0)).draft, Role::kTotal};
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (!IsReadInPlace(node, i)) Close(node.input(i));
+    }
+    if (IsScatter(node)) return {JoinLoop(node, OwnLoop(node)).draft, Role::kTotal};
+    if (!IsReduction(node)) return JoinLoop(node, LoopOf(node));
+    const Node* value = node.input(0);
+    const Dims dims = ReducedDimsOf(node);
+    const Draft* open = OpenLoopOf(value);
+    const bool stays = node.attr("keepdim").boolean();
+    const bool can_stay = stays && open != nullptr && open->reduced.value_or(dims) == dims;
+    if (!can_stay && CanTotal(value)) return {members_.at(value).draft, Role::kTotal};
+    const size_t draft = JoinLoop(node, value, stays ? std::optional(dims) : std::nullopt).draft;
+    return {draft, stays ? Role::kRows : Role::kTotal};
   }
 
   // Adds `node` to the epilogue that its operand `index` ends, if it fits there.
@@ -158,7 +193,8 @@ class Scheduler {
     const Node& value = *node.input(index);
     Draft* draft = DraftOf(&value);
     if (draft == nullptr || draft->group.kind != Kind::kProduct || value.users().size() != 1 ||
-        !IsF32Pointwise(node) || !EqualShapes(node, value)) {
+        value.type().dtype() != DType::kFloat32 || !IsF32Pointwise(node) ||
+        !EqualShapes(node, value)) {
       return false;
     }
     Group& group = draft->group;
@@ -219,15 +255,18 @@ class Scheduler {
     return &node;
   }
 
-  // Merges the open groups of `node`'s operands that run over the shape of `loop`.
-  Member JoinLoop(const Node& node, const Node* loop) {
+  // Merges the open groups of `node`'s operands that run over the shape of `loop`, and that agree
+  // on what is `reduced`.
+  Member JoinLoop(const Node& node, const Node* loop, std::optional<Dims> reduced = std::nullopt) {
     size_t size = 1;
     absl::InlinedVector<const Draft*, 3> counted;
     for (const Node* input : node.inputs()) {
       const Draft* draft = OpenLoopOf(input);
       if (draft != nullptr && std::ranges::find(counted, draft) != counted.end()) continue;
       if (draft != nullptr && EqualShapes(*draft->group.loop, *loop) &&
-          size + draft->group.nodes.size() <= kMaxFusedNodes) {
+          size + draft->group.nodes.size() <= kMaxFusedNodes &&
+          (!reduced || !draft->reduced || reduced == draft->reduced)) {
+        if (!reduced) reduced = draft->reduced;
         size += draft->group.nodes.size();
         counted.push_back(draft);
       } else {
@@ -240,8 +279,9 @@ class Scheduler {
       const size_t draft = members_.at(input).draft;
       joined = joined ? Merge(*joined, draft) : draft;
     }
-    if (!joined) return {Begin(Kind::kFused, OwnLoop(node))};
-    return {*joined, EqualShapes(node, *loop) ? Role::kElements : Role::kRows};
+    const size_t draft = joined ? *joined : Begin(Kind::kFused, OwnLoop(node));
+    drafts_[draft].reduced = std::move(reduced);
+    return {draft, !joined || EqualShapes(node, *loop) ? Role::kElements : Role::kRows};
   }
 
   size_t Merge(size_t into, size_t from) {

@@ -27,7 +27,7 @@ struct Group {
   enum class Kind : uint8_t {
     kView,     // Needs no kernel.
     kSingle,   // One call with a kernel of its own.
-    kFused,    // Pointwise calls and reductions in one loop.
+    kFused,    // Pointwise calls, reductions and indexing over one shape.
     kProduct,  // A matmul or a convolution, and then its epilogue.
   };
 

@@ -3,6 +3,7 @@
 #ifndef ISOTRACE_RUNTIME_SCHEDULE_STAGES_H_
 #define ISOTRACE_RUNTIME_SCHEDULE_STAGES_H_
 
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -27,6 +28,8 @@ struct Stage {
   std::vector<bool> last_use;
   // What the groups leave for later stages and for the graph's results.
   std::vector<const Node*> results;
+  // For the body of a loop, how many of the first inputs change from turn to turn.
+  std::optional<size_t> varying_inputs;
 
   void SetConstantsApart(absl::FunctionRef<bool(const Node*)> is_constant);
 };

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "isotrace/kernels/simd/gemm/folding.h"
 #include "isotrace/kernels/simd/gemm/repack.h"
 
 namespace isotrace::runtime {
@@ -77,6 +78,17 @@ const float* WeightCache::Filter(const Convolution& convolution, const float* da
                                  const Threads& threads) {
   return Find(KeyOf(kFilter, convolution, data), PackedMatrix::Of(convolution).floats(), threads,
               [&](float* packed) { kernels::PackFilter(convolution, data, packed, threads); });
+}
+
+const float* WeightCache::FoldedFilter(const Convolution& convolution, int64_t pixels,
+                                       const float* data, const Threads& threads) {
+  const Convolution folded = kernels::Folded(convolution, pixels);
+  Key key = KeyOf(kFolded, convolution, data);
+  key.insert(key.end(), {pixels, convolution.window.stride.back()});
+  return Find(std::move(key), PackedMatrix::Of(folded).floats(), threads, [&](float* packed) {
+    kernels::PackFilter(folded, kernels::FoldedFilter(convolution, pixels, data).data(), packed,
+                        threads);
+  });
 }
 
 const float* WeightCache::DepthwiseFilter(const Convolution& convolution, const float* data,

@@ -40,6 +40,9 @@ class WeightCache {
   // As kernels::PackFilter leaves it.
   const float* Filter(const kernels::Convolution& convolution, const float* data,
                       const kernels::Threads& threads);
+  // The same, for kernels::Folded of it.
+  const float* FoldedFilter(const kernels::Convolution& convolution, int64_t pixels,
+                            const float* data, const kernels::Threads& threads);
   // As [taps, channels].
   const float* DepthwiseFilter(const kernels::Convolution& convolution, const float* data,
                                const kernels::Threads& threads);
@@ -48,7 +51,7 @@ class WeightCache {
   size_t packed_bytes() const;
 
  private:
-  enum Kind : uint8_t { kMatrix, kFilter, kDepthwise, kOneDnn };
+  enum Kind : uint8_t { kMatrix, kFilter, kFolded, kDepthwise, kOneDnn };
   // The kind, and then addresses, sizes and strides.
   using Key = std::vector<int64_t>;
 

@@ -1,5 +1,6 @@
 // The code of extending.md on kernels and providers.
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,45 +15,54 @@
 namespace isotrace::runtime {
 namespace {
 
-class RecurrenceKernel final : public kernels::Kernel {
+class LogSumKernel final : public kernels::Kernel {
  public:
-  RecurrenceKernel(int64_t rows, int64_t length) : rows_(rows), length_(length) {}
+  LogSumKernel(int64_t rows, int64_t length) : rows_(rows), length_(length) {}
 
   void Run(const kernels::RunContext& context) const override {
-    const float *factors = context.operand<float>(0), *terms = context.operand<float>(1);
-    float* out = context.operand<float>(2);
-    const int shares = context.threads.SharesFor(4.0 * rows_ * length_);
+    const float* x = context.operand<float>(0);
+    float* out = context.operand<float>(1);
+    const int shares = context.threads.SharesFor(40.0 * rows_ * length_);
     context.threads.ParallelFor(shares, rows_, [&](int64_t begin, int64_t end, int /*share*/) {
       for (int64_t i = begin * length_; i < end * length_; ++i)
-        out[i] = i % length_ == 0 ? terms[i] : factors[i] * out[i - 1] + terms[i];
+        out[i] = i % length_ == 0 ? x[i] : LogAddExp(out[i - 1], x[i]);
     });
   }
 
-  std::string name() const override { return "simd:recurrence"; }
+  std::string name() const override { return "simd:log_sum"; }
 
  private:
+  static float LogAddExp(float a, float b) {
+    return std::max(a, b) + std::log1p(std::exp(a == b ? 0 : -std::abs(a - b)));
+  }
+
   int64_t rows_, length_;
 };
 
-Arrays LowerRecurrence(Lowering& lowering, const Group& group) {
+bool SumsRows(const Node& call) {
+  const Type& x = call.input(0)->type();
+  return x.dtype() == DType::kFloat32 && x.rank() > 0 &&
+         WrapDim(call.attr("dim").integer(), x.rank()) == x.rank() - 1;
+}
+
+Arrays LowerLogSum(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
-  const int64_t rank = call.type().rank();
-  if (WrapDim(call.attr("dim").integer(), rank) != rank - 1) return {};  // It declines.
   const Arrays inputs = lowering.DenseInputs(call), results = lowering.DenseResults(call);
   const int64_t length = results[0].sizes().back(), rows = results[0].layout.numel() / length;
-  lowering.plan().Emit(std::make_unique<RecurrenceKernel>(rows, length), inputs, results);
+  lowering.plan().Emit(std::make_unique<LogSumKernel>(rows, length), inputs, results);
   return results;
 }
 
-ISOTRACE_EARLY const SimdRule kRecurrence({"linear_recurrence", TakesF32, LowerRecurrence});
+ISOTRACE_EARLY const SimdRule kLogSum({"logcumsumexp", SumsRows, LowerLogSum});
 
 TEST(Extending, AFastKernel) {
-  const auto products = [](const List& in) { return List{cumprod(in[0], 1), cumprod(in[0], 0)}; };
+  const auto sums = [](const List& in) {
+    return List{logcumsumexp(in[0], 1), logcumsumexp(in[0], 0)};
+  };
   const List inputs = {Random({30, 40})};
-  EXPECT_TRUE(BothPathsAgree(products, inputs));
-  EXPECT_THAT(KernelsOf(CompileList(products, inputs), inputs),
-              testing::AllOf(testing::HasSubstr("simd:recurrence"),
-                             testing::HasSubstr("reference:linear_recurrence")));
+  EXPECT_TRUE(BothPathsAgree(sums, inputs));
+  EXPECT_THAT(KernelsOf(CompileList(sums, inputs), inputs),
+              testing::StartsWith("simd:log_sum simd:fused"));
 }
 
 }  // namespace

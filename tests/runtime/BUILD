@@ -182,3 +182,35 @@ isotrace_test(
         "//tracer",
     ],
 )
+
+isotrace_test(
+    name = "typed_graph_test",
+    size = "medium",
+    deps = [
+        ":compare",
+        "//ir",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
+    name = "cliffs_test",
+    size = "medium",
+    deps = [
+        ":compare",
+        "//tests/support:wild_calls",
+        "//tests/transforms:cases",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_test(
+    name = "loops_test",
+    deps = [
+        ":compare",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -404,7 +404,7 @@ TEST(SeveralResultsTest, APrimitiveGivesThemInsideAStageAndToLaterOnes) {
   for (const int rows : {0, 1, 40}) EXPECT_TRUE(BothPathsAgree(best, {Random({rows, 9})})) << rows;
   const ListFunction sorted = [](const List& in) -> List { return {exp(sort(-in[0], 0).first)}; };
   const Executable executable = CompileList(sorted, {Random({9})});
-  EXPECT_EQ(KernelsOf(executable, {Random({9})}), "simd:fused reference:partial_sort simd:fused");
+  EXPECT_EQ(KernelsOf(executable, {Random({9})}), "simd:fused simd:sort simd:fused");
   EXPECT_THAT(executable.ToString(), Not(HasSubstr("call: ")));
 }
 

@@ -61,13 +61,15 @@ TEST(ScheduleTest, BranchesThatMeetShareALoopWithSeveralResults) {
             "\nfused: p q r -> p r\n");
 }
 
-TEST(ScheduleTest, AColumnSumEndsItsLoop) {
+TEST(ScheduleTest, ALoopUsesTheSumsOfOneChoiceOfDimensions) {
   EXPECT_EQ(Groups(R"(
     p = mul(x, y)
     s = sum(p, [0], true)
     q = div(p, s)
-    return (q))"),
-            "\nfused: p s -> p s\nfused: q -> q\n");
+    t = sum(q, [1], true)
+    r = div(q, t)
+    return (r))"),
+            "\nfused: p s q t -> q t\nfused: r -> r\n");
 }
 
 TEST(ScheduleTest, ASumJoinsItsOperandsLoopFromAnywhere) {

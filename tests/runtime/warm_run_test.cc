@@ -4,6 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "isotrace/tests/runtime/compare.h"
+#include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/ops.h"
 
 namespace {
@@ -92,6 +93,27 @@ TEST(WarmRunTest, ADonatedCacheIsUpdatedInPlaceWithOnePlan) {
     EXPECT_EQ(cache.data(), address);
   }
   EXPECT_EQ(executable.statistics().cached_plans, 1);
+}
+
+TEST(WarmRunTest, ALoopsTurnsAllocateNothing) {
+  const Tensor weight = Random({16, 16}) / 4;
+  const ListFunction loops = [&](const List& in) -> List {
+    const auto cell = [&](const Tensor& h, const Tensor& x) {
+      return std::pair(tanh(linear(h, weight) + x), h);
+    };
+    const auto goes_on = [&](const Tensor& count) { return count < sum(ones_like(in[0])); };
+    const auto next = [](const Tensor& count) { return count + 1; };
+    return {Scan(cell, zeros({2, 16}), in[0]).second, While(goes_on, next, zeros({}))};
+  };
+  const auto allocations_for = [&](int64_t length) {
+    const List inputs = {Random({length, 2, 16})};
+    const Executable executable = CompileList(loops, inputs, {.threads = 1});
+    RunOrThrow(executable, inputs);
+    const int before = allocations;
+    RunOrThrow(executable, inputs);
+    return allocations - before;
+  };
+  EXPECT_EQ(allocations_for(100), allocations_for(3));
 }
 
 TEST(WarmRunTest, TheProfileCountsEachStepsWork) {

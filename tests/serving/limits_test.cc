@@ -214,12 +214,16 @@ TEST(RunLimits, ABudgetCountsTheArenaAndTheResultsWarmOrCold) {
   const List inputs = {Random({100, 100})};
   const Executable executable =
       CompileList([](const List& in) -> List { return {cumsum(flip(in[0], 0), 1)}; }, inputs);
-  constexpr size_t kNeeded = 2 * 100 * 100 * sizeof(float);
+  const Executable twin = ValueOrThrow(Compile(executable.program()));
+  RunOrThrow(twin, inputs);
+  constexpr size_t kTensor = 100 * 100 * sizeof(float);
+  ASSERT_GE(twin.statistics().arena_bytes, kTensor);
+  const size_t needed = twin.statistics().arena_bytes + kTensor;
   for (int run = 0; run < 2; ++run) {
-    const absl::Status status = executable.Run(inputs, {.memory_bytes = kNeeded - 1}).status();
+    const absl::Status status = executable.Run(inputs, {.memory_bytes = needed - 1}).status();
     EXPECT_EQ(status.code(), kResourceExhausted);
-    EXPECT_TRUE(IsError(status, {"memory budget of 79999 bytes"}));
-    EXPECT_TRUE(executable.Run(inputs, {.memory_bytes = kNeeded}).ok());
+    EXPECT_TRUE(IsError(status, {absl::StrCat("memory budget of ", needed - 1, " bytes")}));
+    EXPECT_TRUE(executable.Run(inputs, {.memory_bytes = needed}).ok());
   }
 }
 

@@ -11,7 +11,10 @@ isotrace_test_library(
         "primitive_cases.cc",
     ],
     hdrs = ["cases.h"],
-    visibility = ["//tests/fuzz:__pkg__"],
+    visibility = [
+        "//tests/fuzz:__pkg__",
+        "//tests/runtime:__pkg__",
+    ],
     deps = [
         "//ir",
         "//tracer",

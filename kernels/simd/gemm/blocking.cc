@@ -102,6 +102,7 @@ void Blocking::CutParts() {
 }
 
 Blocking::Piece Blocking::PieceAt(int64_t index) const {
+  if (pieces() == batches_) return {index, {0, m_}, {0, n_}, n_};
   const auto digit = [&](int64_t base) { return std::exchange(index, index / base) % base; };
   const int64_t column_cut = digit(cuts_.columns);
   const int64_t row_cut = digit(cuts_.rows);

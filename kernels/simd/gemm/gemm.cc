@@ -20,6 +20,7 @@ namespace {
 
 // Rows further apart than this many floats crowd into few sets of the cache, and so are packed.
 constexpr int64_t kMaxDirectStride = 512;
+constexpr int64_t kTinyProduct = 1 << 17;
 
 class GemmKernel final : public Kernel {
  public:
@@ -66,9 +67,15 @@ class GemmKernel final : public Kernel {
     if (blocking_.pieces() == 1) {
       return RunPiece(operands, {0, {0, m_}, {0, n_}, n_}, reinterpret_cast<float*>(scratch));
     }
-    threads.BalancedFor(blocking_.shares(), blocking_.pieces(), [&](int64_t index, int share) {
-      RunPiece(operands, blocking_.PieceAt(index),
-               reinterpret_cast<float*>(scratch + share * share_bytes_));
+    // Tiny products of a batch go several at a time.
+    const int64_t pieces = blocking_.pieces();
+    const int64_t group =
+        m_ * n_ < kTinyProduct / k_ ? CeilDiv(pieces, blocking_.shares() * kPiecesPerThread) : 1;
+    threads.BalancedFor(blocking_.shares(), CeilDiv(pieces, group), [&](int64_t task, int share) {
+      for (int64_t index = task * group; index < std::min(pieces, (task + 1) * group); ++index) {
+        RunPiece(operands, blocking_.PieceAt(index),
+                 reinterpret_cast<float*>(scratch + share * share_bytes_));
+      }
     });
   }
 

@@ -12,27 +12,13 @@
 //
 #include "hwy/highway.h"
 #include "isotrace/kernels/simd/math-inl.h"
+#include "isotrace/kernels/simd/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {
 
 using Square = std::array<Vec, kLanes>;
-
-// Each round interleaves the upper half of the vectors with the lower.
-HWY_INLINE void TransposeSquare(Square& square) {
-  ISOTRACE_UNROLL
-  for (int64_t round = 1; round < kLanes; round *= 2) {
-    Square next;
-    ISOTRACE_UNROLL
-    for (int64_t i = 0; i < kLanes / 2; ++i) {
-      next[2 * i] = hn::InterleaveWholeLower(kTag, square[i], square[i + kLanes / 2]);
-      next[2 * i + 1] = hn::InterleaveWholeUpper(kTag, square[i], square[i + kLanes / 2]);
-    }
-    ISOTRACE_UNROLL
-    for (int64_t i = 0; i < kLanes; ++i) square[i] = next[i];
-  }
-}
 
 // Writes `stored` columns of each row, of which those past `columns` are zeros.
 HWY_INLINE void TransposeBlock(const float* in, int64_t in_row, int64_t rows, int64_t columns,

@@ -1,13 +1,14 @@
 load("//tools:defs.bzl", "isotrace_simd_library")
 
-# Copies and indexing.
+# Strided copies, embedding bags, and the positions of what is true.
 isotrace_simd_library(
     name = "index",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     implementation_deps = [
+        "//kernels/simd",
         "//kernels/simd/gemm",
-        "//kernels/threading",
+        "@com_google_highway//:hwy",
     ],
     visibility = [
         "//runtime/lower/simd:__pkg__",
@@ -16,5 +17,7 @@ isotrace_simd_library(
     deps = [
         "//ir/base",
         "//kernels/core",
+        "//kernels/threading",
+        "@com_google_absl//absl/types:span",
     ],
 )

@@ -1,15 +1,10 @@
 // The table of instructions. An op joins fused loops, in the dtypes that its entry covers, by
 // having an entry of its name.
-#include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
-#include <numbers>
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
-#include "isotrace/kernels/reference/arithmetic.h"
-#include "isotrace/kernels/reference/random.h"
 #include "isotrace/kernels/simd/loop/tile.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,6 +13,7 @@
 //
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
+#include "isotrace/kernels/simd/loop/functions-inl.h"
 #include "isotrace/kernels/simd/loop/map-inl.h"
 #include "isotrace/kernels/simd/loop/reduce-inl.h"
 
@@ -25,107 +21,8 @@ HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {
 
-using Doubles = VecOf<double>;
-
-template <typename V>
-HWY_INLINE V Like(V /*x*/, double value) {
-  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
-}
-
-template <typename V, typename Mask>
-HWY_INLINE V Truth(V like, Mask mask) {
-  return hn::IfThenElseZero(mask, Like(like, 1));
-}
-
-template <typename V>
-HWY_INLINE auto IsZero(V x) {
-  return hn::Eq(x, Like(x, 0));
-}
-
-template <typename V>
-HWY_INLINE V SignBit(V x) {
-  const hn::DFromV<V> tag;
-  const auto bits = hn::BitCast(hn::RebindToSigned<decltype(tag)>(), x);
-  return Truth(x, hn::RebindMask(tag, hn::Lt(bits, Like(bits, 0))));
-}
-
-template <typename V>
-HWY_INLINE V WholeBelow(V x) {
-  if constexpr (kIsReal<V>) return hn::Floor(x);
-  return x;
-}
-
-template <typename V>
-HWY_INLINE V WholeAbove(V x) {
-  if constexpr (kIsReal<V>) return hn::Ceil(x);
-  return x;
-}
-
-template <typename V>
-HWY_NOINLINE V EachLane(V x, hn::TFromV<V> (*function)(hn::TFromV<V>)) {
-  HWY_ALIGN std::array<hn::TFromV<V>, kLanesOf<hn::TFromV<V>>> lanes;
-  hn::Store(x, hn::DFromV<V>(), lanes.data());
-  for (auto& lane : lanes) lane = function(lane);
-  return hn::Load(hn::DFromV<V>(), lanes.data());
-}
-
-template <typename V>
-HWY_INLINE bool AllWithin(V x, double low, double high) {
-  return hn::AllTrue(hn::DFromV<V>(), hn::And(hn::Ge(x, Like(x, low)), hn::Le(x, Like(x, high))));
-}
-
-// Highway's functions hold on an interval only. The C library takes the rest, NaN included.
-#define ISOTRACE_ON(low, high, vector_function, scalar_function, x)        \
-  (AllWithin(x, low, high) ? vector_function(hn::DFromV<decltype(x)>(), x) \
-                           : EachLane(x, scalar_function))
-
-constexpr double kLargest = std::numeric_limits<float>::max();
-constexpr double kLeastNormal = std::numeric_limits<float>::min();
-// Near larger multiples of pi, Highway's range reduction loses relative accuracy.
-constexpr double kAngle = 1000;
-
-// math-inl.h has these for f32.
-using HWY_NAMESPACE::Erf, HWY_NAMESPACE::Exp, HWY_NAMESPACE::Sigmoid, HWY_NAMESPACE::Tanh;
-HWY_INLINE Doubles Exp(Doubles x) { return ISOTRACE_ON(-700, 700, hn::Exp, std::exp, x); }
-HWY_INLINE Doubles Tanh(Doubles x) {
-  return ISOTRACE_ON(-kLargest, kLargest, hn::Tanh, std::tanh, x);
-}
-HWY_INLINE Doubles Erf(Doubles x) { return EachLane(x, std::erf); }
-HWY_INLINE Doubles Sigmoid(Doubles x) {
-  return hn::Div(Like(x, 1), hn::Add(Like(x, 1), Exp(hn::Neg(x))));
-}
-
-// Exact on powers of two, as Highway's is not.
-template <typename D, typename V>
-HWY_INLINE V BinaryLog(D tag, V x) {
-  const V exponent = hn::GetExponent(hn::Mul(x, Like(x, std::numbers::sqrt2)));
-  return hn::Add(exponent, hn::Log2(tag, hn::MulByFloorPow2(x, hn::Neg(exponent))));
-}
-
-// Exact on powers of ten. For that, f32 computes in f64 and f64 takes the C library's.
-HWY_INLINE Doubles DecimalLog(Doubles x) { return EachLane(x, std::log10); }
-HWY_INLINE Vec DecimalLog(Vec x) {
-  const TagOf<double> wide;
-  const auto half = [](Doubles y) HWY_ATTR {
-    return hn::DemoteTo(hn::Half<Tag>(),
-                        ISOTRACE_ON(kLeastNormal, kLargest, hn::Log10, std::log10, y));
-  };
-  return hn::Combine(kTag, half(hn::PromoteUpperTo(wide, x)), half(hn::PromoteLowerTo(wide, x)));
-}
-
-template <auto kReal, auto kInteger, typename T>
-auto Either(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    return kInteger(a, b);
-  } else {
-    return kReal(a, b);
-  }
-}
-
-constexpr auto kRealPow = [](auto base, auto exponent) { return std::pow(base, exponent); };
-
 // Cycles for an element.
-constexpr double kCheap = 0.15, kSlow = 1, kScalar = 20;
+constexpr double kCheap = 0.15, kSlow = 1;
 
 }  // namespace
 
@@ -136,7 +33,6 @@ constexpr double kCheap = 0.15, kSlow = 1, kScalar = 20;
 
 absl::Span<const Instruction> InstructionsOfTarget() {
   using enum Form;
-  using namespace reference;  // NOLINT(google-build-using-namespace): the table names many.
   static const std::array kTable = {
       Pointwise("neg", kAll, kCheap, ISOTRACE_X(hn::Neg(x))),
       Pointwise("abs", kAll, kCheap, ISOTRACE_X(hn::Abs(x))),
@@ -146,6 +42,8 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       Exact(Pointwise("signbit", kAll, kCheap, ISOTRACE_X(SignBit(x)))),
       Pointwise("floor", kAll, kCheap, ISOTRACE_X(WholeBelow(x))),
       Pointwise("ceil", kAll, kCheap, ISOTRACE_X(WholeAbove(x))),
+      Pointwise("round:0", kReals, kCheap, ISOTRACE_X(hn::Round(x))),
+      Pointwise("trunc", kReals, kCheap, ISOTRACE_X(hn::Trunc(x))),
       Pointwise("sqrt", kReals, kSlow, ISOTRACE_X(hn::Sqrt(x))),
       Pointwise("rsqrt", kReals, kSlow, ISOTRACE_X(hn::Div(Like(x, 1), hn::Sqrt(x)))),
       Pointwise("exp", kReals, kSlow, ISOTRACE_X(Exp(x))),
@@ -171,45 +69,48 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       Pointwise("gelu:tanh", kF32, kSlow, ISOTRACE_X(GeluTanh(x))),
       Pointwise("hardswish", kF32, kSlow, ISOTRACE_X(HardSwish(x))),
 
-      Pointwise<kUnrolled>("add", kAll, kCheap, ISOTRACE_XY(hn::Add(x, y))),
-      Pointwise<kUnrolled>("sub", kAll, kCheap, ISOTRACE_XY(hn::Sub(x, y))),
-      Pointwise<kUnrolled>("mul", kAll, kCheap, ISOTRACE_XY(hn::Mul(x, y))),
+      Pointwise<kUnrolled>("add", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Add(x, y))),
+      Pointwise<kUnrolled>("sub", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Sub(x, y))),
+      Pointwise<kUnrolled>("mul", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Mul(x, y))),
       // With one rounding where the machine can. No op can have this name.
       Pointwise<kUnrolled>("mul+add", kF32, kCheap, ISOTRACE_XYZ(hn::MulAdd(x, y, z))),
       Pointwise("div", kReals, kSlow, ISOTRACE_XY(hn::Div(x, y))),
-      Pointwise<kScalars>("floor_divide", kAll, kScalar,
-                          ISOTRACE_XY((Either<RealFloorDivide, IntegerFloorDivide>(x, y)))),
-      Pointwise<kScalars>("remainder", kAll, kScalar,
-                          ISOTRACE_XY((Either<RealRemainder, IntegerRemainder>(x, y)))),
-      Pointwise<kScalars>("pow", kAll, kScalar, ISOTRACE_XY((Either<kRealPow, IntegerPow>(x, y)))),
-      Pointwise<kScalars>("atan2", kReals, kScalar, ISOTRACE_XY(std::atan2(x, y))),
-      Pointwise<kScalars>("fold_in", kI64, kScalar, ISOTRACE_XY(FoldIn(x, y))),
-      Exact(Pointwise("maximum", kAll, kCheap, ISOTRACE_XY(Maximum(x, y)))),
-      Exact(Pointwise("minimum", kAll, kCheap, ISOTRACE_XY(Minimum(x, y)))),
+      Pointwise<kOrScalars>("floor_divide", kAll, 2 * kSlow, Division<true>()),
+      Pointwise<kOrScalars>("remainder", kAll, 2 * kSlow, Division<false>()),
+      Pointwise<kOrScalars>("pow", kAll, 8 * kSlow, Power()),
+      Pointwise("atan2", kReals, 2 * kSlow, ISOTRACE_XY(Angle(x, y))),
+      Pointwise("fold_in", kI64, 4 * kSlow, ISOTRACE_XY(FoldIn(x, y))),
+      // The steps of `uniform`.
+      Pointwise("random:key", kI64, 2 * kSlow, ISOTRACE_X(MixBits(x))),
+      Pointwise("random:bits", kI64, 2 * kSlow, ISOTRACE_XYZ(TopBits(RandomBits(x, y), z))),
+      Exact(Pointwise("maximum", kAllAndBytes, kCheap, ISOTRACE_XY(Maximum(x, y)))),
+      Exact(Pointwise("minimum", kAllAndBytes, kCheap, ISOTRACE_XY(Minimum(x, y)))),
+      Pointwise("maximum+minimum", kF32, kCheap, ISOTRACE_XYZ(Minimum(Maximum(x, y), z))),
 
-      Exact(Pointwise("eq", kAll, kCheap, ISOTRACE_XY(Truth(x, hn::Eq(x, y))))),
-      Exact(Pointwise("ne", kAll, kCheap, ISOTRACE_XY(Truth(x, hn::Not(hn::Eq(x, y)))))),
-      Exact(Pointwise("lt", kAll, kCheap, ISOTRACE_XY(Truth(x, hn::Lt(x, y))))),
-      Exact(Pointwise("le", kAll, kCheap, ISOTRACE_XY(Truth(x, hn::Le(x, y))))),
-      Exact(Pointwise("gt", kAll, kCheap, ISOTRACE_XY(Truth(x, hn::Gt(x, y))))),
-      Exact(Pointwise("ge", kAll, kCheap, ISOTRACE_XY(Truth(x, hn::Ge(x, y))))),
-      Exact(Pointwise("where", kAll, kCheap, ISOTRACE_XYZ(hn::IfThenElse(IsZero(x), z, y)))),
+      Exact(Pointwise("eq", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Eq(x, y))))),
+      Exact(Pointwise("ne", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Not(hn::Eq(x, y)))))),
+      Exact(Pointwise("lt", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Lt(x, y))))),
+      Exact(Pointwise("le", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Le(x, y))))),
+      Exact(Pointwise("gt", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Gt(x, y))))),
+      Exact(Pointwise("ge", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Ge(x, y))))),
+      Exact(
+          Pointwise("where", kAllAndBytes, kCheap, ISOTRACE_XYZ(hn::IfThenElse(IsZero(x), z, y)))),
       // A bool is 0 or 1 in a register of any type, so its bits combine as the truths do.
-      Exact(Pointwise("logical_not", kAll, kCheap, ISOTRACE_X(Truth(x, IsZero(x))))),
-      Exact(Pointwise("logical_and", kAll, kCheap, ISOTRACE_XY(hn::And(x, y)))),
-      Exact(Pointwise("logical_or", kAll, kCheap, ISOTRACE_XY(hn::Or(x, y)))),
-      Exact(Pointwise("bitwise_and", kAll, kCheap, ISOTRACE_XY(hn::And(x, y)))),
-      Exact(Pointwise("bitwise_or", kAll, kCheap, ISOTRACE_XY(hn::Or(x, y)))),
-      Exact(Pointwise("bitwise_xor", kAll, kCheap, ISOTRACE_XY(hn::Xor(x, y)))),
+      Exact(Pointwise("logical_not", kAllAndBytes, kCheap, ISOTRACE_X(Truth(x, IsZero(x))))),
+      Exact(Pointwise("logical_and", kAllAndBytes, kCheap, ISOTRACE_XY(hn::And(x, y)))),
+      Exact(Pointwise("logical_or", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Or(x, y)))),
+      Exact(Pointwise("bitwise_and", kAllAndBytes, kCheap, ISOTRACE_XY(hn::And(x, y)))),
+      Exact(Pointwise("bitwise_or", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Or(x, y)))),
+      Exact(Pointwise("bitwise_xor", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Xor(x, y)))),
 
       Reducing<Sum>("sum", kAll, kCheap),
+      Reducing<Product>("prod", kAll, kCheap),
       Exact(Reducing<Extreme<true>>("amax", kAll, kCheap)),
       Exact(Reducing<Extreme<false>>("amin", kAll, kCheap)),
   };
   return kTable;
 }
 
-#undef ISOTRACE_ON
 #undef ISOTRACE_X
 #undef ISOTRACE_XY
 #undef ISOTRACE_XYZ

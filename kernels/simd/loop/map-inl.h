@@ -20,15 +20,31 @@ HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 
 template <typename T>
-using TagOf = hn::CappedTag<T, kLanes>;
+using TagOf = hn::CappedTag<T, kLanes * sizeof(float) / sizeof(T)>;
 template <typename T>
 using VecOf = hn::Vec<TagOf<T>>;
 template <typename T>
 inline constexpr int64_t kLanesOf = hn::MaxLanes(TagOf<T>());
 
+template <typename V>
+HWY_INLINE V Like(V /*x*/, double value) {
+  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+}
+
 template <typename T>
 HWY_INLINE T* RowOf(const TileView& view, int64_t row) {
   return static_cast<T*>(view.data) + row * view.row;
+}
+
+// Starts fetching the rows of a table that a tile's indices choose, so that the waits overlap.
+HWY_INLINE void PrefetchRows(const TileLoop& loop, TileView table, TileView indices,
+                             int64_t bytes) {
+  constexpr int64_t kLine = 64, kMostLines = 4;
+  for (int64_t row = 0; row < loop.rows; ++row) {
+    const int64_t offset = row * table.row + loop.indexed->OffsetOf(*RowOf<int64_t>(indices, row));
+    for (int64_t at = 0; at < std::min(loop.columns * bytes, kMostLines * kLine); at += kLine)
+      __builtin_prefetch(static_cast<const char*>(table.data) + offset * bytes + at);
+  }
 }
 
 // Ways to read one row of a register: any, one that varies along the row, and one that does not.
@@ -104,28 +120,38 @@ HWY_INLINE void MapUnrolled(const TileLoop& loop, const Views&... views) {
   }
 }
 
-// It never sees the padding, in which an integer division could fail.
+// `Function::Try` gives a vector and the mask of the lanes in which that is right. The others go to
+// the scalar function, which never sees the padding, where an integer division could fail.
 template <typename Function, typename T, typename... Views>
-HWY_INLINE void MapScalars(const TileLoop& loop, const Views&... views) {
+HWY_INLINE void MapOrScalars(TileLoop loop, Views... views) {
+  const TagOf<T> tag;
   for (int64_t row = 0; row < loop.rows; ++row) {
     T* out = RowOf<T>(loop.out, row);
-    for (int64_t i = 0; i < loop.columns; ++i) {
-      out[i] = static_cast<T>(Function()(RowOf<T>(views, row)[i * views.step]...));
+    for (int64_t i = 0; i < loop.width; i += kLanesOf<T>) {
+      const int64_t count = std::clamp<int64_t>(loop.columns - i, 0, kLanesOf<T>);
+      auto [result, right] = Function::Try(AnyRow<T>(views, row)[i]...);
+      if (!hn::AllFalse(tag, hn::AndNot(right, hn::FirstN(tag, count)))) {
+        HWY_ALIGN std::array<T, kLanesOf<T>> lanes;
+        for (int64_t j = 0; j < count; ++j)
+          lanes[j] = static_cast<T>(Function()(RowOf<T>(views, row)[(i + j) * views.step]...));
+        std::fill(lanes.begin() + count, lanes.end(), lanes[0]);
+        result = hn::Load(tag, lanes.data());
+      }
+      hn::StoreU(result, tag, out + i);
     }
-    std::fill(out + loop.columns, out + loop.width, out[0]);
   }
 }
 
 enum class Form : uint8_t {
   kVectors,
   kUnrolled,  // For one instruction a vector, where the loop itself would be most of the cost.
-  kScalars,
+  kOrScalars,
 };
 
 template <Form kForm, typename Function, typename T, size_t... kIndices>
 void Map(const TileLoop& loop, const TileView* arguments) {
-  if constexpr (kForm == Form::kScalars) {
-    MapScalars<Function, T>(loop, arguments[kIndices]...);
+  if constexpr (kForm == Form::kOrScalars) {
+    MapOrScalars<Function, T>(loop, arguments[kIndices]...);
   } else if constexpr (kForm == Form::kUnrolled) {
     MapUnrolled<Function, T>(loop, arguments[kIndices]...);
   } else {
@@ -136,7 +162,7 @@ void Map(const TileLoop& loop, const TileView* arguments) {
 
 template <Form kForm, typename Function, typename T>
 constexpr TileRoutine MapOf() {
-  using X = std::conditional_t<kForm == Form::kScalars, T, VecOf<T>>;
+  using X = std::conditional_t<kForm == Form::kOrScalars, T, VecOf<T>>;
   if constexpr (std::is_invocable_v<Function, X>) {
     return Map<kForm, Function, T, 0>;
   } else if constexpr (std::is_invocable_v<Function, X, X>) {
@@ -153,6 +179,7 @@ inline constexpr TypeList<float> kF32;
 inline constexpr TypeList<int64_t> kI64;
 inline constexpr TypeList<float, double> kReals;
 inline constexpr TypeList<float, double, int32_t, int64_t> kAll;
+inline constexpr TypeList<float, double, int32_t, int64_t, uint8_t> kAllAndBytes;
 
 template <Form kForm = Form::kVectors, typename... T, typename Function>
 Instruction Pointwise(std::string_view name, TypeList<T...> /*types*/, double cycles,

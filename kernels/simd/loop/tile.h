@@ -29,11 +29,27 @@ constexpr DType AccumulatorTypeOf(DType type) {
 
 // Where a tile's elements are, in a register or in an array. A register's rows are padded to whole
 // vectors, and its `step` is 1. Or it is 0, for a value that is constant along a row and takes one
-// splatted vector for it, so that one loop serves every kind of broadcast.
+// splatted vector for it. With a `row` of 0 too, one loop serves every kind of broadcast.
 struct TileView {
   void* data;
   int64_t row;   // Elements from one row to the next.
   int64_t step;  // Elements from one column to the next.
+};
+
+// The dimension of a table that an index moves along.
+struct IndexedDim {
+  bool operator==(const IndexedDim&) const = default;
+
+  // Throws for an index outside [0, size).
+  int64_t OffsetOf(int64_t index) const {
+    if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) Refuse(index, dim, size);
+    return index * stride;
+  }
+  [[noreturn]] static void Refuse(int64_t index, int64_t dim, int64_t size);
+
+  int64_t dim = 0;  // For messages.
+  int64_t size = 0;
+  int64_t stride = 0;
 };
 
 struct TileLoop {
@@ -43,7 +59,8 @@ struct TileLoop {
   TileView out;
   // Memory to fetch meanwhile, an element for each one computed, so that waiting for the next tile
   // overlaps with arithmetic.
-  const void* upcoming;
+  const void* upcoming = nullptr;
+  const IndexedDim* indexed = nullptr;  // For a gather or a scatter.
 };
 
 using TileRoutine = void (*)(const TileLoop& loop, const TileView* arguments);
@@ -60,7 +77,8 @@ class TypedRoutines {
 
 // Its arguments and its result all have one register type.
 struct Instruction {
-  // That of the op that it carries out, and then each of the op's strings after a colon.
+  // That of the op that it carries out, and then each of the op's strings and integers after a
+  // colon.
   std::string_view name;
   // Rough cycles for one element, to choose the number of threads.
   double cycles = 0;
@@ -68,8 +86,12 @@ struct Instruction {
   bool exact = false;
   // For a reduction they give each row's result, as a value that is constant along the row.
   TypedRoutines routines;
-  // Only for a reduction. They combine a tile into an array of accumulators.
+  // The rest is only for a reduction. These give one row, of each column's result.
+  TypedRoutines down_columns;
+  // These combine a tile into an array of accumulators.
   TypedRoutines accumulate;
+  // These combine it into a table of its own type, at the i64 indices of a second argument.
+  TypedRoutines scatter;
   double identity = 0;
 
   bool reduces() const { return accumulate[DType::kFloat32] != nullptr; }
@@ -78,20 +100,32 @@ struct Instruction {
 // What moves values between arrays, registers and dtypes. All convert as ATen's `to` does.
 struct Transfers {
   TargetInfo target;
+  // Registers hold u8, and there are only loads, stores and roundings of u8 and bool.
+  bool in_bytes = false;
   // Between an array of that dtype and its register type. A load pads with zeros.
   TypedRoutines load;
   TypedRoutines store;
+  // From narrow integers straight to f32.
+  TypedRoutines load_real;
+  // The same, for a table and i64 indices, which are the second argument.
+  TypedRoutines gather;
+  TypedRoutines scatter;
+  // Gives as i64 the addresses of a view of bytes.
+  TileRoutine position = nullptr;
   // Rounds or wraps a register to what that dtype can hold.
   TypedRoutines round;
   // From one register type to another, by the position of the first in kRegisterTypes.
   std::array<TypedRoutines, kRegisterTypes.size()> convert;
 
+  DType RegisterOf(DType dtype) const { return in_bytes ? DType::kUInt8 : RegisterTypeOf(dtype); }
+  // The elements of that size in a vector.
+  int64_t LanesOf(int64_t bytes) const { return target.lanes * (in_bytes ? 1 : 4) / bytes; }
   TileRoutine Conversion(DType from, DType to) const;
 };
 
 // For the instruction set in use. They live forever.
 absl::Span<const Instruction> Instructions();
-const Transfers& ChooseTransfers();
+const Transfers& ChooseTransfers(bool in_bytes);
 
 // Null if there is none.
 const Instruction* FindInstruction(std::string_view name);

@@ -1,6 +1,8 @@
 // Loads, stores and conversions, for every dtype.
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
@@ -36,7 +38,13 @@ struct Element {
       return hn::BitCast(tag, bits);
     } else if constexpr (std::is_same_v<Stored, bool>) {
       const auto truth = hn::Min(bits, hn::Set(BitsTag(), 1));
-      return hn::ConvertTo(tag, hn::PromoteTo(TagOf<int32_t>(), truth));
+      if constexpr (sizeof(T) == 1) {
+        return truth;
+      } else {
+        return hn::ConvertTo(tag, hn::PromoteTo(TagOf<int32_t>(), truth));
+      }
+    } else if constexpr (std::is_integral_v<Stored> && !std::is_integral_v<T>) {
+      return hn::ConvertTo(tag, Element<Stored, int32_t>::Widen(bits));
     } else {
       return Widened(tag, hn::BitCast(hn::Rebind<Stored, TagOf<T>>(), bits));
     }
@@ -45,6 +53,8 @@ struct Element {
   static HWY_INLINE hn::Vec<BitsTag> Narrow(VecOf<T> x) {
     if constexpr (std::is_same_v<Stored, T>) {
       return hn::BitCast(BitsTag(), x);
+    } else if constexpr (sizeof(T) == 1) {
+      return Widen(x);
     } else if constexpr (std::is_same_v<Stored, bool>) {
       const TagOf<int32_t> ints;
       return Wrap(BitsTag(),
@@ -59,53 +69,151 @@ struct Element {
   static void Load(const TileLoop& given, const TileView* arguments) {
     const TileLoop loop = given;
     const TileView array = *arguments;
+    for (int64_t row = 0; row < loop.rows; ++row)
+      LoadRow(RowOf<Bits>(array, row), array.step, loop, RowOf<T>(loop.out, row));
+  }
+
+  static void Gather(const TileLoop& given, const TileView* arguments) {
+    const TileLoop loop = given;
+    const TileView table = arguments[0], indices = arguments[1];
+    const IndexedDim along = *loop.indexed;
+    if (indices.step == 0 && table.step == 1) PrefetchRows(loop, table, indices, sizeof(Bits));
     for (int64_t row = 0; row < loop.rows; ++row) {
-      const Bits* from = RowOf<Bits>(array, row);
+      const Bits* from = RowOf<Bits>(table, row);
+      const int64_t* index = RowOf<int64_t>(indices, row);
       T* out = RowOf<T>(loop.out, row);
-      int64_t i = 0;
-      for (; array.step == 1 && i + kLanesOf<T> <= loop.columns; i += kLanesOf<T>) {
-        hn::StoreU(Widen(hn::LoadU(BitsTag(), from + i)), TagOf<T>(), out + i);
-      }
-      for (; i < loop.width; i += kLanesOf<T>) {
-        const int64_t count = std::clamp<int64_t>(loop.columns - i, 0, kLanesOf<T>);
-        hn::StoreU(Widen(LoadSome(from + i * array.step, array.step, count)), TagOf<T>(), out + i);
+      if (indices.step == 0) {
+        LoadRow(from + along.OffsetOf(*index), table.step, loop, out);
+      } else {
+        LoadEach(loop, out,
+                 [=](int64_t i) { return from[i * table.step + along.OffsetOf(index[i])]; });
       }
     }
   }
 
   static void Store(const TileLoop& given, const TileView* arguments) {
     const TileLoop loop = given;
-    const int64_t columns = loop.out.step == 0 ? 1 : loop.columns;
     for (int64_t row = 0; row < loop.rows; ++row) {
-      const AnyRow<T> x(*arguments, row);
-      Bits* out = RowOf<Bits>(loop.out, row);
-      int64_t i = 0;
-      for (; loop.out.step == 1 && i + kLanesOf<T> <= columns; i += kLanesOf<T>) {
-        hn::StoreU(Narrow(x[i]), BitsTag(), out + i);
-      }
-      for (; i < columns; i += kLanesOf<T>) {
-        StoreSome(Narrow(x[i]), out + i * loop.out.step, loop.out.step,
-                  std::min(kLanesOf<T>, columns - i));
+      StoreRow(AnyRow<T>(*arguments, row), loop.out.step == 0 ? 1 : loop.columns,
+               RowOf<Bits>(loop.out, row), loop.out.step);
+    }
+  }
+
+  static void Scatter(const TileLoop& given, const TileView* arguments) {
+    const TileLoop loop = given;
+    const TileView indices = arguments[1];
+    const IndexedDim along = *loop.indexed;
+    for (int64_t row = 0; row < loop.rows; ++row) {
+      const AnyRow<T> x(arguments[0], row);
+      const int64_t* index = RowOf<int64_t>(indices, row);
+      Bits* table = RowOf<Bits>(loop.out, row);
+      if (indices.step == 0) {
+        StoreRow(x, loop.columns, table + along.OffsetOf(*index), loop.out.step);
+      } else {
+        StoreEach(x, loop.columns,
+                  [=](int64_t i) { return table + i * loop.out.step + along.OffsetOf(index[i]); });
       }
     }
   }
 
-  // `count` elements, and zeros after them.
-  static HWY_INLINE hn::Vec<BitsTag> LoadSome(const Bits* from, int64_t step, int64_t count) {
-    if (step == 1) return hn::LoadN(BitsTag(), from, count);
-    if (step == 0) return hn::Set(BitsTag(), *from);
-    HWY_ALIGN std::array<Bits, kLanesOf<T>> lanes = {};
-    for (int64_t i = 0; i < count; ++i) lanes[i] = from[i * step];
-    return hn::Load(BitsTag(), lanes.data());
+ private:
+  // Scalars and vectors meet in a buffer so long that no load waits for the store before it.
+  static constexpr int64_t kChunk = 256;
+
+  static HWY_INLINE void LoadRow(const Bits* from, int64_t step, const TileLoop& loop, T* out) {
+    constexpr int64_t kStep = kLanesOf<T>;
+    int64_t i = 0;
+    if (step == 1) {
+      for (; i + kStep <= loop.columns; i += kStep)
+        hn::StoreU(Widen(hn::LoadU(BitsTag(), from + i)), TagOf<T>(), out + i);
+      for (; i < loop.width; i += kStep) {
+        const int64_t count = std::max<int64_t>(loop.columns - i, 0);
+        hn::StoreU(Widen(hn::LoadN(BitsTag(), from + i, count)), TagOf<T>(), out + i);
+      }
+    } else if (step == 0) {
+      hn::StoreU(Widen(hn::Set(BitsTag(), *from)), TagOf<T>(), out);
+    } else {
+      LoadStrided(from, step, loop, out);
+    }
   }
 
-  static HWY_INLINE void StoreSome(hn::Vec<BitsTag> x, Bits* out, int64_t step, int64_t count) {
-    if (step == 1) return hn::StoreN(x, BitsTag(), out, count);
-    HWY_ALIGN std::array<Bits, kLanesOf<T>> lanes;
-    hn::Store(x, BitsTag(), lanes.data());
-    for (int64_t i = 0; i < count; ++i) out[i * step] = lanes[i];
+  static HWY_NOINLINE void LoadStrided(const Bits* from, int64_t step, TileLoop loop, T* out) {
+    constexpr int64_t kStep = kLanesOf<T>;
+    int64_t i = 0;
+    for (; step == -1 && i + kStep <= loop.columns; i += kStep) {
+      const VecOf<T> x = Widen(hn::LoadU(BitsTag(), from - i - (kStep - 1)));
+      hn::StoreU(hn::Reverse(TagOf<T>(), x), TagOf<T>(), out + i);
+    }
+    // These read the elements between too, and so stop short of the last.
+    for (; (step == 2 || step == 4) && i + kStep < loop.columns; i += kStep) {
+      const auto evens = [&](int64_t first) HWY_ATTR {
+        return hn::ConcatEven(BitsTag(), hn::LoadU(BitsTag(), from + first + kStep),
+                              hn::LoadU(BitsTag(), from + first));
+      };
+      auto bits = evens(i * step);
+      if (step == 4) bits = hn::ConcatEven(BitsTag(), evens(i * step + 2 * kStep), bits);
+      hn::StoreU(Widen(bits), TagOf<T>(), out + i);
+    }
+    loop.columns -= i;
+    loop.width -= i;
+    LoadEach(loop, out + i, [=](int64_t j) { return from[(i + j) * step]; });
+  }
+
+  template <typename Read>
+  static HWY_INLINE void LoadEach(const TileLoop& loop, T* out, Read read) {
+    HWY_ALIGN std::array<Bits, kChunk> chunk;
+    for (int64_t first = 0; first < loop.width; first += kChunk) {
+      const int64_t count = std::clamp<int64_t>(loop.columns - first, 0, kChunk);
+      _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) chunk[i] = read(first + i);
+      for (int64_t i = 0; i < std::min(kChunk, loop.width - first); i += kLanesOf<T>) {
+        const auto bits = hn::IfThenElseZero(hn::FirstN(BitsTag(), std::max<int64_t>(count - i, 0)),
+                                             hn::Load(BitsTag(), &chunk[i]));
+        hn::StoreU(Widen(bits), TagOf<T>(), out + first + i);
+      }
+    }
+  }
+
+  static HWY_INLINE void StoreRow(AnyRow<T> x, int64_t columns, Bits* out, int64_t step) {
+    if (columns == 1) {
+      *out = hn::GetLane(Narrow(x[0]));
+      return;
+    }
+    if (step != 1) return StoreStrided(x, columns, out, step);
+    int64_t i = 0;
+    for (; i + kLanesOf<T> <= columns; i += kLanesOf<T>)
+      hn::StoreU(Narrow(x[i]), BitsTag(), out + i);
+    if (i < columns) hn::StoreN(Narrow(x[i]), BitsTag(), out + i, columns - i);
+  }
+
+  static HWY_NOINLINE void StoreStrided(AnyRow<T> x, int64_t columns, Bits* out, int64_t step) {
+    StoreEach(x, columns, [=](int64_t i) { return out + i * step; });
+  }
+
+  template <typename Place>
+  static HWY_INLINE void StoreEach(AnyRow<T> x, int64_t columns, Place place) {
+    HWY_ALIGN std::array<Bits, kChunk> chunk;
+    for (int64_t first = 0; first < columns; first += kChunk) {
+      const int64_t count = std::min(columns - first, kChunk);
+      for (int64_t i = 0; i < count; i += kLanesOf<T>)
+        hn::Store(Narrow(x[first + i]), BitsTag(), &chunk[i]);
+      _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) * place(first + i) = chunk[i];
+    }
   }
 };
+
+void Position(const TileLoop& given, const TileView* arguments) {
+  const TileLoop loop = given;
+  const TileView view = *arguments;
+  const TagOf<int64_t> tag;
+  const auto lanes = hn::Mul(hn::Iota(tag, 0), hn::Set(tag, view.step));
+  for (int64_t row = 0; row < loop.rows; ++row) {
+    const int64_t first = std::bit_cast<int64_t>(view.data) + row * view.row;
+    for (int64_t i = 0; i < loop.width; i += kLanesOf<int64_t>) {
+      hn::StoreU(hn::Add(lanes, hn::Set(tag, first + i * view.step)), tag,
+                 RowOf<int64_t>(loop.out, row) + i);
+    }
+  }
+}
 
 template <typename Stored>
 struct Round {
@@ -118,18 +226,34 @@ struct Round {
 
 // A real is truncated and then wraps around. NaN and a real beyond i64 count as the least i64.
 template <typename D, typename V>
+HWY_NOINLINE hn::Vec<D> Truncated(D tag, V x) {
+  HWY_ALIGN std::array<hn::TFromV<V>, hn::MaxLanes(D())> reals;
+  HWY_ALIGN std::array<hn::TFromD<D>, hn::MaxLanes(D())> integers;
+  hn::Store(x, hn::DFromV<V>(), reals.data());
+  for (size_t i = 0; i < reals.size(); ++i) {
+    integers[i] = static_cast<hn::TFromD<D>>(std::abs(reals[i]) < 0x1p63
+                                                 ? static_cast<int64_t>(reals[i])
+                                                 : std::numeric_limits<int64_t>::min());
+  }
+  return hn::Load(tag, integers.data());
+}
+
+template <typename D, typename V>
 HWY_INLINE hn::Vec<D> Converted(D tag, V x) {
   using To = hn::TFromD<D>;
   using From = hn::TFromV<V>;
   if constexpr (std::is_same_v<From, To>) {
     return x;
   } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
-    const hn::Rebind<int64_t, D> longs;
-    const hn::Rebind<double, D> doubles;
-    const auto real = Converted(doubles, x);
-    const auto fits = hn::RebindMask(longs, hn::Lt(hn::Abs(real), hn::Set(doubles, 0x1p63)));
-    return Converted(tag, hn::IfThenElse(fits, hn::ConvertInRangeTo(longs, real),
-                                         hn::Set(longs, std::numeric_limits<int64_t>::min())));
+    const hn::Rebind<int32_t, D> ints;
+    const hn::DFromV<V> reals;
+    if (HWY_UNLIKELY(!hn::AllTrue(reals, hn::Lt(hn::Abs(x), hn::Set(reals, 0x1p31)))))
+      return Truncated(tag, x);
+    if constexpr (sizeof(From) == 4) {
+      return Converted(tag, hn::ConvertInRangeTo(ints, x));
+    } else {
+      return Converted(tag, hn::DemoteInRangeTo(ints, x));
+    }
   } else if constexpr (sizeof(To) == sizeof(From)) {
     return hn::ConvertTo(tag, x);
   } else if constexpr (sizeof(To) > sizeof(From)) {
@@ -146,8 +270,7 @@ template <typename From, typename To>
 void Convert(const TileLoop& given, const TileView* arguments) {
   const TileLoop loop = given;
   const TileView x = *arguments;
-  constexpr bool kStaysShort = sizeof(From) + sizeof(To) == 8 && !std::is_integral_v<To>;
-  constexpr int64_t kStep = kStaysShort ? kLanes : kLanesOf<double>;
+  constexpr int64_t kStep = sizeof(From) + sizeof(To) == 8 ? kLanes : kLanesOf<double>;
   const hn::CappedTag<From, kStep> from;
   const hn::CappedTag<To, kStep> to;
   for (int64_t row = 0; row < loop.rows; ++row) {
@@ -163,6 +286,12 @@ template <typename Stored, typename T>
 void AddDType(Transfers& transfers, DType dtype) {
   transfers.load[dtype] = Element<Stored, T>::Load;
   transfers.store[dtype] = Element<Stored, T>::Store;
+  if constexpr (std::is_same_v<T, int32_t> && sizeof(Stored) < 4)
+    transfers.load_real[dtype] = Element<Stored, float>::Load;
+  if constexpr (sizeof(T) > 1) {
+    transfers.gather[dtype] = Element<Stored, T>::Gather;
+    transfers.scatter[dtype] = Element<Stored, T>::Scatter;
+  }
   if constexpr (!std::is_same_v<Stored, T>)
     transfers.round[dtype] = MapOf<Form::kVectors, Round<Stored>, T>();
 }
@@ -177,7 +306,9 @@ TypedRoutines ConversionsFrom(TypeList<To...> /*types*/) {
 template <typename... T>
 Transfers MakeTransfers(TypeList<T...> types) {
   static_assert(std::array{DTypeOf<T>()...} == kRegisterTypes);
-  Transfers transfers{.target = {HWY_TARGET, kLanes}, .convert = {ConversionsFrom<T>(types)...}};
+  Transfers transfers{.target = {HWY_TARGET, kLanes},
+                      .position = Position,
+                      .convert = {ConversionsFrom<T>(types)...}};
   (AddDType<T, T>(transfers, DTypeOf<T>()), ...);
   AddDType<bool, float>(transfers, DType::kBool);
   AddDType<uint8_t, int32_t>(transfers, DType::kUInt8);
@@ -188,11 +319,18 @@ Transfers MakeTransfers(TypeList<T...> types) {
   return transfers;
 }
 
+Transfers MakeByteTransfers() {
+  Transfers transfers{.target = {HWY_TARGET, kLanesOf<uint8_t>}, .in_bytes = true};
+  AddDType<bool, uint8_t>(transfers, DType::kBool);
+  AddDType<uint8_t, uint8_t>(transfers, DType::kUInt8);
+  return transfers;
+}
+
 }  // namespace
 
-const Transfers* TransfersOfTarget() {
-  static const Transfers transfers = MakeTransfers(kAll);
-  return &transfers;
+const Transfers* TransfersOfTarget(bool in_bytes) {
+  static const Transfers words = MakeTransfers(kAll), bytes = MakeByteTransfers();
+  return in_bytes ? &bytes : &words;
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE
@@ -203,7 +341,9 @@ namespace isotrace::kernels {
 
 HWY_EXPORT(TransfersOfTarget);
 
-const Transfers& ChooseTransfers() { return *HWY_DYNAMIC_DISPATCH(TransfersOfTarget)(); }
+const Transfers& ChooseTransfers(bool in_bytes) {
+  return *HWY_DYNAMIC_DISPATCH(TransfersOfTarget)(in_bytes);
+}
 
 TileRoutine Transfers::Conversion(DType from, DType to) const {
   return convert[std::ranges::find(kRegisterTypes, from) - kRegisterTypes.begin()][to];

@@ -6,7 +6,7 @@ namespace isotrace::runtime {
 
 void RedoUnlessFinite(Lowering& lowering, const Node& call, const Array& input, const Array& out) {
   PlanBuilder& plan = lowering.plan();
-  kernels::LoopProgram squares({input.layout.numel()});
+  kernels::LoopProgram squares(kernels::Layout::Dense({input.layout.numel()}));
   const kernels::LoopProgram::Value x = squares.Load(DType::kFloat32, {1});
   squares.StoreTotal("sum", squares.Apply("mul", {x, x}), {0});
   const Array sum = plan.AddTemporary(DType::kFloat32, {});

@@ -24,7 +24,7 @@ Array MakeTerms(Lowering& lowering, Array mask, float fill) {
   if (mask.dtype == DType::kBool) {
     const Array terms =
         plan.AddTemporary(DType::kFloat32, Layout::Dense(mask.sizes(), mask.layout.Order()));
-    kernels::LoopProgram program(mask.sizes());
+    kernels::LoopProgram program(terms.layout);
     program.Store(program.Apply("where", {program.Load(DType::kBool, mask.layout.strides),
                                           program.Constant(0, DType::kFloat32),
                                           program.Constant(fill, DType::kFloat32)}),
@@ -53,7 +53,7 @@ Arrays LowerAttention(Lowering& lowering, const Group& group) {
   attention.scale =
       static_cast<float>(scale.is_none() ? 1 / std::sqrt(std::max(depth, 1.0)) : scale.real());
   float fill = -std::numeric_limits<float>::infinity();
-  if (CallsComposite(call, kFoundAttention)) {
+  if (call.op().FindAttr("fill")) {
     fill = static_cast<float>(call.attr("fill").real());
     attention.fully_masked_value =
         call.attr("safe").boolean() ? 0 : std::numeric_limits<float>::quiet_NaN();
@@ -67,8 +67,14 @@ Arrays LowerAttention(Lowering& lowering, const Group& group) {
     std::optional<Array>& terms = lowering.MaskTerms(mask, fill);
     if (!terms) terms = MakeTerms(lowering, lowering.ArrayOf(mask), fill);
     inputs.push_back(*terms);
+    if (CallsComposite(call, kFoundDistanceAttention)) {
+      Array& distances = inputs.back() = lowering.plan().RowMajor(*terms);
+      distances.offset += scores.back() - 1;
+      attention.mask = Layout{{scores.end() - 2, scores.end()}, {1, -1}}.BroadcastTo(scores);
+    } else {
+      attention.mask = terms->layout.BroadcastTo(scores);
+    }
     attention.mask_selects = mask.type().dtype() == DType::kBool;
-    attention.mask = terms->layout.BroadcastTo(scores);
   }
   lowering.plan().Emit(kernels::PrepareAttention(attention, lowering.threads()), inputs, {out},
                        2 * static_cast<double>(kernels::Product(scores)) *
@@ -79,6 +85,7 @@ Arrays LowerAttention(Lowering& lowering, const Group& group) {
 ISOTRACE_EARLY const SimdRule kRules[] = {
     SimdRule({"scaled_dot_product_attention", IsF32Attention, LowerAttention}),
     SimdRule({kFoundAttention, IsF32Attention, LowerAttention}),
+    SimdRule({kFoundDistanceAttention, IsF32Attention, LowerAttention}),
 };
 
 }  // namespace

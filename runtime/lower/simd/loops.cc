@@ -1,233 +1,199 @@
-// Writes the loop program for a group of pointwise calls and reductions.
+// Runs a fused group as one loop if its reductions fit in tiles, and otherwise as several passes.
 #include <algorithm>
-#include <string>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_cat.h"
-#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/kernels/reference/arithmetic.h"
-#include "isotrace/kernels/simd/loop/program.h"
+#include "isotrace/kernels/simd/loop/tiling.h"
 #include "isotrace/runtime/lower/rules.h"
+#include "isotrace/runtime/lower/simd/loop_writer.h"
 #include "isotrace/runtime/passes/patterns.h"
 
 namespace isotrace::runtime {
 namespace {
 
 using kernels::Layout;
-using Value = kernels::LoopProgram::Value;
+using Calls = absl::InlinedVector<const Node*, 16>;
 
-// A longer row is reduced in pieces where possible, which keeps tiles small and threads busy.
-constexpr int64_t kLongRow = 2048;
-// Below this many elements, gathering them one by one is cheaper than a transposing copy.
-constexpr int64_t kWorthTransposing = 512;
-
-std::string InstructionOf(const Node& call) {
-  std::string name = call.op().name();
-  for (const Attr& attr : call.attrs()) {
-    if (std::holds_alternative<std::string>(attr.value()))
-      absl::StrAppend(&name, ":", attr.string());
-  }
-  return name;
-}
-
-// What the call converts its operands to.
-DType ComputeTypeOf(const Node& call) {
-  if (!call.op().is_pointwise()) return call.type().dtype();
-  return ComputeType({call.op(), call.input_types(), call.attrs()});
-}
-
-bool HasInstruction(const Node& call) {
-  if (!call.type().is_tensor()) return false;
-  if (call.Calls(prim::to)) return true;
-  const kernels::Instruction* instruction = kernels::FindInstruction(InstructionOf(call));
-  if (instruction == nullptr) return false;
-  const DType dtype = ComputeTypeOf(call);
-  // A composite's definition has rules of its own for promotion and rounding.
-  const auto is_plain = [&](const Node* input) {
-    return input->type().is_tensor() && input->type().dtype() == dtype &&
-           dtype == kernels::RegisterTypeOf(dtype);
-  };
-  return instruction->routines[kernels::RegisterTypeOf(dtype)] != nullptr &&
-         (!call.op().is_composite() || std::ranges::all_of(call.inputs(), is_plain));
-}
-
-class LoopWriter {
+class Passes {
  public:
-  LoopWriter(Lowering& lowering, const Group& group)
-      : lowering_(lowering), group_(group), program_(lowering.SizesOf(*group.loop)) {
-    members_.insert(group.nodes.begin(), group.nodes.end());
-    ChooseOrder();
+  Passes(Lowering& lowering, const Group& group)
+      : lowering_(lowering), group_(group), sizes_(lowering.SizesOf(*group.loop)) {
+    for (const Node* call : group.nodes) {
+      int depth = 0;
+      for (const Node* input : call->inputs()) {
+        if (IsPending(input)) depth = std::max(depth, pending_.at(input));
+      }
+      pending_[call] = depth + (IsReduction(*call) ? 1 : 0);
+      deepest_ = std::max(deepest_, pending_[call]);
+    }
+    layout_ = ChooseLayout();
   }
 
-  Arrays Write() && {
-    for (const Node* node : group_.nodes) {
-      if (IsContracted(*node)) continue;
-      const Value value = Compute(*node);
-      values_[node] = value;
+  void Emit() {
+    if (const std::optional<size_t> dim = TileDim()) {
+      return EmitLoop(lowering_, layout_, dim, Behind(group_.results), group_.results);
     }
-    Arrays outputs;
-    for (const Node* result : group_.results) outputs.push_back(AddOutput(*result));
-    lowering_.plan().Emit(
-        kernels::PrepareLoop(program_, lowering_.threads()), inputs_, outputs,
-        static_cast<double>(layout_.numel()) * static_cast<double>(group_.nodes.size()));
-    return outputs;
+    for (int depth = 1; depth <= deepest_; ++depth) {
+      EmitElements(depth);
+      // What follows from the totals alone is computed once for each of them.
+      const Calls few = Select([&](const Node& call, int own) {
+        const auto fills = [&](const Node* user) { return IsPending(user) && FillsLoop(*user); };
+        return own == depth && !FillsLoop(call) && !IsScatter(call) &&
+               (IsResult(call) || std::ranges::any_of(call.users(), fills));
+      });
+      if (!few.empty()) EmitPass(Layout::Dense(lowering_.SizesOf(*few[0]), layout_.Order()), few);
+    }
+    EmitElements(deepest_ + 1);
+    for (const Node* call : group_.results) {
+      if (IsScatter(*call)) EmitPass(layout_, {call});
+    }
   }
 
  private:
-  // Whether the call is a reduction that is gathered up over the whole loop.
-  bool IsTotal(const Node& node) const {
-    if (!node.op().traits().reduction) return false;
-    const auto inside = [&](const Node* user) { return members_.contains(user); };
-    return !IsRowReduction(node) ||
-           (program_.sizes().back() > kLongRow && std::ranges::none_of(node.users(), inside));
+  bool IsPending(const Node* node) const { return pending_.contains(node); }
+  bool IsResult(const Node& call) const { return std::ranges::count(group_.results, &call) > 0; }
+  bool FillsLoop(const Node& call) const { return lowering_.SizesOf(call) == sizes_; }
+
+  template <typename Test>
+  Calls Select(Test test) const {
+    Calls calls;
+    for (const Node* call : group_.nodes) {
+      if (IsPending(call) && test(*call, pending_.at(call))) calls.push_back(call);
+    }
+    return calls;
   }
 
-  // Whether the array has an element of its own for each point of the loop.
-  bool Fills(const Array& array) const {
-    return array.sizes() == program_.sizes() && !array.layout.Repeats();
+  // The pending calls that `results` need, in order.
+  Calls Behind(absl::Span<const Node* const> results) const {
+    Calls calls;
+    for (size_t i = group_.nodes.size(); i-- > 0;) {
+      const Node* call = group_.nodes[i];
+      const auto is_needed = [&](const Node* user) { return std::ranges::count(calls, user) > 0; };
+      if (IsPending(call) &&
+          (std::ranges::count(results, call) > 0 || std::ranges::any_of(call->users(), is_needed)))
+        calls.push_back(call);
+    }
+    std::ranges::reverse(calls);
+    return calls;
   }
 
-  // Results follow the layout of an operand, so that channels-last images stay so.
-  void ChooseOrder() {
-    layout_ = Layout::Dense(program_.sizes());
-    const auto reduces_rows = [&](const Node* node) {
-      return IsRowReduction(*node) && !IsTotal(*node);
+  void EmitPass(const Layout& layout, const Calls& results) {
+    EmitLoop(lowering_, layout, std::nullopt, Behind(results), results);
+    for (const Node* result : results) pending_.erase(result);
+  }
+
+  // The totals of that depth, and the results that need none of them. A later pass computes its
+  // operands again, unless that takes more than a few steps.
+  void EmitElements(int depth) {
+    constexpr size_t kFewSteps = 2;
+    const auto is_total = [&](const Node* call) {
+      return IsPending(call) && IsReduction(*call) && pending_.at(call) == depth;
     };
-    if (std::ranges::any_of(group_.nodes, reduces_rows)) return;
+    const Calls results = Select([&](const Node& call, int own) {
+      if (is_total(&call)) return true;
+      if (own >= depth || IsScatter(call) || !FillsLoop(call)) return false;
+      return IsResult(call) ||
+             (std::ranges::any_of(call.users(), is_total) &&
+              !std::ranges::all_of(call.users(), is_total) && Behind({&call}).size() > kFewSteps);
+    });
+    if (!results.empty()) EmitPass(layout_, results);
+  }
+
+  // The one dimension that all reductions are over, if tiles can hold it.
+  std::optional<size_t> TileDim() const {
+    std::optional<size_t> found;
+    for (const Node* call : group_.nodes) {
+      if (IsScatter(*call)) return std::nullopt;
+      if (!IsReduction(*call)) continue;
+      Dims dims = ReducedDimsOf(*call);
+      dims.erase(std::ranges::remove(dims, 1, [&](int64_t dim) { return sizes_[dim]; }).begin(),
+                 dims.end());
+      if (dims.size() != 1 || (found && std::cmp_not_equal(*found, dims[0]))) return std::nullopt;
+      found = dims[0];
+    }
+    const bool reused = deepest_ > 1 || std::ranges::any_of(group_.results, [&](const Node* call) {
+                          return pending_.at(call) > 0 && FillsLoop(*call);
+                        });
+    return found && kernels::SuitsReducingInTiles(layout_, *found, reused, lowering_.threads())
+               ? found
+               : std::nullopt;
+  }
+
+  // An array that the loop reads or writes, in the loop's rank, and the passes over the loop that
+  // it costs to go across it.
+  struct Vote {
+    Layout layout;
+    double passes = 1;
+  };
+
+  // A table can be copied into the loop's order, unless it is larger or has another rank.
+  Vote VoteOfTable(const Node& call, Layout table) const {
+    const auto elements = static_cast<double>(kernels::Product(sizes_));
+    const double share = static_cast<double>(table.numel()) / elements;
+    if (table.rank() == sizes_.size())
+      return {table, call.Calls(prim::index_select) && share <= 1 ? share : 2};
+    const int64_t dim = WrapDim(call.attr("dim").integer(), std::ssize(table.sizes));
+    const size_t added = sizes_.size() - table.rank();
+    table.sizes.insert(table.sizes.begin() + dim, added, table.sizes[dim]);
+    table.strides.insert(table.strides.begin() + dim, added, table.strides[dim]);
+    return {table, 2};
+  }
+
+  // Results follow the layout of their operands, so that channels-last images stay so.
+  Layout ChooseLayout() const {
+    absl::InlinedVector<Vote, 4> votes;
     for (const Node* result : group_.results) {
-      const std::optional<Layout> wanted = lowering_.WantedLayout(*result);
-      if (!wanted || wanted->sizes != program_.sizes() || IsTotal(*result)) continue;
-      layout_ = *wanted;
-      return;
+      if (IsReduction(*result) || IsScatter(*result) || !FillsLoop(*result)) continue;
+      if (std::optional<Layout> wanted = lowering_.WantedLayout(*result))
+        votes.push_back({*wanted, 1.1});
     }
-    for (const Node* node : group_.nodes) {
-      for (const Node* input : node->inputs()) {
-        if (members_.contains(input) || !input->type().is_tensor()) continue;
-        const Array array = lowering_.ArrayOf(*input);
-        if (!Fills(array)) continue;
-        layout_ = Layout::Dense(program_.sizes(), array.layout.Order());
-        return;
+    absl::flat_hash_set<const Node*> seen;
+    for (const Node* call : group_.nodes) {
+      for (size_t i = 0; i < call->inputs().size(); ++i) {
+        const Node& input = *call->input(i);
+        if (IsPending(&input) || !input.type().is_tensor() || !seen.insert(&input).second) continue;
+        const Layout layout = lowering_.ArrayOf(input).layout;
+        if (layout.Repeats()) continue;
+        if (i == 0 && (IsGather(*call) || IsScatter(*call)) && layout.rank() > 0) {
+          votes.push_back(VoteOfTable(*call, layout));
+        } else if (layout.sizes == sizes_) {
+          votes.push_back({layout});
+        }
       }
     }
-  }
-
-  bool CrossesRows(const Array& array) const {
-    for (size_t dim = 0; dim < layout_.rank(); ++dim) {
-      if (layout_.strides[dim] == 1 && layout_.sizes[dim] > 1) return array.layout.strides[dim] > 1;
-    }
-    return false;
-  }
-
-  Value ValueOf(const Node& operand) {
-    if (const auto found = values_.find(&operand); found != values_.end()) return found->second;
-    Array array = lowering_.ArrayOf(operand);
-    if (Fills(array) && CrossesRows(array) && layout_.numel() >= kWorthTransposing) {
-      array = lowering_.plan().InLayout(array, layout_);
-    }
-    inputs_.push_back(array);
-    return values_[&operand] =
-               program_.Load(array.dtype, array.layout.BroadcastTo(program_.sizes()).strides);
-  }
-
-  Value Operand(const Node& call, size_t index, DType compute) {
-    const Node& operand = *call.input(index);
-    const DType dtype =
-        index == 0 && call.op().traits().pointwise == Promotion::kSelect
-            ? DType::kBool
-            : reference::OperandType(call.op(), index, operand.type().rank(), compute);
-    if (operand.type().is_number()) return program_.Constant(lowering_.NumberOf(operand), dtype);
-    return program_.Convert(ValueOf(operand), dtype);
-  }
-
-  // The exponents that ATen also treats apart.
-  std::optional<Value> ConstantPower(Value base, double exponent) {
-    if (exponent == 0.5) return program_.Apply("sqrt", {base});
-    if (exponent == -0.5) return program_.Apply("rsqrt", {base});
-    if (exponent == -1) return program_.Apply("div", {program_.Constant(1, base.dtype), base});
-    if (exponent == 1) return base;
-    if (exponent != 2 && exponent != 3 && exponent != -2) return std::nullopt;
-    const Value square = program_.Apply("mul", {base, base});
-    if (exponent == -2) return ConstantPower(square, -1);
-    return exponent == 2 ? square : program_.Apply("mul", {square, base});
-  }
-
-  // Whether `node` is a product that its only user adds in the same instruction.
-  bool IsContracted(const Node& node) const {
-    const auto is_candidate = [&](const Node& product) {
-      return product.Calls(prim::mul) && product.type().dtype() == DType::kFloat32 &&
-             product.users().size() == 1 && members_.contains(&product);
+    const auto innermost = [](const Layout& layout) {
+      const Extents order = layout.Order();
+      const auto found = std::find_if(order.rbegin(), order.rend(),
+                                      [&](int64_t dim) { return layout.sizes[dim] > 1; });
+      return found == order.rend() ? -1 : *found;
     };
-    if (!is_candidate(node)) return false;
-    const Node& user = *node.users()[0];
-    // Of two products, the second.
-    return user.Calls(prim::add) && user.type().dtype() == DType::kFloat32 &&
-           members_.contains(&user) && (user.input(1) == &node || !is_candidate(*user.input(1)));
-  }
-
-  Value Compute(const Node& call) {
-    const DType compute = ComputeTypeOf(call);
-    if (call.Calls(prim::to) || IsTotal(call)) return Operand(call, 0, compute);
-    if (IsRowReduction(call))
-      return program_.ReduceRows(InstructionOf(call), Operand(call, 0, compute));
-    for (size_t i = 0; call.Calls(prim::add) && i < 2; ++i) {
-      const Node& product = *call.input(i);
-      if (!IsContracted(product)) continue;
-      return program_.Apply("mul+add", {Operand(product, 0, compute), Operand(product, 1, compute),
-                                        Operand(call, 1 - i, compute)});
-    }
-    if (call.Calls(prim::pow) && IsFloating(compute) && call.input(1)->type().is_number()) {
-      const Value base =
-          program_.Convert(Operand(call, 0, compute), kernels::RegisterTypeOf(compute));
-      const std::optional<Value> power =
-          ConstantPower(base, lowering_.NumberOf(*call.input(1)).ToDouble());
-      if (power) return program_.Convert(*power, compute);
-    }
-    if (const kernels::Activation clamp = ActivationOf(call); clamp.low == 0) {
-      return program_.Apply("relu", {Operand(call, 0, compute)});
-    }
-    absl::InlinedVector<Value, 3> arguments;
-    for (size_t i = 0; i < call.inputs().size(); ++i)
-      arguments.push_back(Operand(call, i, compute));
-    return program_.Apply(InstructionOf(call), arguments, compute, call.type().dtype());
-  }
-
-  Array AddOutput(const Node& result) {
-    const Extents sizes = lowering_.SizesOf(result);
-    const bool is_total = IsTotal(result);
-    const Layout layout = !is_total && sizes == program_.sizes() ? layout_ : Layout::Dense(sizes);
-    // In the loop's rank, with 1 for each dimension that is reduced.
-    Layout kept = layout;
-    if (is_total) {
-      kept.sizes = program_.sizes();
-      for (const int64_t dim : ReducedDims(result.attr("dim").dims(), std::ssize(kept.sizes))) {
-        kept.sizes[dim] = 1;
-      }
-      kept = Layout::Dense(kept.sizes);
-    }
-    const Extents strides = kept.BroadcastTo(program_.sizes()).strides;
-    if (is_total) {
-      program_.StoreTotal(InstructionOf(result), values_.at(&result), strides);
-    } else {
-      program_.Store(values_.at(&result), strides);
-    }
-    return lowering_.plan().AddTemporary(result.type().dtype(), layout);
+    absl::InlinedVector<double, 8> support(sizes_.size() + 1);
+    for (const Vote& vote : votes) support[innermost(vote.layout) + 1] += vote.passes;
+    const auto* best = std::ranges::max_element(
+        votes, {}, [&](const Vote& vote) { return support[innermost(vote.layout) + 1]; });
+    return best == votes.end() ? Layout::Dense(sizes_)
+                               : Layout::Dense(sizes_, best->layout.Order());
   }
 
   Lowering& lowering_;
   const Group& group_;
-  kernels::LoopProgram program_;
-  Layout layout_;  // Of the results that have the loop's shape.
-  Arrays inputs_;
-  absl::flat_hash_set<const Node*> members_;
-  absl::flat_hash_map<const Node*, Value> values_;
+  Extents sizes_;
+  Layout layout_;
+  // The calls that have no array yet, each with the longest chain of reductions that leads to it.
+  absl::flat_hash_map<const Node*, int> pending_;
+  int deepest_ = 0;
 };
 
 Arrays LowerLoop(Lowering& lowering, const Group& group) {
-  return LoopWriter(lowering, group).Write();
+  Passes(lowering, group).Emit();
+  Arrays results;
+  for (const Node* result : group.results) results.push_back(lowering.ArrayOf(*result));
+  return results;
 }
 
-ISOTRACE_EARLY const SimdRule kLoop({.takes = HasInstruction,
+ISOTRACE_EARLY const SimdRule kLoop({.takes = HasLoopSteps,
                                      .lower = LowerLoop,
                                      .placement = Placement::kLoop});
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "isotrace/kernels/simd/gemm/gemm.h"
+#include "isotrace/kernels/simd/gemm/typed.h"
 #include "isotrace/runtime/lower/products.h"
 #include "isotrace/runtime/lower/rules.h"
 
@@ -18,7 +19,20 @@ bool IsFastest(const kernels::Matmul& matmul) {
                                      matmul.m() <= kSmallProduct / (matmul.n() * matmul.k()));
 }
 
+// KernelDecompositions widens narrow dtypes, and makes a loop of a product with a vector.
+bool TakesMatmul(const Node& call) {
+  const Type& type = call.type();
+  return ByteSize(type.dtype()) >= 4 && !type.size(-1).Is(1) &&
+         (TakesF32(call) || !type.size(-2).Is(1));
+}
+
 Arrays LowerMatmul(Lowering& lowering, const Group& group) {
+  if (!TakesF32(group.call())) {
+    MatmulCall call(lowering, group, std::nullopt);
+    kernels::KernelPtr kernel =
+        kernels::PrepareTypedGemm(call.out.dtype, call.problem, lowering.threads());
+    return {std::move(call).Emit(lowering, group, std::move(kernel))};
+  }
   MatmulCall call(lowering, group, ConstantMatrix::Of(lowering, group.call()));
   // oneDNN would apply such an activation in a pass of its own.
   if (!IsFastest(call.problem) && group.epilogue.activation.suits_onednn()) {
@@ -28,7 +42,7 @@ Arrays LowerMatmul(Lowering& lowering, const Group& group) {
   return {std::move(call).Emit(lowering, group, std::move(kernel))};
 }
 
-ISOTRACE_EARLY const SimdRule kMatmul({"matmul", TakesF32, LowerMatmul, Placement::kProduct});
+ISOTRACE_EARLY const SimdRule kMatmul({"matmul", TakesMatmul, LowerMatmul, Placement::kProduct});
 
 }  // namespace
 }  // namespace isotrace::runtime

@@ -3,11 +3,14 @@
 #include <utility>
 
 #include "isotrace/kernels/simd/conv/depthwise.h"
+#include "isotrace/kernels/simd/conv/overlap_add.h"
 #include "isotrace/kernels/simd/conv/pooling.h"
 #include "isotrace/kernels/simd/conv/unfolded.h"
 #include "isotrace/kernels/simd/conv/unpooling.h"
 #include "isotrace/kernels/simd/conv/winograd.h"
+#include "isotrace/kernels/simd/gemm/folding.h"
 #include "isotrace/kernels/simd/gemm/gemm.h"
+#include "isotrace/kernels/simd/loop/program.h"
 #include "isotrace/runtime/lower/products.h"
 #include "isotrace/runtime/lower/rules.h"
 #include "isotrace/runtime/lower/windows.h"
@@ -17,6 +20,31 @@ namespace {
 
 using kernels::Convolution;
 using kernels::Pooling;
+
+// Emits it with folded pixels, if that pays, and gives the sum of its result. The operands are
+// those of the plain convolution.
+std::optional<Array> EmitFolded(Lowering& lowering, const Group& group,
+                                const Convolution& convolution, const float* data, Arrays inputs,
+                                const Array& out) {
+  const kernels::Threads& threads = lowering.threads();
+  PlanBuilder& plan = lowering.plan();
+  const int64_t pixels = kernels::PixelsToFold(convolution);
+  if (pixels == 1) return std::nullopt;
+  const float* filter =
+      lowering.setting().weights->FoldedFilter(convolution, pixels, data, threads);
+  if (filter == nullptr) return std::nullopt;
+  inputs[1] = plan.AddConstant(filter, DType::kFloat32, inputs[1].sizes());
+  for (size_t i = 2; i < inputs.size() - (group.epilogue.has_residual() ? 1 : 0); ++i)
+    inputs[i] = plan.RowMajor(inputs[i].With({{pixels, convolution.outputs()}, {0, 1}}));
+  plan.Emit(kernels::PrepareDirectConvolution(kernels::Folded(convolution, pixels), group.epilogue,
+                                              threads),
+            inputs, {out}, FlopsOf(convolution));
+  kernels::LoopProgram total(kernels::Layout::Dense({out.layout.numel()}));
+  total.StoreTotal("sum", total.Load(DType::kFloat32, {1}), {0});
+  const Array sum = plan.AddTemporary(DType::kFloat32, {});
+  plan.Emit(kernels::PrepareLoop(total, threads), {out}, {sum});
+  return sum;
+}
 
 Arrays WithPackedFilter(Lowering& lowering, const Group& group, Convolution convolution) {
   const Node& call = group.call();
@@ -39,8 +67,11 @@ Arrays WithPackedFilter(Lowering& lowering, const Group& group, Convolution conv
   auto* prepare = is_depthwise ? kernels::PrepareDepthwise
                   : winograd   ? kernels::PrepareWinograd
                                : kernels::PrepareDirectConvolution;
+  if (!is_depthwise && !winograd)
+    lowering.plan().set_unless_finite(EmitFolded(lowering, group, convolution, data, inputs, out));
   lowering.plan().Emit(prepare(convolution, group.epilogue, threads), inputs, {out},
                        FlopsOf(convolution));
+  lowering.plan().set_unless_finite(std::nullopt);
   return {out};
 }
 
@@ -66,6 +97,36 @@ Arrays LowerGradient(Lowering& lowering, const Group& group) {
   return EmitGradient(lowering, call, kPrepare(ConvolutionOf(lowering, call), lowering.threads()));
 }
 
+// A transposed convolution with constant weights is one product for all taps, unless the patches
+// overlap so much that they would be far larger than the image.
+Arrays LowerTransposed(Lowering& lowering, const Group& group) {
+  constexpr int64_t kMostOverlap = 5, kMostTaps = 256;
+  const Node& call = group.call();
+  const Convolution convolution = ConvolutionOf(lowering, call);
+  const int64_t taps = convolution.taps(), channels = convolution.inputs();
+  const bool suits =
+      convolution.groups == 1 && taps <= kMostTaps &&
+      convolution.pixels() <=
+          kMostOverlap * (kernels::Product(convolution.window.input) / channels) / taps;
+  const float* data = suits ? ConstantFilter(lowering, call) : nullptr;
+  ConstantMatrix matrix{.depth = convolution.outputs(), .columns = taps * channels};
+  for (int64_t tap = 0; data != nullptr && tap < taps; ++tap)
+    matrix.blocks.push_back({data + tap, channels * taps, taps, channels});
+  const std::optional<Array> packed = data != nullptr ? matrix.Pack(lowering) : std::nullopt;
+  if (!packed) return LowerGradient<kernels::PrepareUnfoldedBackwardInput>(lowering, group);
+  PlanBuilder& plan = lowering.plan();
+  const Array patches = plan.AddTemporary(
+      DType::kFloat32, kernels::Layout::Dense({convolution.pixels(), matrix.columns}));
+  const kernels::Matmul product{kernels::Layout::Dense({convolution.pixels(), matrix.depth}),
+                                packed->layout, patches.layout,
+                                kernels::PackedMatrix::Of(matrix.depth, matrix.columns).width};
+  plan.Emit(kernels::PrepareGemm(product, lowering.threads()),
+            {ImageOf(lowering, *call.input(0)), *packed}, {patches}, FlopsOf(convolution));
+  const Array out = NewImage(lowering, call);
+  plan.Emit(kernels::PrepareOverlapAdd(convolution.window, lowering.threads()), {patches}, {out});
+  return {out};
+}
+
 // oneDNN's is a little faster, but allocates, and its maximum needs a further pass to find NaN.
 Arrays LowerPool(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
@@ -88,8 +149,7 @@ Arrays LowerUnpool(Lowering& lowering, const Group& group) {
 
 ISOTRACE_EARLY const SimdRule kRules[] = {
     SimdRule({"convolution", TakesF32, LowerConvolution, Placement::kProduct}),
-    SimdRule({"convolution_backward_input", TakesF32,
-              LowerGradient<kernels::PrepareUnfoldedBackwardInput>}),
+    SimdRule({"convolution_backward_input", TakesF32, LowerTransposed}),
     SimdRule({"convolution_backward_weight", TakesF32,
               LowerGradient<kernels::PrepareUnfoldedBackwardWeight>}),
     SimdRule({"max_pool", TakesF32, LowerPool}),

@@ -51,7 +51,7 @@ TEST(LoopTest, FunctionsAreWithinAFewUlpsAndKeepSpecialValues) {
   std::vector<float> y(x.size());
   ForEachTarget([&] {
     for (const Case& c : cases) {
-      LoopProgram program({std::ssize(x)});
+      LoopProgram program(Layout::Dense({std::ssize(x)}));
       program.Store(program.Apply(c.name, {program.Load(DType::kFloat32, {1})}), {1});
       RunKernel(*PrepareLoop(program, Threads(2)), {x.data(), y.data()});
       double worst = 0;
@@ -70,13 +70,13 @@ TEST(LoopTest, LongSumsStayAccurate) {
   std::vector<float> x(2 * kCount, 0.1F);
   ForEachTarget([&] {
     std::vector<float> rows(2);
-    LoopProgram by_row({2, kCount});
-    by_row.Store(by_row.ReduceRows("sum", by_row.Load(DType::kFloat32, {kCount, 1})), {1, 0});
+    LoopProgram by_row(Layout::Dense({2, kCount}));
+    by_row.Store(by_row.Reduce("sum", by_row.Load(DType::kFloat32, {kCount, 1}), 1), {1, 0});
     RunKernel(*PrepareLoop(by_row, Threads(2)), {x.data(), rows.data()});
     EXPECT_NEAR(rows[1] / kCount, 0.1, 2e-7);
 
     std::vector<float> columns(2);
-    LoopProgram by_column({kCount, 2});
+    LoopProgram by_column(Layout::Dense({kCount, 2}));
     by_column.StoreTotal("sum", by_column.Load(DType::kFloat32, {2, 1}), {0, 1});
     RunKernel(*PrepareLoop(by_column, Threads(2)), {x.data(), columns.data()});
     EXPECT_NEAR(columns[1] / kCount, 0.1, 5e-7);
@@ -84,7 +84,7 @@ TEST(LoopTest, LongSumsStayAccurate) {
 }
 
 TEST(LoopTest, AnOutputOverwritesOnlyAnInputThatIsFinishedWith) {
-  LoopProgram program({64});
+  LoopProgram program(Layout::Dense({64}));
   const LoopProgram::Value x = program.Load(DType::kFloat32, {1});
   const LoopProgram::Value square = program.Apply("mul", {x, x});
   const LoopProgram::Value cube = program.Apply("mul", {square, x});
