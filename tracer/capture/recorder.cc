@@ -106,7 +106,11 @@ Tensors Recorder::Open(const OpCall& call, const OpFunction& decomposition) {
   const Types types = call.Infer();
   if (options_.keeps) {
     Node* node = graph_.AddTypedCall(call.op, OperandsOf(call), call.attrs, types);
-    if (options_.keeps(*node)) return ResultsOf(*node, {});
+    if (options_.keeps(*node)) {
+      Tensors results;
+      WrapResults(*node, results);
+      return results;
+    }
     graph_.Erase(node);
   }
   options_.opening.push_back(&call.op);
@@ -144,7 +148,8 @@ Tensors Recorder::RecordCall(const OpCall& call) {
       SetValue(symbol, results[0].type().number().integer());
     }
   }
-  return ResultsOf(*node, std::move(results));
+  WrapResults(*node, results);
+  return results;
 }
 
 Nodes Recorder::OperandsOf(const OpCall& call) {
@@ -155,14 +160,14 @@ Nodes Recorder::OperandsOf(const OpCall& call) {
   return inputs;
 }
 
-// `values` are those that the modes below gave, if any.
-Tensors Recorder::ResultsOf(Node& call, Tensors values) {
+// `values` are those that the modes below gave, if any, and become the handles.
+void Recorder::WrapResults(Node& call, Tensors& values) {
   graph_.SetOrigin(&call, CurrentOrigin());
-  const Nodes results = graph_.AddResults(&call);
-  values.resize(results.size());
-  for (size_t i = 0; i < results.size(); ++i)
-    values[i] = HandleFor(*results[i], std::move(values[i]), &call.op());
-  return values;
+  for (size_t i = 0; i < call.types().size(); ++i) {
+    if (i == values.size()) values.emplace_back();
+    Node& result = call.is_tuple() ? *graph_.AddGetitem(&call, i) : call;
+    values[i] = HandleFor(result, std::move(values[i]), &call.op());
+  }
 }
 
 SymInt Recorder::ValueOf(const Symbol& symbol) const {

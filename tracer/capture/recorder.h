@@ -52,7 +52,7 @@ class Recorder final : public DispatchMode {
   Tensors Open(const OpCall& call, const OpFunction& decomposition);
   Tensors RecordCall(const OpCall& call);
   Nodes OperandsOf(const OpCall& call);
-  Tensors ResultsOf(Node& call, Tensors values);
+  void WrapResults(Node& call, Tensors& values);
   Tensors PassDown(const OpCall& call);
   SymInt ValueOf(const Symbol& symbol) const;
 
