@@ -83,7 +83,10 @@ HWY_INLINE V Minimum(V a, V b) {
   return hn::Min(a, b);
 }
 
-HWY_INLINE Vec Relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
+template <typename V>
+HWY_INLINE V Relu(V x) {
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(hn::DFromV<V>())), x);
+}
 
 // Keeps NaN. Neither bound is one.
 HWY_INLINE Vec Clamp(Vec x, Vec low, Vec high) {
@@ -155,8 +158,11 @@ HWY_INLINE Vec OnePlusExpMinus(Vec x) {
 }
 
 HWY_INLINE Vec Sigmoid(Vec x) {
-  const Vec small = ExpAbove(hn::Neg(hn::Abs(Clamp(x, Splat(-kInfinity), Splat(20)))), -104);
-  return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0)), small, Splat(1)), hn::Add(Splat(1), small));
+  const Vec y = hn::Div(Splat(1), OnePlusExpMinus(x));
+  // There e^-x overflows before the result vanishes.
+  const auto is_tiny = hn::Lt(x, Splat(-87));
+  if (HWY_LIKELY(hn::AllFalse(kTag, is_tiny))) return y;
+  return hn::IfThenElse(is_tiny, Exp(x), y);
 }
 
 HWY_INLINE Vec Silu(Vec x) { return hn::Div(x, OnePlusExpMinus(x)); }

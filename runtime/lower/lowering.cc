@@ -24,10 +24,11 @@ void Lowering::Lower(const Group& group) {
   if (group.kind == Group::Kind::kView) return Define(call, LowerView(*this, call));
   if (call.Calls(prim::full)) return Define(call, LowerFull(*this, call));
   // Ours copies the parts of nested cats straight to their places.
-  const auto is_ours = [&](const Node& cat) {
-    return setting_.claims.On(cat)[0] == &SimdProvider();
+  const auto is_ours = [&](const Node& part) {
+    return setting_.claims.On(part)[0] == &SimdProvider();
   };
-  const bool is_inner = IsInnerCat(call) && is_ours(call) && is_ours(*call.users()[0]);
+  const bool is_inner =
+      group.nodes.size() == 1 && IsInsideCat(call) && is_ours(call) && is_ours(*call.users()[0]);
   if ((IsJoinedWeights(call) || IsWidenedWeights(call) || IsPadding(call) || is_inner) &&
       setting_.claims.PlacementOf(call) != Placement::kApart && !HasEmptyValue(group)) {
     deferred_.insert(&call);

@@ -62,7 +62,7 @@ class Lowering {
   }
   bool HasEmptyValue(const Group& group) const;
 
-  // A number becomes a constant of rank 0. Padded images, inner cats, and joined or widened
+  // A number becomes a constant of rank 0. Padded images, parts of cats, and joined or widened
   // weights, are made only when they are asked for.
   Array ArrayOf(const Node& node);
   // Whether it is such a one in this stage, so that its operands are at hand instead.

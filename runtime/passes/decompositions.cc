@@ -64,8 +64,8 @@ Tensors Cat(const OpCall& call) {
   return CallIn(call.Infer()[0].dtype(), DimRange(0, std::ssize(call.inputs)), call);
 }
 
-// A product with one row or one column is bound by memory, as a loop is.
-Tensor VectorProduct(const Tensor& a, const Tensor& b) {
+// For a product with a vector, or of tiny matrices, which reuses too little to need blocks.
+Tensor ProductAsLoop(const Tensor& a, const Tensor& b) {
   return to(sum(unsqueeze(a, -1) * unsqueeze(b, -3), -2), a.dtype());
 }
 
@@ -227,7 +227,7 @@ Decompositions Table() {
       .Add("index_add", Widening({0, 2}))
       .Add("scatter_add", Widening({0, 2}))
       .Add("scatter_combine", Widening({0, 2}))
-      .Add("matmul", Widening({0, 1}, AtLeast32Bits, VectorProduct))
+      .Add("matmul", Widening({0, 1}, AtLeast32Bits, ProductAsLoop))
       .Add("scaled_dot_product_attention", Attention)
       .Add("convolution", HalvesOr({0, 1}, Convolution))
       .Add("convolution_backward_input", HalvesOr({0, 1}, ConvolutionBackwardInput))

@@ -79,9 +79,11 @@ bool IsPlainCat(const Node& node) {
          });
 }
 
-bool IsInnerCat(const Node& node) {
-  return IsPlainCat(node) && node.users().size() == 1 && node.users()[0]->Calls(prim::cat) &&
-         node.users()[0]->type().dtype() == node.type().dtype();
+bool IsInsideCat(const Node& node) {
+  if ((!IsPlainCat(node) && !node.Calls(prim::flip)) || node.users().size() != 1) return false;
+  const Node* user = node.users()[0];
+  if (user->Calls(prim::flip) && user->users().size() == 1) user = user->users()[0];
+  return user->Calls(prim::cat) && user->type().dtype() == node.type().dtype();
 }
 
 bool CallsComposite(const Node& node, std::string_view name) {

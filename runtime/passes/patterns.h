@@ -31,9 +31,10 @@ bool IsWidenedWeights(const Node& node);
 // Constant matrices side by side, which a matmul can pack from where they lie.
 bool IsJoinedWeights(const Node& node);
 
-// A cat that converts nothing, and one that is only a part of another such.
+// A cat that converts nothing.
 bool IsPlainCat(const Node& node);
-bool IsInnerCat(const Node& node);
+// Such a cat, or a flip, that is only a part of a cat, if through a flip.
+bool IsInsideCat(const Node& node);
 
 // Whether such a matrix is worth quantising. Smaller ones stay in the cache, and would lose
 // accuracy for nothing.

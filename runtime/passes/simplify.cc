@@ -38,29 +38,56 @@ Node* DropEmptyParts(Rewriter& r, Node& node) {
   return parts.empty() || parts == node.inputs() ? nullptr : r.Call(prim::cat, parts, node.attrs());
 }
 
-// Padding and rolling take slices of a cat across its parts, for another cat. As cats of slices,
-// they all become one copy.
-Node* SliceBeforeCat(Rewriter& r, Node& node) {
+// Padding and rolling take slices of a cat or a flip, along another dimension, for another cat.
+// With the slices taken first, it all becomes one copy.
+Node* SliceFirst(Rewriter& r, Node& node) {
   constexpr size_t kFew = 3;
-  if (!node.Calls(prim::slice) || !IsPlainCat(*node.input(0))) return nullptr;
-  const Node& cat = *node.input(0);
-  const auto dim_of = [&](const Node& call) {
-    return WrapDim(call.attr("dim").integer(), node.type().rank());
-  };
+  if (!node.Calls(prim::slice)) return nullptr;
+  const Node& source = *node.input(0);
+  const bool flips = source.Calls(prim::flip);
+  if (!flips && !IsPlainCat(source)) return nullptr;
+  const int64_t rank = node.type().rank();
+  const Dims own =
+      WrapDims(flips ? source.attr("dims").dims() : Dims{source.attr("dim").integer()}, rank);
   const auto crosses = [&](const Node* user) {
-    return (user->Calls(prim::slice) || user->Calls(prim::cat)) && dim_of(*user) != dim_of(cat);
+    return user->Calls(prim::cat)
+               ? flips || WrapDim(user->attr("dim").integer(), rank) != own[0]
+               : user->Calls(prim::slice) &&
+                     std::ranges::count(own, WrapDim(user->attr("dim").integer(), rank)) == 0;
   };
-  const auto is_sliced_cat = [](const Node* part) {
-    return part->Calls(prim::cat) && HasOneUse(*part);
-  };
-  if (cat.inputs().size() > kFew || cat.users().size() > kFew ||
-      !std::ranges::all_of(cat.users(), crosses) ||
-      std::ranges::any_of(cat.inputs(), is_sliced_cat)) {
+  if (source.inputs().size() > kFew || source.users().size() > 2 * kFew ||
+      !std::ranges::all_of(source.users(), crosses))
+    return nullptr;
+  Nodes parts;
+  for (Node* part : source.inputs()) parts.push_back(r.TryCall(prim::slice, {part}, node.attrs()));
+  return r.TryCall(source.op(), parts, source.attrs());
+}
+
+// Counts by an index that is expanded are the same along the expansion.
+Node* NarrowScatter(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::scatter_add) || !node.input(0)->Calls(prim::full) ||
+      !node.input(1)->Calls(prim::expand) || !node.input(2)->Calls(prim::full)) {
     return nullptr;
   }
-  Nodes parts;
-  for (Node* part : cat.inputs()) parts.push_back(r.TryCall(prim::slice, {part}, node.attrs()));
-  return r.TryCall(prim::cat, parts, cat.attrs());
+  Node* index = node.input(1)->input(0);
+  const int64_t along = WrapDim(node.attr("dim").integer(), node.type().rank());
+  if (index->type().rank() != node.type().rank() ||
+      !r.EqualSizes(index->type().size(along), node.input(1)->type().size(along)))
+    return nullptr;
+  Shape table = index->type().shape();
+  table[along] = node.type().size(along);
+  for (int64_t dim = 0; dim < node.type().rank(); ++dim) {
+    if (dim != along && !r.EqualSizes(node.type().size(dim), node.input(1)->type().size(dim)))
+      return nullptr;
+  }
+  const auto filled = [&](const Node& full, const Shape& shape) {
+    return r.Call(prim::full, {}, {shape, full.attr("fill_value"), full.attr("dtype")});
+  };
+  Node* counts = r.TryCall(
+      node.op(),
+      {filled(*node.input(0), table), index, filled(*node.input(2), index->type().shape())},
+      node.attrs());
+  return r.TryCall(prim::expand, {counts}, {node.type().shape()});
 }
 
 // Whether it moves only dimensions of size 1.
@@ -229,10 +256,14 @@ Node* InlineFull(Rewriter& r, Node& node) {
 
 // Pointwise calls broadcast by themselves, and a view between two of them would part their loops.
 Node* DelayExpansion(Rewriter& r, Node& node) {
-  if (!IsF32Pointwise(node)) return nullptr;
+  if (!IsF32Pointwise(node) && !node.op().is_pointwise()) return nullptr;
   Nodes inputs = node.inputs();
+  // Beyond f32 and bool, an operand of rank 0 promotes differently.
+  const int64_t least_rank = IsF32Pointwise(node) ? 0 : 1;
   for (Node*& input : inputs) {
-    if (input->Calls(prim::expand) && input->input(0)->type().is_tensor()) input = input->input(0);
+    if (input->Calls(prim::expand) && input->input(0)->type().is_tensor() &&
+        input->input(0)->type().rank() >= least_rank)
+      input = input->input(0);
   }
   return inputs == node.inputs() ? nullptr : Narrowed(r, node, std::move(inputs));
 }
@@ -292,12 +323,15 @@ Node* SumBeforeUnpooling(Rewriter& r, Node& node) {
 
 bool Simplify(Graph& graph) {
   static constexpr std::array kRules = {
-      DropIdentity,   DropEmptyParts,      MergeViews,         TransposeProduct, UnflattenProduct,
-      DelayWidening,  ClampFromWhere,      SumInProduct,       InlineFull,       DelayExpansion,
-      DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling, KeepReducedDims,  SliceBeforeCat};
+      DropIdentity,       DropEmptyParts,  MergeViews,     TransposeProduct,
+      UnflattenProduct,   DelayWidening,   ClampFromWhere, SumInProduct,
+      InlineFull,         DelayExpansion,  DelayReshaping, MaskBeforeUnpooling,
+      SumBeforeUnpooling, KeepReducedDims, SliceFirst,     NarrowScatter};
   // The other rules count users, of which a view that is being merged is one too many.
   const bool merged = Rewriter(graph, {DropIdentity, MergeViews}).Run();
-  return Rewriter(graph, kRules).Run() || merged;
+  if (!Rewriter(graph, kRules).Run()) return merged;
+  Rewriter(graph, {SliceFirst}).Run();
+  return true;
 }
 
 }  // namespace isotrace::runtime

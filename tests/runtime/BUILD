@@ -214,3 +214,14 @@ isotrace_test(
         "@com_google_absl//absl/strings",
     ],
 )
+
+isotrace_test(
+    name = "special_kernels_test",
+    tags = ["threads"],
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -33,7 +33,10 @@ Blocking::Blocking(const Matmul& matmul, const PanelRoutines& routines, int64_t 
                                 static_cast<double>(n_ * k_) / static_cast<double>(2 * lanes_))) {
   ChooseParts();
   ChooseBlocks(matmul, run_length);
-  if (matmul.panel_width != 0 && shares_ > 1) CutParts();
+  // In a recurrence, each core keeps its part of small weights from one step to the next.
+  const bool stays_cached =
+      m_ <= 2 * kFetchRows && n_ * k_ * int64_t{sizeof(float)} <= shares_ * PrivateCacheBytes() / 2;
+  if (matmul.panel_width != 0 && shares_ > 1 && !stays_cached) CutParts();
 }
 
 // The grid that leaves the busiest thread the least to do.
@@ -86,7 +89,7 @@ void Blocking::ChooseBlocks(const Matmul& matmul, int64_t run_length) {
   // Patches overlap, and so take far less of it than their depth suggests.
   block_depth_ = run_length != 0 ? k_ : even_units(k_, a_floats / block_rows_);
   // With few rows b comes from memory at full speed, and a short step starts to overlap sooner.
-  const int64_t step = rows <= 2 * kFetchRows ? 128 : 512;
+  const int64_t step = rows > 1 && rows <= 2 * kFetchRows ? 128 : 512;
   step_depth_ = has_groups && m_ <= kFewRows ? block_depth_ : even_units(block_depth_, step);
 }
 

@@ -67,6 +67,15 @@ class GemmKernel final : public Kernel {
     if (blocking_.pieces() == 1) {
       return RunPiece(operands, {0, {0, m_}, {0, n_}, n_}, reinterpret_cast<float*>(scratch));
     }
+    if (blocking_.pieces() == blocking_.shares()) {
+      return threads.ParallelFor(blocking_.shares(), blocking_.shares(),
+                                 [&](int64_t /*begin*/, int64_t /*end*/, int share) {
+                                   threads.ThrowIfStopped();
+                                   RunPiece(
+                                       operands, blocking_.PieceAt(share),
+                                       reinterpret_cast<float*>(scratch + share * share_bytes_));
+                                 });
+    }
     // Tiny products of a batch go several at a time.
     const int64_t pieces = blocking_.pieces();
     const int64_t group =
@@ -231,7 +240,8 @@ class GemmKernel final : public Kernel {
     if (is_packed()) {
       product.b = b.data + packed_.OffsetOf(at.k, at.column);
       product.b_row = packed_.RowOf(at.column);
-      if (!has_next) return;
+      // A lone row fetches nothing.
+      if (!has_next || m_ == 1) return;
       routines_.FetchDuring(
           product, b.data + packed_.OffsetOf(next.k, next.column),
           std::min(blocking_.step_depth(), k_ - next.k) * packed_.RowOf(next.column));

@@ -28,8 +28,11 @@ class TiledCopy {
     const size_t row_dim = loop_.sizes.size() - 2;
     const Extents &from = loop_.strides[0], &to = loop_.strides[1];
     const bool strided = from.back() > 1;
-    for (size_t dim = 0; strided && dim < row_dim; ++dim) {
-      if (from[dim] != 1) continue;
+    for (size_t dim = 0; dim < row_dim; ++dim) {
+      // A tile of a few short rows would cost more to find than to copy.
+      const bool is_longer = loop_.sizes[row_dim] <= 4 && loop_.sizes.back() <= 64 &&
+                             loop_.sizes[dim] > 4 * loop_.sizes[row_dim] && from[row_dim] != 1;
+      if (!(strided && from[dim] == 1) && !is_longer) continue;
       std::swap(loop_.sizes[dim], loop_.sizes[row_dim]);
       for (Extents& strides : loop_.strides) std::swap(strides[dim], strides[row_dim]);
     }

@@ -11,7 +11,7 @@
 
 namespace isotrace::kernels {
 
-// Two layouts of the same sizes, none of which is 0.
+// Two layouts of the same sizes, none of which is 0. The strides of `from` may be negative.
 struct CopyPart {
   Layout from;
   Layout to;

@@ -72,8 +72,6 @@ HWY_INLINE bool AllWithin(V x, double low, double high) {
 
 inline constexpr double kLargest = std::numeric_limits<float>::max();
 inline constexpr double kLeastNormal = std::numeric_limits<float>::min();
-// Near larger multiples of pi, Highway's range reduction loses relative accuracy.
-inline constexpr double kAngle = 1000;
 
 // math-inl.h has these for f32.
 HWY_INLINE Doubles Exp(Doubles x) { return ISOTRACE_ON(-700, 700, hn::Exp, std::exp, x); }
@@ -117,6 +115,30 @@ HWY_INLINE V InDoubles(Function function, V x, Others... others) {
   }
 }
 
+// Near larger multiples of pi, Highway's range reduction loses relative accuracy. In f64 it has
+// enough left for an f32.
+template <bool kSine, typename V>
+HWY_INLINE V Wave(V x) {
+  const auto wave = [](auto angle) HWY_ATTR {
+    const hn::DFromV<decltype(angle)> tag;
+    return kSine ? hn::Sin(tag, angle) : hn::Cos(tag, angle);
+  };
+  if (HWY_LIKELY(AllWithin(x, -1000, 1000))) return wave(x);
+  if constexpr (std::is_same_v<V, Vec>) {
+    if (AllWithin(x, -1e6, 1e6)) return InDoubles(wave, x);
+  }
+  return kSine ? EachLane(x, std::sin) : EachLane(x, std::cos);
+}
+
+// A count beyond the type's bits, or below 0, leaves nothing but the sign of a shift to the right.
+template <bool kLeft, typename V>
+HWY_INLINE V Shifted(V x, V count) {
+  const V last = Like(x, 8 * sizeof(hn::TFromV<V>) - 1);
+  const auto is_beyond = hn::Or(hn::Gt(count, last), hn::Lt(count, Like(x, 0)));
+  count = hn::IfThenElse(is_beyond, last, count);
+  return kLeft ? hn::IfThenZeroElse(is_beyond, hn::Shl(x, count)) : hn::Shr(x, count);
+}
+
 // Exact on powers of two, as Highway's is not.
 template <typename D, typename V>
 HWY_INLINE V BinaryLog(D tag, V x) {
@@ -124,8 +146,14 @@ HWY_INLINE V BinaryLog(D tag, V x) {
   return hn::Add(exponent, hn::Log2(tag, hn::MulByFloorPow2(x, hn::Neg(exponent))));
 }
 
-// Exact on powers of ten. For that, f32 computes in f64 and f64 takes the C library's.
-HWY_INLINE Doubles DecimalLog(Doubles x) { return EachLane(x, std::log10); }
+// Exact on powers of ten. For that, f32 computes in f64, and f64 takes the C library's near them.
+HWY_INLINE Doubles DecimalLog(Doubles x) {
+  const TagOf<double> tag;
+  const Doubles y = hn::Log10(tag, x);
+  const bool is_usual = AllWithin(x, kLeastNormal, kLargest) &&
+                        AllWithin(hn::Abs(hn::Sub(y, hn::Round(y))), 1e-12, 1);
+  return is_usual ? y : EachLane(x, std::log10);
+}
 HWY_INLINE Vec DecimalLog(Vec x) {
   return InDoubles(
       [](Doubles y)

@@ -47,6 +47,7 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       Pointwise("sqrt", kReals, kSlow, ISOTRACE_X(hn::Sqrt(x))),
       Pointwise("rsqrt", kReals, kSlow, ISOTRACE_X(hn::Div(Like(x, 1), hn::Sqrt(x)))),
       Pointwise("exp", kReals, kSlow, ISOTRACE_X(Exp(x))),
+      Pointwise("exp2", kReals, kSlow, ISOTRACE_X(ISOTRACE_ON(-120, 120, hn::Exp2, std::exp2, x))),
       Pointwise("expm1", kReals, kSlow, ISOTRACE_X(ISOTRACE_ON(-80, 80, hn::Expm1, std::expm1, x))),
       Pointwise("log", kReals, kSlow,
                 ISOTRACE_X(ISOTRACE_ON(kLeastNormal, kLargest, hn::Log, std::log, x))),
@@ -55,15 +56,13 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       Pointwise("log10", kReals, kSlow, ISOTRACE_X(DecimalLog(x))),
       Pointwise("log1p", kReals, kSlow,
                 ISOTRACE_X(ISOTRACE_ON(-0.99, 1e30, hn::Log1p, std::log1p, x))),
-      Pointwise("sin", kReals, kSlow,
-                ISOTRACE_X(ISOTRACE_ON(-kAngle, kAngle, hn::Sin, std::sin, x))),
-      Pointwise("cos", kReals, kSlow,
-                ISOTRACE_X(ISOTRACE_ON(-kAngle, kAngle, hn::Cos, std::cos, x))),
+      Pointwise("sin", kReals, kSlow, ISOTRACE_X(Wave<true>(x))),
+      Pointwise("cos", kReals, kSlow, ISOTRACE_X(Wave<false>(x))),
       Pointwise("tanh", kReals, kSlow, ISOTRACE_X(Tanh(x))),
       Pointwise("sigmoid", kReals, kSlow, ISOTRACE_X(Sigmoid(x))),
       Pointwise("erf", kReals, kSlow, ISOTRACE_X(Erf(x))),
 
-      Pointwise("relu", kF32, kCheap, ISOTRACE_X(Relu(x))),
+      Exact(Pointwise("relu", kAll, kCheap, ISOTRACE_X(Relu(x)))),
       Pointwise("silu", kF32, kSlow, ISOTRACE_X(Silu(x))),
       Pointwise("gelu:none", kF32, kSlow, ISOTRACE_X(Gelu(x))),
       Pointwise("gelu:tanh", kF32, kSlow, ISOTRACE_X(GeluTanh(x))),
@@ -95,13 +94,18 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       Exact(Pointwise("ge", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Ge(x, y))))),
       Exact(
           Pointwise("where", kAllAndBytes, kCheap, ISOTRACE_XYZ(hn::IfThenElse(IsZero(x), z, y)))),
-      // A bool is 0 or 1 in a register of any type, so its bits combine as the truths do.
+      // These three also take bytes in which anything but 0 is true.
       Exact(Pointwise("logical_not", kAllAndBytes, kCheap, ISOTRACE_X(Truth(x, IsZero(x))))),
-      Exact(Pointwise("logical_and", kAllAndBytes, kCheap, ISOTRACE_XY(hn::And(x, y)))),
-      Exact(Pointwise("logical_or", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Or(x, y)))),
+      Exact(Pointwise("logical_and", kAllAndBytes, kCheap,
+                      ISOTRACE_XY(hn::Min(hn::Min(x, y), Like(x, 1))))),
+      Exact(Pointwise("logical_or", kAllAndBytes, kCheap,
+                      ISOTRACE_XY(hn::Min(hn::Max(x, y), Like(x, 1))))),
+      // A bool is 0 or 1 in a register of any type, so its bits combine as the truths do.
       Exact(Pointwise("bitwise_and", kAllAndBytes, kCheap, ISOTRACE_XY(hn::And(x, y)))),
       Exact(Pointwise("bitwise_or", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Or(x, y)))),
       Exact(Pointwise("bitwise_xor", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Xor(x, y)))),
+      Pointwise("bitwise_left_shift", kIntegers, kCheap, ISOTRACE_XY(Shifted<true>(x, y))),
+      Pointwise("bitwise_right_shift", kIntegers, kCheap, ISOTRACE_XY(Shifted<false>(x, y))),
 
       Reducing<Sum>("sum", kAll, kCheap),
       Reducing<Product>("prod", kAll, kCheap),

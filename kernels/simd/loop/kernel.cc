@@ -62,7 +62,7 @@ class LoopKernel final : public Kernel {
     moves_.reserve(arrays * sizes_.size());
     DescribeArrays(program);
     Schedule(program);
-    AssignPrefetches();
+    if (!tiling_.is_one_pass()) AssignPrefetches();
   }
 
   void Run(const RunContext& context) const override {

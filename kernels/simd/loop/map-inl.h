@@ -177,6 +177,7 @@ template <typename... T>
 struct TypeList {};
 inline constexpr TypeList<float> kF32;
 inline constexpr TypeList<int64_t> kI64;
+inline constexpr TypeList<int32_t, int64_t> kIntegers;
 inline constexpr TypeList<float, double> kReals;
 inline constexpr TypeList<float, double, int32_t, int64_t> kAll;
 inline constexpr TypeList<float, double, int32_t, int64_t, uint8_t> kAllAndBytes;

@@ -57,6 +57,8 @@ int LoopProgram::InRegister(int step, DType type) {
 }
 
 Value LoopProgram::Load(DType dtype, Extents strides) {
+  if (transfers_.in_bytes && dtype == DType::kBool)
+    return {Load(DType::kUInt8, std::move(strides)).step, dtype, false};
   inputs_.push_back({dtype, std::move(strides)});
   return {Emit({.kind = Kind::kLoad,
                 .type = transfers_.RegisterOf(dtype),
@@ -123,7 +125,9 @@ Value LoopProgram::Apply(std::string_view name, absl::Span<const Value> argument
       compute == DType::kBool ? steps_[arguments[0].step].type : transfers_.RegisterOf(compute);
   const Instruction& instruction = Covering(name, type);
   Step step{.type = type, .routine = instruction.routines[type], .cycles = instruction.cycles};
-  for (const Value& x : arguments) step.arguments.at(step.arity++) = InRegister(Rounded(x), type);
+  const bool takes_any_truth = transfers_.in_bytes && name.starts_with("logical_");
+  for (const Value& x : arguments)
+    step.arguments.at(step.arity++) = InRegister(takes_any_truth ? x.step : Rounded(x), type);
   return {Emit(step), result, instruction.exact || result == transfers_.RegisterOf(result)};
 }
 
@@ -144,6 +148,7 @@ Value LoopProgram::Reduce(std::string_view name, Value x, size_t dim) {
 
 // A store rounds by itself.
 void LoopProgram::Store(Value x, Extents strides) {
+  if (transfers_.in_bytes && x.exact) x.dtype = DType::kUInt8;
   outputs_.push_back(
       {x.dtype, std::move(strides), InRegister(x.step, transfers_.RegisterOf(x.dtype))});
 }

@@ -170,6 +170,28 @@ HWY_INLINE void CombineLanes(V x, Total* totals, int64_t step, int64_t count) {
   }
 }
 
+// The results of a vector's worth of rows, one in each lane. It spares reducing across the lanes of
+// each, which is most of the work on a short row.
+template <typename Reduction, typename T, int64_t kRows = kLanesOf<T>>
+HWY_INLINE VecOf<T> OfRows(const TileView& view, int64_t first, int64_t columns) {
+  const TagOf<T> tag;
+  if constexpr (kRows > 1) {
+    const VecOf<T> low = OfRows<Reduction, T, kRows / 2>(view, first, columns);
+    const VecOf<T> high = OfRows<Reduction, T, kRows / 2>(view, first + kRows / 2, columns);
+    return Reduction::Combine(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
+  } else {
+    const AnyRow<T> x(view, first);
+    const int64_t last = (columns - 1) / kLanesOf<T> * kLanesOf<T>;
+    T neutral = *x.data;
+    if constexpr (Reduction::kIdentity == 0 || Reduction::kIdentity == 1)
+      neutral = static_cast<T>(Reduction::kIdentity);
+    VecOf<T> result =
+        hn::IfThenElse(hn::FirstN(tag, columns - last), x[last], hn::Set(tag, neutral));
+    for (int64_t i = 0; i < last; i += kLanesOf<T>) result = Reduction::Combine(result, x[i]);
+    return result;
+  }
+}
+
 template <typename Reduction, typename T>
 void Accumulate(const TileLoop& given, const TileView* arguments) {
   const TileLoop loop = given;
@@ -178,7 +200,12 @@ void Accumulate(const TileLoop& given, const TileView* arguments) {
   const TileView totals = loop.out;
   if (totals.step == 0) {
     const hn::CappedTag<Total, 1> one;
-    for (int64_t row = 0; row < loop.rows; ++row) {
+    int64_t row = 0;
+    for (; loop.columns <= kShortColumns && row + kLanesOf<T> <= loop.rows; row += kLanesOf<T>) {
+      CombineLanes<Reduction>(OfRows<Reduction, T>(x, row, loop.columns), RowOf<Total>(totals, row),
+                              totals.row, kLanesOf<T>);
+    }
+    for (; row < loop.rows; ++row) {
       const T result = hn::GetLane(Reduction::OfRow(AnyRow<T>(x, row), loop.columns));
       CombineInto<Reduction>(one, hn::Set(one, result), RowOf<Total>(totals, row));
     }

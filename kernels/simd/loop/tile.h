@@ -27,6 +27,9 @@ constexpr DType AccumulatorTypeOf(DType type) {
   return IsFloating(type) ? DType::kFloat64 : DType::kInt64;
 }
 
+// Totals of rows up to this long are taken a vector of rows at a time.
+inline constexpr int64_t kShortColumns = 128;
+
 // Where a tile's elements are, in a register or in an array. A register's rows are padded to whole
 // vectors, and its `step` is 1. Or it is 0, for a value that is constant along a row and takes one
 // splatted vector for it. With a `row` of 0 too, one loop serves every kind of broadcast.

@@ -25,8 +25,8 @@ constexpr double kBriefCycles = 200'000;
 // elements to repay.
 constexpr int64_t kWorthSharingRows = 1 << 18;
 
-// A lone step keeps nothing in the cache, and runs best on long streams.
-int64_t TileElementsOf(const LoopProgram& program) {
+// Over a tile. Loads and stores that convert nothing take none.
+int PassesOf(const LoopProgram& program) {
   using Kind = LoopProgram::Step::Kind;
   int passes = 0;
   for (const LoopProgram::Step& step : program.steps()) {
@@ -36,7 +36,7 @@ int64_t TileElementsOf(const LoopProgram& program) {
   for (const LoopProgram::Array& output : program.outputs())
     passes +=
         output.reduction != nullptr || output.dtype != program.steps()[output.step].type ? 1 : 0;
-  return kTileElements * (passes <= 1 || program.transfers().in_bytes ? 4 : 1);
+  return passes;
 }
 
 }  // namespace
@@ -44,13 +44,17 @@ int64_t TileElementsOf(const LoopProgram& program) {
 bool SuitsReducingInTiles(const Layout& loop, size_t dim, bool reused, const Threads& threads) {
   const int64_t size = loop.sizes[dim];
   if (loop.strides[dim] != 1) return size <= (reused ? 128 : 16);
+  if (!reused && size > kShortRow && size <= kShortColumns && loop.numel() / size >= kFewElements)
+    return false;
   const bool keeps_threads_busy = loop.numel() / size >= threads.count();
   return size <= (reused && keeps_threads_busy ? 32 : 1) * kTileElements;
 }
 
 Tiling::Tiling(const LoopProgram& program, const Threads& threads)
     : lanes_(program.transfers().target.lanes),
-      tile_elements_(TileElementsOf(program)),
+      passes_(PassesOf(program)),
+      // A lone step keeps nothing in the cache, and runs best on long streams.
+      tile_elements_(kTileElements * (passes_ <= 1 || program.transfers().in_bytes ? 4 : 1)),
       loop_{program.sizes(), {}} {
   const size_t first_output = program.inputs().size();
   loop_.strides.reserve(first_output + program.outputs().size() + program.positions().size() + 1);
@@ -134,11 +138,17 @@ void Tiling::ChooseExtents(bool reduces, bool has_total) {
   int64_t most_columns = tile_elements_;
   if (whole_columns) most_columns = RoundUp(CeilDiv(tile_elements_, all_rows), 4 * kLineFloats);
   if (reduces && !reduces_columns_) most_columns = all_columns;
-  const int64_t columns = std::min(
+  int64_t columns = std::min(
       all_columns, RoundUp(EvenBlock(all_columns, most_columns), std::max(kLineFloats, lanes_)));
+  // Whole vectors are used where they lie, which repays a second, narrow tile for the rest.
+  if (columns == all_columns && columns >= 8 * lanes_ && all_rows > 1 && passes_ <= 3 && !reduces &&
+      !has_total)
+    columns = columns / lanes_ * lanes_;
   extents_.assign(loop_.sizes.size(), 1);
   extents_[column_dim_] = columns;
-  extents_[row_dim_] = std::clamp(tile_elements_ / RoundUp(columns, lanes_), least_rows, all_rows);
+  int64_t rows = tile_elements_ / RoundUp(columns, lanes_);
+  if (has_total && rows > lanes_) rows = rows / lanes_ * lanes_;
+  extents_[row_dim_] = std::clamp(rows, least_rows, all_rows);
 }
 
 // The dimensions along which `owner` moves become the outermost.

@@ -26,6 +26,8 @@ class Tiling {
   const Extents& extents() const { return extents_; }
   int64_t CountAlong(size_t dim) const { return CeilDiv(loop_.sizes[dim], extents_[dim]); }
 
+  // Whether each tile goes through one routine alone, which then streams through memory.
+  bool is_one_pass() const { return passes_ <= 1; }
   int64_t tiles() const { return tiles_; }
   int64_t tiles_per_block() const { return tiles_per_block_; }
   int shares() const { return shares_; }
@@ -43,6 +45,7 @@ class Tiling {
   void FormBlocks(const Extents& owner);
 
   int64_t lanes_;
+  int passes_;
   int64_t tile_elements_;
   LoopNest loop_;
   size_t row_dim_ = 0;

@@ -85,8 +85,13 @@ struct Element {
       if (indices.step == 0) {
         LoadRow(from + along.OffsetOf(*index), table.step, loop, out);
       } else {
-        LoadEach(loop, out,
-                 [=](int64_t i) { return from[i * table.step + along.OffsetOf(index[i])]; });
+        const int64_t near =
+            table.step == 0 ? GatherNear(from, along, index, loop.columns, out) : 0;
+        TileLoop rest = loop;
+        rest.columns -= near;
+        rest.width -= near;
+        LoadEach(rest, out + near,
+                 [=](int64_t i) { return from[i * table.step + along.OffsetOf(index[near + i])]; });
       }
     }
   }
@@ -119,6 +124,33 @@ struct Element {
  private:
   // Scalars and vectors meet in a buffer so long that no load waits for the store before it.
   static constexpr int64_t kChunk = 256;
+
+  // For as long as the indices of each vector lie within two vectors of a dense table, as when it
+  // is resized or padded. Gives how many it has taken.
+  static HWY_INLINE int64_t GatherNear(const Bits* table, IndexedDim along, const int64_t* index,
+                                       int64_t count, T* out) {
+    int64_t i = 0;
+    if constexpr (sizeof(Stored) == 4 && kLanes >= 8) {
+      const TagOf<uint64_t> wide;
+      const BitsTag tag;
+      for (; along.stride == 1 && along.size >= 2 * kLanes && i + kLanes <= count; i += kLanes) {
+        const int64_t first = std::clamp<int64_t>(std::min(index[i], index[i + kLanes - 1]), 0,
+                                                  along.size - 2 * kLanes);
+        const auto offsets = [&](int64_t at) HWY_ATTR {
+          return hn::Sub(hn::BitCast(wide, hn::LoadU(TagOf<int64_t>(), index + at)),
+                         hn::Set(wide, first));
+        };
+        const auto low = offsets(i), high = offsets(i + kLanes / 2);
+        if (!hn::AllTrue(wide, hn::Lt(hn::Or(low, high), hn::Set(wide, 2 * kLanes)))) break;
+        const auto lanes = hn::IndicesFromVec(
+            tag, hn::ConcatEven(tag, hn::BitCast(tag, high), hn::BitCast(tag, low)));
+        hn::StoreU(Widen(hn::TwoTablesLookupLanes(tag, hn::LoadU(tag, table + first),
+                                                  hn::LoadU(tag, table + first + kLanes), lanes)),
+                   TagOf<T>(), out + i);
+      }
+    }
+    return i;
+  }
 
   static HWY_INLINE void LoadRow(const Bits* from, int64_t step, const TileLoop& loop, T* out) {
     constexpr int64_t kStep = kLanesOf<T>;

@@ -135,16 +135,17 @@ class LoopWriter {
     return program_.LoadAs(dtype, inputs_.back().dtype, InLoop(inputs_.back().layout));
   }
 
-  // The exponents that ATen also treats apart.
+  // The exponents that ATen also treats apart, and other small whole ones.
   std::optional<Value> ConstantPower(Value base, double exponent) {
     if (exponent == 0.5) return program_.Apply("sqrt", {base});
     if (exponent == -0.5) return program_.Apply("rsqrt", {base});
     if (exponent == -1) return program_.Apply("div", {program_.Constant(1, base.dtype), base});
     if (exponent == 1) return base;
-    if (exponent != 2 && exponent != 3 && exponent != -2) return std::nullopt;
-    const Value square = program_.Apply("mul", {base, base});
-    if (exponent == -2) return ConstantPower(square, -1);
-    return exponent == 2 ? square : program_.Apply("mul", {square, base});
+    if (exponent == -2) return ConstantPower(program_.Apply("mul", {base, base}), -1);
+    if (exponent < 2 || exponent > 6 || exponent != std::floor(exponent)) return std::nullopt;
+    const Value half = ConstantPower(base, std::floor(exponent / 2)).value_or(base);
+    const Value square = program_.Apply("mul", {half, half});
+    return std::fmod(exponent, 2) == 0 ? square : program_.Apply("mul", {square, base});
   }
 
   // Whether its only user computes `node` in the same step: a product that is added, half of a
@@ -263,6 +264,8 @@ class LoopWriter {
           ConstantPower(base, lowering_.NumberOf(*call.input(1)).ToDouble());
       if (power) return program_.Convert(*power, compute);
     }
+    if (call.Calls(prim::pow) && IsFloating(compute) && NumberOf(*call.input(0)) == 2)
+      return program_.Apply("exp2", {Operand(call, 1, compute)});
     if (const kernels::Activation clamp = ActivationOf(call); clamp.low == 0) {
       return program_.Apply("relu", {Operand(call, 0, compute)});
     }
@@ -331,8 +334,9 @@ bool HasLoopSteps(const Node& call) {
   const DType dtype = ComputeTypeOf(call);
   // A composite's definition has rules of its own for promotion and rounding.
   const auto is_plain = [&](const Node* input) {
-    return input->type().is_tensor() && input->type().dtype() == dtype &&
-           dtype == kernels::RegisterTypeOf(dtype);
+    if (input->type().is_number()) return IsInteger(dtype) && IsInteger(input->type().dtype());
+    return input->type().dtype() == dtype && (!IsHalf(dtype) || instruction->exact) &&
+           dtype != DType::kBool;
   };
   return instruction->routines[kernels::RegisterTypeOf(dtype)] != nullptr &&
          (!call.op().is_composite() || std::ranges::all_of(call.inputs(), is_plain));

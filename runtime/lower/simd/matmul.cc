@@ -19,10 +19,20 @@ bool IsFastest(const kernels::Matmul& matmul) {
                                      matmul.m() <= kSmallProduct / (matmul.n() * matmul.k()));
 }
 
-// KernelDecompositions widens narrow dtypes, and makes a loop of a product with a vector.
+// A batch of these is better as a loop along the batch.
+bool AreTinyProducts(const Node& call) {
+  constexpr double kTiny = 64;
+  double volume = 1;
+  for (const SymInt& size :
+       {call.type().size(-2), call.type().size(-1), call.input(0)->type().size(-1)})
+    volume *= static_cast<double>(size.range().max);
+  return call.input(1)->type().rank() > 2 && volume <= kTiny;
+}
+
+// KernelDecompositions widens narrow dtypes, and makes a loop of any other that is declined.
 bool TakesMatmul(const Node& call) {
   const Type& type = call.type();
-  return ByteSize(type.dtype()) >= 4 && !type.size(-1).Is(1) &&
+  return ByteSize(type.dtype()) >= 4 && !type.size(-1).Is(1) && !AreTinyProducts(call) &&
          (TakesF32(call) || !type.size(-2).Is(1));
 }
 

@@ -1,9 +1,9 @@
 // Copies into parts of a result, and views that only this provider can take.
 #include <algorithm>
-#include <numeric>
 #include <utility>
 #include <vector>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/kernels/simd/index/copy.h"
 #include "isotrace/runtime/lower/rules.h"
@@ -15,27 +15,47 @@ namespace {
 
 using kernels::Layout;
 
-Arrays LowerCat(Lowering& lowering, const Group& group) {
-  const Node& call = group.call();
-  // The operands, with those of inner cats in their place, and the corner where each starts.
-  Arrays inputs;
-  std::vector<Extents> corners;
-  std::vector<std::pair<const Node*, Extents>> pending = {{&call, Extents(call.type().rank())}};
+// Where a value goes in the outermost cat.
+struct Place {
+  const Node* value;
+  Extents corner;     // Of its first element.
+  Extents direction;  // 1, or -1 where it is flipped.
+};
+
+// The operands of a cat, with those of the cats and flips inside it in their place.
+std::vector<Place> LeavesOf(const Lowering& lowering, const Node& cat) {
+  const int64_t rank = cat.type().rank();
+  std::vector<Place> leaves, pending = {{&cat, Extents(rank, 0), Extents(rank, 1)}};
   while (!pending.empty()) {
-    auto [cat, corner] = std::move(pending.back());
+    Place place = std::move(pending.back());
     pending.pop_back();
-    const int64_t dim = WrapDim(cat->attr("dim").integer(), call.type().rank());
-    for (const Node* part : cat->inputs()) {
-      const Extents sizes = lowering.SizesOf(*part);
-      if (IsInnerCat(*part) && lowering.IsDeferred(*part)) {
-        pending.emplace_back(part, corner);
-      } else if (kernels::Product(sizes) > 0) {
-        inputs.push_back(lowering.ArrayOf(*part));
-        corners.push_back(corner);
+    const Node& call = *place.value;
+    const Extents sizes = lowering.SizesOf(call);
+    if (kernels::Product(sizes) == 0) continue;
+    if (&call != &cat && !(IsInsideCat(call) && lowering.IsDeferred(call))) {
+      leaves.push_back(std::move(place));
+    } else if (call.Calls(prim::flip)) {
+      for (const int64_t dim : WrapDims(call.attr("dims").dims(), rank)) {
+        place.corner[dim] += place.direction[dim] * (sizes[dim] - 1);
+        place.direction[dim] *= -1;
       }
-      corner[dim] += sizes[dim];
+      pending.push_back({call.input(0), place.corner, place.direction});
+    } else {
+      const int64_t dim = WrapDim(call.attr("dim").integer(), rank);
+      for (const Node* part : call.inputs()) {
+        pending.push_back({part, place.corner, place.direction});
+        place.corner[dim] += place.direction[dim] * lowering.SizesOf(*part)[dim];
+      }
     }
   }
+  return leaves;
+}
+
+Arrays LowerCat(Lowering& lowering, const Group& group) {
+  const Node& call = group.call();
+  const std::vector<Place> leaves = LeavesOf(lowering, call);
+  Arrays inputs;
+  for (const Place& leaf : leaves) inputs.push_back(lowering.ArrayOf(*leaf.value));
   if (inputs.empty()) return lowering.DenseResults(call);
   // The largest part gives the order in memory, so that channels-last images stay so.
   const auto size = [](const Array& part) { return part.layout.DistinctElements(); };
@@ -43,10 +63,15 @@ Arrays LowerCat(Lowering& lowering, const Group& group) {
       Layout::Dense(lowering.SizesOf(call), std::ranges::max(inputs, {}, size).layout.Order()));
   std::vector<kernels::CopyPart> parts;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    parts.push_back({inputs[i].layout,
-                     {inputs[i].sizes(), layout.strides},
-                     std::inner_product(corners[i].begin(), corners[i].end(),
-                                        layout.strides.begin(), int64_t{0})});
+    Array& from = inputs[i];
+    int64_t offset = 0;
+    for (size_t dim = 0; dim < layout.rank(); ++dim) {
+      const int64_t back = leaves[i].direction[dim] < 0 ? from.sizes()[dim] - 1 : 0;
+      offset += (leaves[i].corner[dim] - back) * layout.strides[dim];
+      from.offset += back * from.layout.strides[dim];
+      from.layout.strides[dim] *= leaves[i].direction[dim];
+    }
+    parts.push_back({from.layout, {from.sizes(), layout.strides}, offset});
   }
   const Array out = lowering.plan().AddTemporary(call.type().dtype(), layout);
   lowering.plan().Emit(kernels::PrepareCopy(out.dtype, parts, lowering.threads()), inputs, {out});

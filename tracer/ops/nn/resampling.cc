@@ -10,7 +10,6 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/nn/helpers.h"
-#include "isotrace/tracer/ops/nn/windows.h"
 
 namespace isotrace {
 namespace {
@@ -85,17 +84,19 @@ class Resizer {
     const SymInt coarse =
         scale_ ? SymInt(static_cast<int64_t>(std::min(1 / *scale_, 1e9))) : from_ / to_;
     const Tensor step = StepUnlessSameSize(), stretch = maximum(step, 1);
-    const Tensor centre = unsqueeze((arange(count_, real_) + 0.5) * step, 1);
+    const Tensor centre = (arange(count_, real_) + 0.5) * step;
     const Tensor first = maximum(floor(centre - stretch * radius + 0.5), 0);
-    const Tensor positions = first + arange(sym_min((coarse + 1) * 2 * radius + 1, size_), real_);
+    // As [taps, results], so that the results are the long side of the loop.
+    const Tensor positions =
+        first + unsqueeze(arange(sym_min((coarse + 1) * 2 * radius + 1, size_), real_), 1);
     const Tensor distance = abs((positions - centre + 0.5) / stretch);
     const Tensor inside = distance < radius && positions < size_;
     Tensor weights = where(inside, Filter(distance, radius), 0);
-    const Tensor total = sum(weights, 1, true);
+    const Tensor total = sum(weights, 0, true);
     weights /= where(total == 0, 1, total);
-    const Tensor taps =
-        nn::Windows::At(to(squeeze(first, 1), DType::kInt64), inside).Read(x_, dim_, 0);
-    return sum(taps * nn::Trailed(weights, -dim_ - 1), dim_);
+    const Tensor taps = nn::Pick(x_, dim_, to(minimum(positions, size_ - 1), DType::kInt64));
+    return sum(where(nn::Trailed(inside, -dim_ - 1), taps, 0) * nn::Trailed(weights, -dim_ - 1),
+               dim_ - 1);
   }
 
  private:
@@ -162,7 +163,10 @@ Tensor Interpolate(const Tensor& x, const Shape& sizes, const std::string& mode,
 
   const std::array scales = {scale_0, scale_1, scale_2};
   Tensor y = nearest ? x : nn::Widen(x);
-  for (int64_t i = rank - 1; i >= 0; --i) {
+  // The last dimension is the slowest to resize, so it goes when the image is at its smallest.
+  const bool shrinks = IsKnown(sizes[0] < x.size(2));
+  for (int64_t turn = 0; turn < rank; ++turn) {
+    const int64_t i = shrinks ? turn : rank - 1 - turn;
     if (!Expect(sizes[i] >= 1) || nn::IsEmptyAlong(x, i + 2))
       Fail("a spatial size is not positive");
     // ATen's kernel for small images ignores the scale of a size that stays or doubles.
