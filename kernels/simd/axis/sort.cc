@@ -1,6 +1,5 @@
 // Sorts integer keys that hold an element's rank above its position, which makes the sort stable.
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <limits>
 #include <memory>
@@ -127,7 +126,7 @@ class SortKernel final : public Kernel {
     context.threads.ParallelFor(
         shares_of_line_, shares_of_line_, [&](int64_t /*begin*/, int64_t /*end*/, int share) {
           const auto [begin, end] = PartOf(count, 1, share, shares_of_line_);
-          Sort(keys + begin, end - begin);
+          hwy::VQSort(keys + begin, end - begin, hwy::SortAscending());
           const int64_t last = std::min(end, sort_.k);
           int64_t* positions = context.operand<int64_t>(sort_.gives_values ? 2 : 1) + start;
           for (int64_t i = begin; i < last; ++i) positions[i * step] = coding.PositionOf(keys[i]);
@@ -136,17 +135,6 @@ class SortKernel final : public Kernel {
           for (int64_t i = begin; i < last; ++i)
             values[i * step] = in[coding.PositionOf(keys[i]) * step];
         });
-  }
-
-  // Keys are distinct, so a key's place among a few is the count of those below it.
-  template <typename Key>
-  static void Sort(Key* keys, int64_t count) {
-    std::array<Key, 12> given;
-    if (count > std::ssize(given)) return hwy::VQSort(keys, count, hwy::SortAscending());
-    std::copy_n(keys, count, given.begin());
-    for (int64_t i = 0; i < count; ++i)
-      keys[std::count_if(given.begin(), given.begin() + count,
-                         [&](Key key) { return key < given[i]; })] = given[i];
   }
 
   // Gives each of those shares the keys that belong in its part.

@@ -73,7 +73,7 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       Pointwise<kUnrolled>("mul", kAllAndBytes, kCheap, ISOTRACE_XY(hn::Mul(x, y))),
       // With one rounding where the machine can. No op can have this name.
       Pointwise<kUnrolled>("mul+add", kF32, kCheap, ISOTRACE_XYZ(hn::MulAdd(x, y, z))),
-      Pointwise("div", kReals, kSlow, ISOTRACE_XY(hn::Div(x, y))),
+      Pointwise<kUnrolledF32>("div", kReals, kSlow, ISOTRACE_XY(hn::Div(x, y))),
       Pointwise<kOrScalars>("floor_divide", kAll, 2 * kSlow, Division<true>()),
       Pointwise<kOrScalars>("remainder", kAll, 2 * kSlow, Division<false>()),
       Pointwise<kOrScalars>("pow", kAll, 8 * kSlow, Power()),
@@ -82,18 +82,24 @@ absl::Span<const Instruction> InstructionsOfTarget() {
       // The steps of `uniform`.
       Pointwise("random:key", kI64, 2 * kSlow, ISOTRACE_X(MixBits(x))),
       Pointwise("random:bits", kI64, 2 * kSlow, ISOTRACE_XYZ(TopBits(RandomBits(x, y), z))),
-      Exact(Pointwise("maximum", kAllAndBytes, kCheap, ISOTRACE_XY(Maximum(x, y)))),
-      Exact(Pointwise("minimum", kAllAndBytes, kCheap, ISOTRACE_XY(Minimum(x, y)))),
+      Exact(Pointwise<kUnrolledF32>("maximum", kAllAndBytes, kCheap, ISOTRACE_XY(Maximum(x, y)))),
+      Exact(Pointwise<kUnrolledF32>("minimum", kAllAndBytes, kCheap, ISOTRACE_XY(Minimum(x, y)))),
       Pointwise("maximum+minimum", kF32, kCheap, ISOTRACE_XYZ(Minimum(Maximum(x, y), z))),
 
-      Exact(Pointwise("eq", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Eq(x, y))))),
-      Exact(Pointwise("ne", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Not(hn::Eq(x, y)))))),
-      Exact(Pointwise("lt", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Lt(x, y))))),
-      Exact(Pointwise("le", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Le(x, y))))),
-      Exact(Pointwise("gt", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Gt(x, y))))),
-      Exact(Pointwise("ge", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Ge(x, y))))),
       Exact(
-          Pointwise("where", kAllAndBytes, kCheap, ISOTRACE_XYZ(hn::IfThenElse(IsZero(x), z, y)))),
+          Pointwise<kUnrolledF32>("eq", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Eq(x, y))))),
+      Exact(Pointwise<kUnrolledF32>("ne", kAllAndBytes, kCheap,
+                                    ISOTRACE_XY(Truth(x, hn::Not(hn::Eq(x, y)))))),
+      Exact(
+          Pointwise<kUnrolledF32>("lt", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Lt(x, y))))),
+      Exact(
+          Pointwise<kUnrolledF32>("le", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Le(x, y))))),
+      Exact(
+          Pointwise<kUnrolledF32>("gt", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Gt(x, y))))),
+      Exact(
+          Pointwise<kUnrolledF32>("ge", kAllAndBytes, kCheap, ISOTRACE_XY(Truth(x, hn::Ge(x, y))))),
+      Exact(Pointwise<kUnrolledF32>("where", kAllAndBytes, kCheap,
+                                    ISOTRACE_XYZ(hn::IfThenElse(IsZero(x), z, y)))),
       // These three also take bytes in which anything but 0 is true.
       Exact(Pointwise("logical_not", kAllAndBytes, kCheap, ISOTRACE_X(Truth(x, IsZero(x))))),
       Exact(Pointwise("logical_and", kAllAndBytes, kCheap,

@@ -39,7 +39,8 @@ HWY_INLINE T* RowOf(const TileView& view, int64_t row) {
 // Starts fetching the rows of a table that a tile's indices choose, so that the waits overlap.
 HWY_INLINE void PrefetchRows(const TileLoop& loop, TileView table, TileView indices,
                              int64_t bytes) {
-  constexpr int64_t kLine = 64, kMostLines = 4;
+  constexpr int64_t kLine = 64, kMostLines = 4, kCached = 1 << 18;
+  if (loop.indexed->size * loop.indexed->stride * bytes <= kCached) return;
   for (int64_t row = 0; row < loop.rows; ++row) {
     const int64_t offset = row * table.row + loop.indexed->OffsetOf(*RowOf<int64_t>(indices, row));
     for (int64_t at = 0; at < std::min(loop.columns * bytes, kMostLines * kLine); at += kLine)
@@ -144,7 +145,8 @@ HWY_INLINE void MapOrScalars(TileLoop loop, Views... views) {
 
 enum class Form : uint8_t {
   kVectors,
-  kUnrolled,  // For one instruction a vector, where the loop itself would be most of the cost.
+  kUnrolled,     // For one instruction a vector, where the loop itself would be most of the cost.
+  kUnrolledF32,  // The same in the one type for which it is worth the code.
   kOrScalars,
 };
 
@@ -152,7 +154,8 @@ template <Form kForm, typename Function, typename T, size_t... kIndices>
 void Map(const TileLoop& loop, const TileView* arguments) {
   if constexpr (kForm == Form::kOrScalars) {
     MapOrScalars<Function, T>(loop, arguments[kIndices]...);
-  } else if constexpr (kForm == Form::kUnrolled) {
+  } else if constexpr (kForm == Form::kUnrolled ||
+                       (kForm == Form::kUnrolledF32 && std::is_same_v<T, float>)) {
     MapUnrolled<Function, T>(loop, arguments[kIndices]...);
   } else {
     MapRows<1, Function, T, std::conditional_t<true, AnyRow<T>, decltype(kIndices)>...>(

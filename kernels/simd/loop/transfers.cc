@@ -70,7 +70,7 @@ struct Element {
     const TileLoop loop = given;
     const TileView array = *arguments;
     for (int64_t row = 0; row < loop.rows; ++row)
-      LoadRow(RowOf<Bits>(array, row), array.step, loop, RowOf<T>(loop.out, row));
+      LoadRow<kAhead>(RowOf<Bits>(array, row), array.step, loop, RowOf<T>(loop.out, row));
   }
 
   static void Gather(const TileLoop& given, const TileView* arguments) {
@@ -99,8 +99,8 @@ struct Element {
   static void Store(const TileLoop& given, const TileView* arguments) {
     const TileLoop loop = given;
     for (int64_t row = 0; row < loop.rows; ++row) {
-      StoreRow(AnyRow<T>(*arguments, row), loop.out.step == 0 ? 1 : loop.columns,
-               RowOf<Bits>(loop.out, row), loop.out.step);
+      StoreRow<kAhead>(AnyRow<T>(*arguments, row), loop.out.step == 0 ? 1 : loop.columns,
+                       RowOf<Bits>(loop.out, row), loop.out.step);
     }
   }
 
@@ -152,12 +152,18 @@ struct Element {
     return i;
   }
 
+  // A stream of narrow elements has no arithmetic step to fetch it, so it fetches this far ahead.
+  static constexpr int64_t kAhead = sizeof(Stored) < sizeof(T) ? 4096 / sizeof(Stored) : 0;
+
+  template <int64_t kFetch = 0>
   static HWY_INLINE void LoadRow(const Bits* from, int64_t step, const TileLoop& loop, T* out) {
     constexpr int64_t kStep = kLanesOf<T>;
     int64_t i = 0;
     if (step == 1) {
-      for (; i + kStep <= loop.columns; i += kStep)
+      for (; i + kStep <= loop.columns; i += kStep) {
+        if constexpr (kFetch > 0) __builtin_prefetch(from + i + kFetch, 0, 2);
         hn::StoreU(Widen(hn::LoadU(BitsTag(), from + i)), TagOf<T>(), out + i);
+      }
       for (; i < loop.width; i += kStep) {
         const int64_t count = std::max<int64_t>(loop.columns - i, 0);
         hn::StoreU(Widen(hn::LoadN(BitsTag(), from + i, count)), TagOf<T>(), out + i);
@@ -205,6 +211,7 @@ struct Element {
     }
   }
 
+  template <int64_t kFetch = 0>
   static HWY_INLINE void StoreRow(AnyRow<T> x, int64_t columns, Bits* out, int64_t step) {
     if (columns == 1) {
       *out = hn::GetLane(Narrow(x[0]));
@@ -212,8 +219,10 @@ struct Element {
     }
     if (step != 1) return StoreStrided(x, columns, out, step);
     int64_t i = 0;
-    for (; i + kLanesOf<T> <= columns; i += kLanesOf<T>)
+    for (; i + kLanesOf<T> <= columns; i += kLanesOf<T>) {
+      if constexpr (kFetch > 0) __builtin_prefetch(out + i + kFetch, 0, 2);
       hn::StoreU(Narrow(x[i]), BitsTag(), out + i);
+    }
     if (i < columns) hn::StoreN(Narrow(x[i]), BitsTag(), out + i, columns - i);
   }
 
