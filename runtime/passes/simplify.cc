@@ -42,7 +42,11 @@ Node* DropEmptyParts(Rewriter& r, Node& node) {
 // With the slices taken first, it all becomes one copy.
 Node* SliceFirst(Rewriter& r, Node& node) {
   constexpr size_t kFew = 3;
-  if (!node.Calls(prim::slice)) return nullptr;
+  const auto pads = [](const Node* user) {
+    return user->Calls(prim::cat) || user->Calls(prim::flip) || user->Calls(prim::expand);
+  };
+  if (!node.Calls(prim::slice) || node.users().empty() || !std::ranges::all_of(node.users(), pads))
+    return nullptr;
   const Node& source = *node.input(0);
   const bool flips = source.Calls(prim::flip);
   if (!flips && !IsPlainCat(source)) return nullptr;

@@ -87,6 +87,30 @@ TEST(RecognitionTest, PyTorchsDecompositionOfAttentionIsClosedAgain) {
   EXPECT_EQ(KernelsOfAttention(attend), "simd:fused simd:copy simd:attention");
 }
 
+TEST(RecognitionTest, OnlyAMaskOfDistancesBecomesAVector) {
+  using Positions = const Tensor&;
+  const std::pair<bool, std::function<Tensor(Positions, Positions)>> masks[] = {
+      {true, [](Positions i, Positions j) { return j <= i + 130; }},
+      {true, [](Positions i, Positions j) { return i - j > 3; }},  // The first queries see nothing.
+      {true, [](Positions i, Positions j) { return to(j - i, DType::kFloat32) / 64; }},
+      {true, [](Positions i, Positions j) { return zeros({i.size(0), j.size(0)}); }},
+      {true, [](Positions i, Positions j) { return ones({i.size(0), j.size(0)}, DType::kBool); }},
+      {false, [](Positions i, Positions j) { return j + i < 99; }},
+      {false, [](Positions i, Positions j) { return j <= 2 * i; }},
+      {false, [](Positions i, Positions j) { return j <= i && j > 0; }},
+      {false, [](Positions i, Positions j) { return to(j - i + j, DType::kFloat32) / 64; }}};
+  for (const auto& [is_short, mask] : masks) {
+    const auto attend = [&](const List& in) -> List {
+      const Tensor terms = mask(unsqueeze(arange(in[0].size(-2)), 1), arange(in[1].size(-2)));
+      return {scaled_dot_product_attention(in[0], in[1], in[2], terms)};
+    };
+    for (const int64_t queries : {2, 70}) KernelsOfAttention(attend, queries);
+    const List inputs = {Random({5, 16}), Random({9, 16}), Random({9, 16})};
+    const std::string text = CompileList(attend, inputs).ToString();
+    EXPECT_EQ(text.find("distance_attention") != std::string::npos, is_short) << text;
+  }
+}
+
 TEST(RecognitionTest, WeightsThatAreUsedAgainOrSummedOtherwiseStay) {
   const auto shown = [](const List& in) -> List {
     const Tensor weights = softmax(Scores(in), -1);

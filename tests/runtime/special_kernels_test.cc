@@ -120,6 +120,11 @@ TEST(SpecialKernelsTest, PaddingAndRollingAreOneCopy) {
     EXPECT_EQ(Checked([&](X in) { return pad(in[0], {3, 2, 3, 4}, mode); }, inputs, 0),
               "simd:copy");
   Checked([](X in) { return pad(in[0], {1, 2, 3, 4}, "replicate"); }, inputs, 0);
+  const auto stencil = [](X in) {
+    const Tensor padded = pad(in[0], {1, 1, 1, 1});
+    return slice(padded, 3, 2) - slice(padded, 3, 0, -2);
+  };
+  EXPECT_EQ(Checked(stencil, inputs, 0), "simd:copy simd:fused");
   // The convolution takes the padding on, but not the cat inside it.
   const Tensor filter = Random({16, 6, 3, 3});
   Checked([&](X in) { return conv2d(pad(cat({in[0], -in[0]}, 1), {1, 2, 3, 4}), filter); }, inputs);

@@ -1,4 +1,4 @@
-"""The training rows in JAX. A whole step is one compiled call, which is given its state to reuse."""
+"""The training rows in JAX. A whole step is one compiled call, with its state donated."""
 
 import itertools
 from functools import partial

@@ -1,12 +1,14 @@
 """Models of graphs, tables, point sets and sequences."""
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 
 def mlp(*widths: int) -> nn.Module:
-    pairs = zip(widths, widths[1:], strict=False)
+    pairs = itertools.pairwise(widths)
     return nn.Sequential(*[m for a, b in pairs for m in (nn.Linear(a, b), nn.ReLU())][:-1])
 
 

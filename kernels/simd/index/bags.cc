@@ -25,7 +25,7 @@ class BagsKernel final : public Kernel {
   BagsKernel(const Bags& bags, const Threads& threads)
       : bags_(bags),
         shares_(threads.SharesFor(static_cast<double>(bags.indices + bags.bags) *
-                                  static_cast<double>(8 + bags.width / 4))) {}
+                                  (8 + static_cast<double>(bags.width) / 4))) {}
 
   void Run(const RunContext& context) const override {
     const auto* indices = context.operand<int64_t>(1);

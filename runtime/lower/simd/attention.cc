@@ -68,7 +68,9 @@ Arrays LowerAttention(Lowering& lowering, const Group& group) {
     if (!terms) terms = MakeTerms(lowering, lowering.ArrayOf(mask), fill);
     inputs.push_back(*terms);
     if (CallsComposite(call, kFoundDistanceAttention)) {
-      Array& distances = inputs.back() = lowering.plan().RowMajor(*terms);
+      Array& distances = inputs.back();
+      distances =
+          lowering.plan().RowMajor(terms->With(terms->layout.BroadcastTo(lowering.SizesOf(mask))));
       distances.offset += scores.back() - 1;
       attention.mask = Layout{{scores.end() - 2, scores.end()}, {1, -1}}.BroadcastTo(scores);
     } else {
