@@ -81,6 +81,8 @@ Result MatrixNorm(const Call& c) {
   if (std::abs(ord) != 1 && !std::isinf(ord))
     Refuse("an order that needs singular values", "use 'fro', 1 or inf");
   const Tensor sums = linalg_vector_norm(x, 1, dims[std::isinf(ord) ? 1 : 0], true);
+  // The norm of an empty matrix is 0.
+  if (ord > 0 && sums.numel().Is(0)) return sum(sums, dims, Keepdim(c));
   return (ord > 0 ? amax : amin)(sums, dims, Keepdim(c));
 }
 

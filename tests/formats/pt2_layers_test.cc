@@ -209,6 +209,13 @@ TEST(Pt2Layers, AMatrixNormSumsColumnsOrRows) {
   EXPECT_ERROR(LoadPt2(module(Int(2)).Save()), "singular values: use 'fro', 1 or inf");
 }
 
+TEST(Pt2Layers, TheNormOfAnEmptyMatrixIsZero) {
+  Module m;
+  m.Return({m.Call("aten.linalg_norm.default",
+                   {{"self", m.Input("x", F32({0, 0}))}, {"ord", Int(1)}}, "y", F32({}))});
+  EXPECT_EQ(Results(m, {Floats({}, {0, 0})})[0].item<float>(), 0);
+}
+
 TEST(Pt2Complex, NoRealOpSeesThePairs) {
   Module m;
   m.Return({m.Call("aten.sin.default", {{"self", m.Input("z", C64({2}))}}, "y", C64({2}))});
