@@ -12,13 +12,18 @@
 #include "isotrace/ir/passes.h"
 #include "isotrace/runtime/eager/eager.h"
 #include "isotrace/runtime/execute/compiled_graph.h"
+#include "isotrace/runtime/lower/precision.h"
 #include "isotrace/runtime/passes/passes.h"
+#include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/mode_stack.h"
 
 namespace isotrace {
 namespace {
+
+using Compute = CompileOptions::Compute;
+using Weights = CompileOptions::Weights;
 
 // More than any machine has, and few enough that starting them cannot exhaust the process.
 constexpr int kMaxThreads = 1024;
@@ -31,6 +36,10 @@ void CheckOptions(const CompileOptions& options) {
   if (options.int8_weights && absl::c_linear_search(options.disabled, "pack_weights")) {
     Fail("int8_weights needs pack_weights, which is disabled");
   }
+  if (options.compute == Compute::kInt8 &&
+      absl::c_linear_search(options.disabled, "pack_weights")) {
+    Fail("computing in int8 needs pack_weights, which is disabled");
+  }
   const std::vector<std::string> names = OptimizationNames();
   for (const std::string& name : options.disabled) {
     if (absl::c_linear_search(names, name)) continue;
@@ -42,11 +51,18 @@ bool IsEnabled(const CompileOptions& options, std::string_view name) {
   return !absl::c_linear_search(options.disabled, name);
 }
 
+int BitsOf(Weights weights) { return weights == Weights::kInt4 ? 4 : 8; }
+
 Graph Optimize(Graph graph, const CompileOptions& options, const runtime::Providers& providers) {
   PassPipeline passes;
   // A provider that has taken a partition gets its body as it was.
   passes.SkipSubgraphsOf([](const Node& call) { return call.op().is_composite(); });
-  const runtime::Keeps keeps = [&](const Node& call) { return providers.Keep(call); };
+  const bool packs = providers.prefers_simd() && IsEnabled(options, "pack_weights");
+  const runtime::Keeps keeps = [&](const Node& call) {
+    return (packs || !runtime::IsIntegerWeights(call)) && providers.Keep(call);
+  };
+  const runtime::Keeps is_taken = [&](const Node& call) { return providers.IsClaimedByUser(call); };
+  const bool rounds = runtime::UsefulCompute(options.compute) == Compute::kInt8;
   const auto add = [&](const std::string& name, Pass pass) {
     if (!IsEnabled(options, name)) return;
     passes.Add(name, [pass = std::move(pass)](Graph& some) {
@@ -63,15 +79,30 @@ Graph Optimize(Graph graph, const CompileOptions& options, const runtime::Provid
     add("common_subexpressions", EliminateCommonSubexpressions);
     add("simplify", runtime::Simplify);
   };
+  if (rounds || options.weights != Weights::kAsStored) {
+    add("quantize_weights", at_top([&](Graph& top) {
+          return runtime::QuantizeWeights(top, BitsOf(options.weights),
+                                          options.weights != Weights::kAsStored);
+        }));
+  }
   if (providers.has_users()) {
     add("dead_code", EliminateDeadCode);
     add("partition", [&](Graph& some) { return providers.Partition(some); });
   }
+  const bool keeps_f32 = providers.prefers_simd() && IsEnabled(options, "keep_f32");
+  if (keeps_f32)
+    add("mark_roundings", [&](Graph& some) { return runtime::MarkRoundings(some, is_taken); });
   add("open_composites",
-      [&](Graph& some) { return runtime::OpenCompositesAboveSoftmax(some, keeps); });
+      [&](Graph& some) { return runtime::OpenCompositesButPatterns(some, keeps); });
+  if (packs) add("recognize_integers", at_top(runtime::RecognizeIntegers));
+  if (keeps_f32) add("keep_f32", [&](Graph& some) { return runtime::KeepF32(some, is_taken); });
   simplify();
   add("recognize_activations", runtime::RecognizeActivations);
   add("recognize_attention", runtime::RecognizeAttention);
+  if (packs) {
+    add("plan_integer_products",
+        at_top([&](Graph& top) { return runtime::PlanIntegerProducts(top, rounds, is_taken); }));
+  }
   add("open_composites", [&](Graph& some) { return runtime::OpenComposites(some, keeps); });
   simplify();
   add("common_subexpressions", EliminateCommonSubexpressions);
@@ -123,14 +154,17 @@ auto CatchWithin(const RunLimits& limits, const Body& body) {
 struct Executable::State {
   State(Program source, const CompileOptions& options)
       : program(std::move(source)),
-        context{.threads = options.threads,
-                .providers = runtime::Providers(options),
-                .cached_plans = options.cached_plans,
-                .fusions = {IsEnabled(options, "fuse_loops"), IsEnabled(options, "fuse_epilogues")},
-                .pack_weights = IsEnabled(options, "pack_weights"),
-                .reuse_memory = IsEnabled(options, "reuse_memory"),
-                .winograd = IsEnabled(options, "winograd"),
-                .weight_format = options.int8_weights ? "i8" : ""} {
+        context{
+            .threads = options.threads,
+            .providers = runtime::Providers(options),
+            .cached_plans = options.cached_plans,
+            .fusions = {IsEnabled(options, "fuse_loops"), IsEnabled(options, "fuse_epilogues")},
+            .pack_weights = IsEnabled(options, "pack_weights"),
+            .reuse_memory = IsEnabled(options, "reuse_memory"),
+            .winograd = IsEnabled(options, "winograd"),
+            .weight_format = options.int8_weights ? "i8" : "",
+            .bf16 = runtime::UsefulCompute(options.compute) == CompileOptions::Compute::kBFloat16},
+        wanted(options.compute) {
     // A program that closes over values of a running trace or transform can only be replayed.
     if (!std::ranges::all_of(program.graph().captures(), IsConstant)) return;
     const Isolation isolation(Isolation::Keep::kNothing);
@@ -180,6 +214,7 @@ struct Executable::State {
 
   Program program;
   runtime::Context context;
+  CompileOptions::Compute wanted;
   std::optional<runtime::CompiledGraph> compiled;
 };
 
@@ -245,7 +280,13 @@ std::vector<std::vector<const Node*>> Executable::fused_groups() const {
 std::string Executable::ToString() const {
   // It prepares kernels, and a provider may trace as it does so.
   const Isolation isolation(Isolation::Keep::kNothing);
-  return state_->compiled ? state_->compiled->ToString() : program().ToString();
+  if (!state_->compiled) return program().ToString();
+  std::string text = state_->compiled->ToString();
+  if (runtime::UsefulCompute(state_->wanted) != state_->wanted) {
+    absl::StrAppend(&text, "products run in f32: this processor has nothing faster for ",
+                    state_->wanted == Compute::kInt8 ? "int8\n" : "bf16\n");
+  }
+  return text;
 }
 
 Executable::Statistics Executable::statistics() const {
@@ -261,6 +302,20 @@ absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions&
   });
 }
 
+absl::StatusOr<Program> QuantizeWeights(const Program& program, CompileOptions::Weights weights) {
+  if (weights == Weights::kAsStored) return program;
+  return program.Edit([&](Graph& graph) {
+    if (!std::ranges::all_of(graph.captures(), IsConstant))
+      Fail(
+          "the program has captured values of a running trace or transform, or fake ones, which "
+          "cannot be quantised");
+    const Isolation isolation(Isolation::Keep::kNothing);
+    const runtime::EagerBackend backend(/*threads=*/0);
+    const BackendScope scope(backend);
+    runtime::QuantizeWeights(graph, BitsOf(weights), /*tables=*/true);
+  });
+}
+
 std::vector<std::string> ProviderNames() {
   const runtime::Providers providers;
   std::vector<std::string> names;
@@ -272,6 +327,8 @@ std::vector<std::string> OptimizationNames() {
   return {"dead_code",
           "common_subexpressions",
           "simplify",
+          "keep_f32",
+          "recognize_integers",
           "recognize_activations",
           "recognize_attention",
           "fold_constants",

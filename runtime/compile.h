@@ -83,6 +83,10 @@ class Executable {
 // them.
 absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions& options = {});
 
+// The program with its constant matrices and tables as integers behind `dequantize`, to save or to
+// compile. No mode sees anything of it.
+absl::StatusOr<Program> QuantizeWeights(const Program& program, CompileOptions::Weights weights);
+
 // What CompileOptions::disabled accepts.
 std::vector<std::string> OptimizationNames();
 // The library's providers of kernels, in their default order.

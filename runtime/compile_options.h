@@ -3,6 +3,7 @@
 #define ISOTRACE_RUNTIME_COMPILE_OPTIONS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -15,10 +16,13 @@ class Graph;
 class KernelProvider;
 
 struct CompileOptions {
+  enum class Compute : uint8_t { kFloat32, kBFloat16, kInt8 };
+  enum class Weights : uint8_t { kAsStored, kInt8, kInt4 };
+
   // The most that one run uses. 0 is as many as the CPUs that the process may use.
   int threads = 0;
   // Stores the constant matrices of products as int8, with a scale for each 32 weights of a column.
-  // Arithmetic stays f32. Unlike any other option, it changes results by more than rounding.
+  // Arithmetic stays f32. Like `compute` and `weights`, it changes results by more than rounding.
   bool int8_weights = false;
   // Names from OptimizationNames(). Turning one off changes speed, memory and rounding only.
   std::vector<std::string> disabled;
@@ -31,6 +35,10 @@ struct CompileOptions {
   std::vector<std::string> kernels;
   // Your own: see isotrace/runtime/provider.h.
   std::vector<std::shared_ptr<const KernelProvider>> providers;
+  // What products and convolutions round their operands to. docs/precision.md is the guide.
+  Compute compute = Compute::kFloat32;
+  // What constant matrices and tables are quantised to, as by QuantizeWeights.
+  Weights weights = Weights::kAsStored;
 };
 
 }  // namespace isotrace

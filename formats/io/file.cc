@@ -18,6 +18,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "isotrace/ir/base/limits.h"
+#include "isotrace/ir/base/mapped_pages.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/run_limits.h"
 #include "isotrace/tracer/tensor.h"
@@ -152,8 +153,12 @@ MappedFile MapFile(const std::string& path) {
   return WithFile(path, [](int file, size_t size) -> MappedFile {
     void* const address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (address == MAP_FAILED) FailWithErrno("cannot map the file");
-    return {.bytes = {static_cast<const char*>(address), size},
-            .owner = std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); })};
+    const std::shared_ptr<void> owner(address, [size](void* start) {
+      internal::ForgetMapping(start);
+      munmap(start, size);
+    });
+    internal::RegisterMapping(address, size);
+    return {.bytes = {static_cast<const char*>(address), size}, .owner = owner};
   });
 }
 

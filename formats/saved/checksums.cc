@@ -7,6 +7,7 @@
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
 #include "isotrace/formats/io/saved_fields.h"
+#include "isotrace/ir/base/mapped_pages.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/run_limits.h"
 
@@ -43,6 +44,7 @@ std::string Checksum(absl::Span<const std::string_view> pieces, Progress progres
       ThrowIfStopped();
       const std::string_view chunk = piece.substr(start, kChunkBytes);
       crc = absl::ExtendCrc32c(crc, chunk);
+      internal::ReleaseMappedPages(chunk.data(), chunk.size());
       done += chunk.size();
       progress(static_cast<double>(done) / static_cast<double>(total));
     }

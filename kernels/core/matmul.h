@@ -21,6 +21,8 @@ struct Matmul {
   Epilogue epilogue;
   // Of the panels, or null for f32.
   const WeightFormat* format = nullptr;
+  // The kernel may round a and b so. Sums stay f32.
+  bool rounds_to_bf16 = false;
 
   size_t batch_rank() const { return out.rank() - 2; }
   int64_t m() const { return out.sizes[batch_rank()]; }

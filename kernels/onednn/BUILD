@@ -15,7 +15,7 @@ isotrace_library(
     linkopts = ["-Wl,--push-state,--as-needed,-l:libgomp.so.1,--pop-state"],
     visibility = [
         "//benchmarks/kernels:__pkg__",
-        "//runtime/lower/onednn:__pkg__",
+        "//runtime/lower:__subpackages__",
         "//runtime/weights:__pkg__",
         "//tests/kernels/fast:__pkg__",
     ],

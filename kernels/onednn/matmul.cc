@@ -12,6 +12,7 @@ namespace isotrace::kernels {
 namespace {
 
 using dnnl::memory;
+using onednn::DataType;
 
 // oneDNN takes broadcast batches as dimensions of size 1, and no other repeated elements.
 std::optional<memory::desc> DescribeOperand(Layout layout) {
@@ -26,10 +27,12 @@ std::optional<memory::desc> DescribeOperand(Layout layout) {
 }
 
 std::optional<memory::desc> DescribePacked(const Matmul& matmul) {
-  if (matmul.batch_rank() != 0 || matmul.format != nullptr ||
-      !OneDnnReadsPanels(matmul.k(), matmul.n(), matmul.panel_width)) {
-    return std::nullopt;
+  if (matmul.batch_rank() != 0) return std::nullopt;
+  if (matmul.format != nullptr) {
+    if (!matmul.rounds_to_bf16 || matmul.panel_width != 64) return std::nullopt;
+    return memory::desc({matmul.k(), matmul.n()}, DataType::bf16, memory::format_tag::BA16a64b2a);
   }
+  if (!OneDnnReadsPanels(matmul.k(), matmul.n(), matmul.panel_width)) return std::nullopt;
   return memory::desc(
       {matmul.k(), matmul.n()}, memory::data_type::f32,
       matmul.panel_width == 64 ? memory::format_tag::BA16a64b : memory::format_tag::BA16a16b);
@@ -74,12 +77,19 @@ KernelPtr Prepare(const Matmul& matmul) {
   Extents columns(matmul.out.rank(), 1);
   columns.back() = matmul.n();
   const onednn::PostOps post(matmul.epilogue, columns, columns, matmul.out);
-  const dnnl::matmul::primitive_desc primitive(onednn::Engine(), *a, *b, post.bias(),
-                                               onednn::Describe(matmul.out), post.attributes(),
+  const auto read_as = [&](const memory::desc& given) {
+    if (!matmul.rounds_to_bf16 || given.get_data_type() == DataType::bf16) return given;
+    const memory::dims sizes = given.get_dims();
+    return onednn::Describe(Layout::Dense({sizes.begin(), sizes.end()}), DataType::bf16);
+  };
+  const dnnl::matmul::primitive_desc primitive(onednn::Engine(), read_as(*a), read_as(*b),
+                                               post.bias(), onednn::Describe(matmul.out),
+                                               post.attributes(),
                                                /*allow_empty=*/true);
   if (!primitive || onednn::IsReference(primitive)) return nullptr;
   auto sequence = std::make_unique<onednn::Sequence>();
-  sequence->Add(primitive, post.ArgumentsWith({*a, 0}, {*b, 1}));
+  const onednn::Place left = sequence->Reordered({*a, 0}, read_as(*a));
+  sequence->Add(primitive, post.ArgumentsWith(left, sequence->Reordered({*b, 1}, read_as(*b))));
   return sequence;
 }
 

@@ -9,7 +9,7 @@ namespace isotrace::kernels {
 
 // Null if oneDNN has no implementation for these layouts and this epilogue, or only its reference
 // one. Preparing sizes that are not in oneDNN's cache generates code, which takes about a
-// millisecond.
+// millisecond. The only format that it reads is bf16, if it may round to that.
 KernelPtr PrepareOneDnnMatmul(const Matmul& matmul, const Threads& threads);
 
 // Whether our panels of f32 weights have no padding, and so are one of oneDNN's blocked formats.

@@ -27,18 +27,18 @@ const dnnl::engine& Engine() {
 
 memory::dims Dims(const Extents& sizes) { return {sizes.begin(), sizes.end()}; }
 
-memory::desc Describe(const Layout& layout) {
+memory::desc Describe(const Layout& layout, DataType type) {
   // oneDNN recognises a format by all its strides, even those of dimensions of size 1.
   Extents strides = layout.strides;
   for (size_t dim = layout.rank(); dim-- > 0;) {
     if (layout.sizes[dim] != 1 || strides[dim] != 0) continue;
     strides[dim] = dim + 1 == layout.rank() ? 1 : strides[dim + 1] * layout.sizes[dim + 1];
   }
-  return {Dims(layout.sizes), memory::data_type::f32, Dims(strides)};
+  return {Dims(layout.sizes), type, Dims(strides)};
 }
 
-memory::desc AnyLayout(const Extents& sizes) {
-  return {Dims(sizes), memory::data_type::f32, memory::format_tag::any};
+memory::desc AnyLayout(const Extents& sizes, DataType type) {
+  return {Dims(sizes), type, memory::format_tag::any};
 }
 
 dnnl::primitive_attr Attributes() {

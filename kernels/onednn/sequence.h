@@ -18,9 +18,10 @@ namespace isotrace::kernels::onednn {
 const dnnl::engine& Engine();
 
 dnnl::memory::dims Dims(const Extents& sizes);
-dnnl::memory::desc Describe(const Layout& layout);
+using DataType = dnnl::memory::data_type;
+dnnl::memory::desc Describe(const Layout& layout, DataType type = DataType::f32);
 // Leaves the layout to the primitive.
-dnnl::memory::desc AnyLayout(const Extents& sizes);
+dnnl::memory::desc AnyLayout(const Extents& sizes, DataType type = DataType::f32);
 
 // With the caller's scratchpad, without which a primitive cannot run on two threads at once.
 dnnl::primitive_attr Attributes();

@@ -14,6 +14,7 @@ namespace isotrace::kernels {
 using dnnl::algorithm;
 using dnnl::memory;
 using dnnl::prop_kind;
+using onednn::DataType;
 using onednn::Engine;
 using onednn::Place;
 using onednn::Sequence;
@@ -77,13 +78,14 @@ memory::desc DenseWeights(const Convolution& convolution) {
 
 dnnl::convolution_forward::primitive_desc Forward(const Convolution& convolution, prop_kind kind,
                                                   const memory::desc& bias,
-                                                  const dnnl::primitive_attr& attributes) {
+                                                  const dnnl::primitive_attr& attributes,
+                                                  DataType operands = DataType::f32) {
   const Geometry g(convolution.window);
   return {Engine(),
           kind,
           algorithm::convolution_direct,
-          g.input,
-          onednn::AnyLayout(WeightSizes(convolution)),
+          onednn::Describe(ChannelsLast(convolution.window.input), operands),
+          onednn::AnyLayout(WeightSizes(convolution), operands),
           bias,
           g.output,
           g.stride,
@@ -149,21 +151,25 @@ std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data) {
 }
 
 KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
-                             ConstantWeights* constant, const Threads& threads) {
+                             ConstantWeights* constant, const Threads& threads,
+                             bool rounds_to_bf16) {
   return Prepare(convolution, threads, [&](Sequence& sequence) {
     const Extents& output = convolution.window.output;
     Extents channels(output.size(), 1);
     channels[1] = output[1];
     const onednn::PostOps post(epilogue, {output[1]}, channels, ChannelsLast(output));
-    const auto primitive = UnlessSlow(
-        Forward(convolution, prop_kind::forward_inference, post.bias(), post.attributes()));
+    const auto primitive =
+        UnlessSlow(Forward(convolution, prop_kind::forward_inference, post.bias(),
+                           post.attributes(), rounds_to_bf16 ? DataType::bf16 : DataType::f32));
     const memory::desc dense = DenseWeights(convolution);
     const memory::desc format = primitive.weights_desc();
     const Place weights =
         constant == nullptr
             ? sequence.Reordered({dense, 1}, format)
             : Place{.desc = format, .constant = constant->In(format, dense, threads)};
-    sequence.Add(primitive, post.ArgumentsWith({primitive.src_desc(), 0}, weights));
+    const Place image =
+        sequence.Reordered({Geometry(convolution.window).input, 0}, primitive.src_desc());
+    sequence.Add(primitive, post.ArgumentsWith(image, weights));
   });
 }
 

@@ -21,7 +21,8 @@ std::shared_ptr<ConstantWeights> MakeConstantWeights(const float* data);
 // The operands are input, weights, those of the epilogue, and output. If `constant` is not null, it
 // stands for the weights. The activation must suit oneDNN.
 KernelPtr PrepareConvolution(const Convolution& convolution, const Epilogue& epilogue,
-                             ConstantWeights* constant, const Threads& threads);
+                             ConstantWeights* constant, const Threads& threads,
+                             bool rounds_to_bf16 = false);
 // The operands are the output's gradient, the weights and the input's gradient.
 KernelPtr PrepareConvolutionBackwardInput(const Convolution& convolution, const Threads& threads);
 // The operands are the output's gradient, the input and the weights' gradient.

@@ -118,6 +118,7 @@ Plan CompiledGraph::MakePlan(const Stage& stage, const Bindings& bindings,
                      .threads = threads,
                      .weights = context_.pack_weights ? &weights : nullptr,
                      .weight_format = context_.weight_format,
+                     .bf16 = context_.bf16,
                      .read_exactly = context_.winograd ? &read_exactly_ : nullptr,
                      .takers = takers});
   PlanBuilder& plan = lowering.plan();

@@ -39,6 +39,7 @@ struct Context {
   bool reuse_memory = true;
   bool winograd = true;
   std::string_view weight_format;
+  bool bf16 = false;
   mutable WeightCache weights;
   mutable WorkspacePool workspaces;
 };

@@ -8,6 +8,7 @@ isotrace_library(
     implementation_deps = [
         "//ir/base",
         "//ir/primitives",
+        "//kernels/onednn",
         "//kernels/reference",
         "//kernels/simd/quant",
         "//runtime/passes",

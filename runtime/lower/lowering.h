@@ -34,6 +34,8 @@ class Lowering {
     WeightCache* weights = nullptr;
     // The format that constant matrices are quantised to, if any.
     std::string_view weight_format;
+    // Whether products may round their operands to bf16.
+    bool bf16 = false;
     // The convolutions that Winograd's method must leave alone, or null for all.
     const absl::flat_hash_set<const Node*>* read_exactly = nullptr;
     Takers* takers = nullptr;  // Filled in, if it is not null.

@@ -1,5 +1,7 @@
 #include "isotrace/runtime/lower/products.h"
 
+#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "isotrace/ir/primitives.h"
@@ -9,6 +11,7 @@
 namespace isotrace::runtime {
 namespace {
 
+using kernels::ColumnBlock;
 using kernels::Layout;
 using kernels::Matmul;
 
@@ -30,33 +33,95 @@ void FoldBatch(Matmul& matmul, const Layout& b) {
   if (a && out) matmul = {*a, b, *out};
 }
 
+// A filter, or its scales, with a column for each output. Any other is a matrix already.
+std::optional<Layout> AsMatrix(const Layout& layout) {
+  if (layout.rank() == 0) return Layout{{1, 1}, {0, 0}};
+  if (layout.rank() == 2) return layout;
+  Extents order;
+  for (size_t dim = 2; dim < layout.rank(); ++dim) order.push_back(static_cast<int64_t>(dim));
+  order.insert(order.end(), {1, 0});
+  return layout.Permuted(order).Reshaped({layout.numel() / layout.sizes[0], layout.sizes[0]});
+}
+
+std::optional<ColumnBlock> IntegerBlock(Lowering& lowering, const Node& dequantize, int64_t depth) {
+  absl::InlinedVector<ColumnBlock::Factors, 3> parts;
+  ColumnBlock block{.bits = static_cast<int>(dequantize.attr("bits").integer())};
+  for (const Node* input : dequantize.inputs()) {
+    if (input->type().is_none()) continue;
+    const DType dtype = input->type().dtype();
+    const void* data = lowering.ConstantWeights(*input);
+    const std::optional<Layout> matrix = AsMatrix(lowering.ArrayOf(*input).layout);
+    if (data == nullptr || !matrix) return std::nullopt;
+    if (parts.empty()) {
+      if (matrix->Repeats()) return std::nullopt;
+      block.columns = matrix->sizes[1];
+    } else {
+      if (dtype != DType::kFloat32 && dtype != DType::kBFloat16) return std::nullopt;
+      block.group_rows = depth / matrix->sizes[0];
+    }
+    parts.push_back(
+        {data, matrix->strides[0], matrix->sizes[1] == 1 ? 0 : matrix->strides[1], dtype});
+  }
+  parts.resize(3);
+  std::tie(block.data, block.row, block.column, block.dtype) =
+      std::tie(parts[0].data, parts[0].row, parts[0].column, parts[0].dtype);
+  block.scale = parts[1];
+  block.zero_point = parts[2];
+  return block;
+}
+
+std::optional<ColumnBlock> FloatBlock(Lowering& lowering, const Node& weights, const Extents& out) {
+  const Node& stored =
+      weights.Calls(prim::to) && lowering.IsDeferred(weights) ? *weights.input(0) : weights;
+  const void* data = lowering.ConstantWeights(stored);
+  if (data == nullptr) return std::nullopt;
+  const std::optional<Layout> matrix = SharedMatrix(lowering.ArrayOf(stored).layout.InBatchOf(out));
+  if (!matrix || matrix->Repeats()) return std::nullopt;
+  return ColumnBlock{data, matrix->strides[0], matrix->strides[1], matrix->sizes[1],
+                     stored.type().dtype()};
+}
+
+const kernels::WeightFormat* FormatOf(const Lowering& lowering, const Node& product,
+                                      const ConstantMatrix& matrix) {
+  const ColumnBlock& first = matrix.blocks[0];
+  if (first.bits != 0) return kernels::FormatForIntegers(matrix.blocks);
+  const bool is_large = std::ranges::all_of(matrix.blocks, [&](const ColumnBlock& block) {
+    return SuitsQuantizing(matrix.depth, block.columns);
+  });
+  const std::string_view name = lowering.setting().weight_format;
+  if (is_large && !name.empty()) return kernels::FindWeightFormat(name);
+  const bool rounds = is_large && RoundsToBf16(lowering, product);
+  return kernels::WeightFormatThatHolds(rounds ? DType::kBFloat16 : first.dtype);
+}
+
 }  // namespace
 
-std::optional<ConstantMatrix> ConstantMatrix::Of(Lowering& lowering, const Node& matmul) {
+bool RoundsToBf16(const Lowering& lowering, const Node& product) {
+  if (!lowering.setting().bf16) return false;
+  const Extents weights = lowering.SizesOf(*product.input(1));
+  if (product.Calls(prim::matmul)) return SuitsQuantizing(weights.end()[-2], weights.back());
+  return SuitsQuantizing(kernels::Product(weights) / weights[0], weights[0]) && weights[1] > 1;
+}
+
+std::optional<ConstantMatrix> ConstantMatrix::Of(Lowering& lowering, const Node& product) {
   if (lowering.setting().weights == nullptr) return std::nullopt;
-  const Node* const whole = matmul.input(1);
+  const Node* const whole = product.input(1);
   const bool is_joined = whole->Calls(prim::cat) && lowering.IsDeferred(*whole);
-  const Extents out = lowering.SizesOf(matmul);
-  ConstantMatrix constant;
-  bool quantises = !lowering.setting().weight_format.empty();
+  const Extents out = lowering.SizesOf(product), sizes = lowering.SizesOf(*whole);
+  ConstantMatrix constant{
+      .depth = product.Calls(prim::matmul) ? sizes.end()[-2] : kernels::Product(sizes) / sizes[0]};
   for (const Node* part :
        is_joined ? absl::Span<const Node* const>(whole->inputs()) : absl::MakeSpan(&whole, 1)) {
-    if (part->Calls(prim::to) && lowering.IsDeferred(*part)) part = part->input(0);
-    const void* data = lowering.ConstantWeights(*part);
-    const DType dtype = part->type().dtype();
-    if (data == nullptr || (!constant.blocks.empty() && dtype != constant.blocks[0].dtype))
-      return std::nullopt;
-    const std::optional<Layout> matrix =
-        SharedMatrix(lowering.ArrayOf(*part).layout.InBatchOf(out));
-    if (!matrix || matrix->Repeats()) return std::nullopt;
-    constant.blocks.push_back(
-        {data, matrix->strides[0], matrix->strides[1], matrix->sizes[1], dtype});
-    quantises &= SuitsQuantizing(matrix->sizes[0], matrix->sizes[1]);
-    constant.depth = matrix->sizes[0];
-    constant.columns += matrix->sizes[1];
+    const std::optional<ColumnBlock> block = IsIntegerWeights(*part) && lowering.IsDeferred(*part)
+                                                 ? IntegerBlock(lowering, *part, constant.depth)
+                                                 : FloatBlock(lowering, *part, out);
+    if (!block) return std::nullopt;
+    const ColumnBlock& first = constant.blocks.empty() ? *block : constant.blocks[0];
+    if (block->dtype != first.dtype || block->bits != first.bits) return std::nullopt;
+    constant.blocks.push_back(*block);
+    constant.columns += block->columns;
   }
-  constant.format = quantises ? kernels::FindWeightFormat(lowering.setting().weight_format)
-                              : kernels::WeightFormatThatHolds(constant.blocks[0].dtype);
+  constant.format = FormatOf(lowering, product, constant);
   return constant;
 }
 
@@ -65,8 +130,8 @@ std::optional<Array> ConstantMatrix::Pack(Lowering& lowering) const {
   const int64_t padded = format == nullptr ? kernels::PackedMatrix::Of(depth, columns).floats()
                                            : kernels::RoundUp(depth, kernels::kGroupRows) *
                                                  kernels::RoundUp(columns, format->width);
-  const bool is_exact = format == nullptr || format->holds;
-  if (is_exact && padded > 2 * depth * columns + kSmall) return std::nullopt;
+  const bool is_float = format == nullptr || format->holds;
+  if (is_float && padded > 2 * depth * columns + kSmall) return std::nullopt;
   const void* packed =
       lowering.setting().weights->Matrix(depth, blocks, format, lowering.threads());
   if (packed == nullptr) return std::nullopt;
@@ -85,6 +150,7 @@ MatmulCall::MatmulCall(Lowering& lowering, const Group& group,
              out.layout};
   if (const std::optional<Layout> b = SharedMatrix(problem.b)) FoldBatch(problem, *b);
   problem.epilogue = group.epilogue;
+  problem.rounds_to_bf16 = RoundsToBf16(lowering, group.call()) && problem.m() > kernels::kFewRows;
   if (!packed) return;
   problem.panel_width = kernels::PackedMatrix::Of(problem.k(), problem.n()).width;
   problem.format = constant->format;

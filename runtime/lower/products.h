@@ -10,10 +10,11 @@
 
 namespace isotrace::runtime {
 
-// A matmul's right operand, if it is one constant matrix or several side by side.
+// A matmul's right operand, if it is one constant matrix or several side by side. An integer
+// filter is a matrix too, with a row for each channel of each tap.
 struct ConstantMatrix {
   // Empty too if the plan packs no weights.
-  static std::optional<ConstantMatrix> Of(Lowering& lowering, const Node& matmul);
+  static std::optional<ConstantMatrix> Of(Lowering& lowering, const Node& product);
 
   // In the cache, unless that has no room or padding would multiply the matrix's memory.
   std::optional<Array> Pack(Lowering& lowering) const;
@@ -23,6 +24,9 @@ struct ConstantMatrix {
   int64_t columns = 0;
   const kernels::WeightFormat* format = nullptr;  // To pack it in. Null for f32.
 };
+
+// Whether the plan computes in bf16, and this matmul or convolution is large enough to gain by it.
+bool RoundsToBf16(const Lowering& lowering, const Node& product);
 
 // A product and its epilogue, as a kernel takes them.
 struct MatmulCall {

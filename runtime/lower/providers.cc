@@ -49,10 +49,23 @@ Providers::Providers(const CompileOptions& options) {
     list_.push_back(*found);
   }
   if (list_.empty()) list_ = std::move(known);
-  const auto rank = [&](const Provider& provider) { return std::ranges::find(list_, &provider); };
-  if (options.int8_weights && rank(SimdProvider()) >= rank(ReferenceProvider())) {
+  if (options.int8_weights && !prefers_simd())
     Fail("int8 weights need the kernel provider simd, ahead of reference");
-  }
+  if (options.compute == CompileOptions::Compute::kInt8 && !prefers_simd())
+    Fail("computing in int8 needs the kernel provider simd, ahead of reference");
+  if (options.compute == CompileOptions::Compute::kBFloat16 &&
+      std::ranges::find(list_, &OneDnnProvider()) >= std::ranges::find(list_, &ReferenceProvider()))
+    Fail("computing in bf16 needs the kernel provider onednn, ahead of reference");
+}
+
+bool Providers::prefers_simd() const {
+  return std::ranges::find(list_, &SimdProvider()) < std::ranges::find(list_, &ReferenceProvider());
+}
+
+bool Providers::IsClaimedByUser(const Node& call) const {
+  return std::ranges::any_of(users_, [&](const std::unique_ptr<const Provider>& user) {
+    return std::ranges::count(list_, user.get()) > 0 && user->Claim(call);
+  });
 }
 
 bool Providers::Keep(const Node& call) const {

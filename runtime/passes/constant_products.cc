@@ -3,10 +3,12 @@
 #include <cmath>
 #include <optional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/runtime/passes/constants.h"
 #include "isotrace/runtime/passes/passes.h"
 #include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/runtime/passes/rewriter.h"
@@ -27,11 +29,6 @@ bool IsStoredConstant(const Node& node) {
       return false;
   }
   return true;
-}
-
-Tensor ValueOf(const Node& constant) {
-  if (!constant.is_call()) return CapturedValue(constant);
-  return Dispatch({constant.op(), {ValueOf(*constant.input(0))}, constant.attrs()})[0];
 }
 
 // A value for each channel of `product`, if `operand` is such a constant.
@@ -138,7 +135,16 @@ bool StandsAlone(const Affine& projection) {
 // The views may come later in the graph than the place where they are now needed.
 Node* CopyViews(Graph& graph, Node* constant) {
   if (!constant->is_call()) return constant;
-  return graph.AddCall(constant->op(), {CopyViews(graph, constant->input(0))}, constant->attrs());
+  Nodes inputs = constant->inputs();
+  for (Node*& input : inputs) input = CopyViews(graph, input);
+  return graph.AddCall(constant->op(), std::move(inputs), constant->attrs());
+}
+
+// How many bits the weights are quantised to, or 0.
+int64_t BitsOf(const Node& weights, bool quantizes) {
+  if (IsIntegerWeights(weights)) return weights.attr("bits").integer();
+  const Type& type = weights.type();
+  return quantizes && SuitsQuantizing(type.size(0).value(), type.size(1).value()) ? 8 : 0;
 }
 
 void Merge(Graph& graph, absl::Span<const Affine> projections) {
@@ -177,9 +183,9 @@ bool FoldAffine(Graph& graph) {
 
 bool MergeProjections(Graph& graph, bool quantizes) {
   const Isolation isolation(Isolation::Keep::kNothing);
-  // By their input, by the dtype that their weights are stored in, and by whether those are
-  // quantised.
-  absl::flat_hash_map<std::tuple<const Node*, DType, bool>, size_t> family_of;
+  // By their input, by the dtype that their weights are stored in, and by the bits that those are
+  // quantised to.
+  absl::flat_hash_map<std::tuple<const Node*, DType, int64_t>, size_t> family_of;
   std::vector<std::vector<Affine>> families;
   for (Node& node : graph) {
     if (!node.Calls(prim::matmul) || !HasConstantWeights(node) ||
@@ -189,9 +195,8 @@ bool MergeProjections(Graph& graph, bool quantizes) {
     Affine projection(&node);
     if (StandsAlone(projection)) continue;
     const Node* stored = IsWidenedWeights(*node.input(1)) ? node.input(1)->input(0) : node.input(1);
-    const Type& type = stored->type();
-    const bool quantised = quantizes && SuitsQuantizing(type.size(0).value(), type.size(1).value());
-    const auto [entry, is_new] = family_of.try_emplace({node.input(0), type.dtype(), quantised});
+    const auto [entry, is_new] = family_of.try_emplace(
+        {node.input(0), stored->type().dtype(), BitsOf(*node.input(1), quantizes)});
     if (is_new || families[entry->second].size() == kMaxMerged) {
       entry->second = families.size();
       families.emplace_back();

@@ -74,7 +74,7 @@ class Folder {
       return facts.constant = true;
     }
     if (!node.is_call() || node.op().traits().structural || node.has_effect() ||
-        !node.size_inputs().empty() || IsWidenedWeights(node))
+        !node.size_inputs().empty() || IsWidenedWeights(node) || CallsComposite(node, kInt8Operand))
       return false;
     for (const Node* input : node.inputs()) {
       if (input->type().is_tensor() ? !FactsOf(*input).constant : !input->type().is_static()) {

@@ -2,6 +2,7 @@
 
 #include "isotrace/runtime/passes/decompositions.h"
 #include "isotrace/runtime/passes/passes.h"
+#include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/tracer/capture/retrace.h"
 
 namespace isotrace::runtime {
@@ -28,10 +29,11 @@ bool OpenComposites(Graph& graph, const Keeps& keeps) {
   return true;
 }
 
-bool OpenCompositesAboveSoftmax(Graph& graph, const Keeps& keeps) {
+bool OpenCompositesButPatterns(Graph& graph, const Keeps& keeps) {
   return OpenComposites(graph, [&](const Node& call) {
     const std::string_view name = call.op().name();
-    return name == "softmax" || name == "safe_softmax" || name == "any" || keeps(call);
+    return name == "softmax" || name == "safe_softmax" || name == "any" || name == "dequantize" ||
+           name == kAskedRounding || keeps(call);
   });
 }
 

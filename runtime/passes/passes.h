@@ -11,10 +11,16 @@ namespace isotrace::runtime {
 // Whether a call that could be opened has a kernel.
 using Keeps = std::function<bool(const Node&)>;
 
-// Replaces each other one by KernelDecompositions. The second leaves those that
-// RecognizeAttention looks for.
+// Replaces each other one by KernelDecompositions. The second leaves those that later passes look
+// for.
 bool OpenComposites(Graph& graph, const Keeps& keeps);
-bool OpenCompositesAboveSoftmax(Graph& graph, const Keeps& keeps);
+bool OpenCompositesButPatterns(Graph& graph, const Keeps& keeps);
+
+// Opening a call on 16-bit floats leaves conversions around it. The first pass, before that, marks
+// the program's own. The second then computes in f32 from one such call to the next. Neither
+// touches a call that `is_taken`.
+bool MarkRoundings(Graph& graph, const Keeps& is_taken);
+bool KeepF32(Graph& graph, const Keeps& is_taken);
 
 // Removes identities, merges views, and moves views from between calls that could be fused.
 bool Simplify(Graph& graph);
@@ -27,6 +33,18 @@ bool RecognizeActivations(Graph& graph);
 bool RecognizeAttention(Graph& graph);
 
 // The rest need the values of captures, and so are not for subgraphs, which can have none.
+
+// Stores constant matrices of products, and with `tables` those that are only looked up, as
+// integers behind `dequantize`.
+bool QuantizeWeights(Graph& graph, int bits, bool tables);
+
+// Writes the formula of `dequantize`, and products with constant bytes, with that op.
+bool RecognizeIntegers(Graph& graph);
+
+// Leaves IsIntegerWeights only on the products that can pack them, and marks with kInt8Operand
+// those that will multiply integers: where the program has quantised both operands, or all if
+// `rounds`. That also quantises filters.
+bool PlanIntegerProducts(Graph& graph, bool rounds, const Keeps& is_taken);
 
 // Replaces calls on captured tensors with their results.
 bool FoldConstants(Graph& graph);

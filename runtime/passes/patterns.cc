@@ -12,6 +12,9 @@ namespace {
 
 using kernels::Activation;
 
+// Rows of packed integers that share their scales.
+constexpr int64_t kGroup = 32;
+
 bool IsF32(const Type& type) { return type.is_tensor() && type.dtype() == DType::kFloat32; }
 bool IsF32OrBool(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
 
@@ -50,12 +53,41 @@ bool IsConstantView(const Node& node) {
   return source.kind() == Node::Kind::kCapture && source.type().is_tensor();
 }
 
+bool SuitsIntegerFilter(const Type& filter) {
+  const int64_t outputs = filter.size(0).value(), channels = filter.size(1).value();
+  return SuitsQuantizing(outputs, channels) && !filter.numel().Is(0) &&
+         (channels % kGroup == 0 || filter.numel().Is(outputs * channels));
+}
+
+bool IsIntegerWeights(const Node& node) {
+  const auto is_constant = [](const Node* x) { return x->type().is_none() || IsConstantView(*x); };
+  if (!CallsComposite(node, "dequantize") || node.type().rank() < 2 ||
+      !std::ranges::all_of(node.inputs(), is_constant)) {
+    return false;
+  }
+  const Type &type = node.type(), &scale = node.input(1)->type();
+  const int64_t rows = type.size(0).value(), columns = type.size(1).value();
+  const int64_t groups = scale.rank() == 0 ? 1 : scale.size(0).value();
+  const bool has_bytes = node.attr("bits").integer() == 8;
+  if (type.rank() > 2) {
+    return has_bytes && SuitsIntegerFilter(type) && scale.numel().Is(groups) &&
+           (groups == 1 || groups == rows);
+  }
+  return SuitsQuantizing(rows, columns) &&
+         (has_bytes || WrapDim(node.attr("dim").integer(), 2) == 0) &&
+         (groups == 1 || rows / groups % kGroup == 0) &&
+         (scale.numel().Is(groups) || scale.size(1).Is(columns));
+}
+
 bool IsWidenedConstant(const Node& node) {
+  if (IsIntegerWeights(node)) return true;
   return node.Calls(prim::to) && IsF32(node.type()) && IsConstantView(*node.input(0)) &&
          IsHalf(node.input(0)->type().dtype());
 }
 
 bool IsWidenedWeights(const Node& node) {
+  // PlanIntegerProducts has given any other user a copy.
+  if (IsIntegerWeights(node)) return true;
   return IsWidenedConstant(node) && node.type().rank() == 2 &&
          std::ranges::all_of(node.users(), [&](const Node* user) {
            // MergeProjections puts a cat between them.

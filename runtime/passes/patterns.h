@@ -24,9 +24,12 @@ Dims OrderOf(const Node& permute);
 const Node& BehindFixedViews(const Node& node);
 // A capture, or such views of one.
 bool IsConstantView(const Node& node);
-// Such a one of 16-bit floats, converted to f32.
+// A `dequantize` of such constants that can be packed as it is: a matrix whose scales change only
+// between whole groups of rows, or a filter with at most one scale for each output.
+bool IsIntegerWeights(const Node& node);
+// That, or a constant of 16-bit floats that is converted to f32.
 bool IsWidenedConstant(const Node& node);
-// Such a matrix that is only multiplied by, so that it can stay in its own width.
+// Such a one that is only multiplied by, so that it can stay in its own width.
 bool IsWidenedWeights(const Node& node);
 // Constant matrices side by side, which a matmul can pack from where they lie.
 bool IsJoinedWeights(const Node& node);
@@ -41,6 +44,8 @@ bool IsInsideCat(const Node& node);
 constexpr bool SuitsQuantizing(int64_t rows, int64_t columns) {
   return rows >= 32 && columns >= 32;
 }
+// Likewise, and no group of packed integers may span two taps.
+bool SuitsIntegerFilter(const Type& filter);
 
 // A pointwise call or an activation, on and in f32 and bool.
 bool IsF32Pointwise(const Node& node);
@@ -65,6 +70,12 @@ inline constexpr std::string_view kFoundAttention = "recognized_attention";
 inline constexpr std::string_view kFoundDistanceAttention = "recognized_distance_attention";
 // A call of any of the three in f32.
 bool IsF32Attention(const Node& node);
+
+// An identity on the first operand of a product, which lets that round it to 8 bits. With a scale
+// and a zero point, it lies on their grid already.
+inline constexpr std::string_view kInt8Operand = "int8_operand";
+// A conversion to 16 bits that the program asked for, while KeepF32 must tell it from the others.
+inline constexpr std::string_view kAskedRounding = "asked_rounding";
 
 bool CallsComposite(const Node& node, std::string_view name);
 

@@ -175,13 +175,70 @@ Node* UnflattenProduct(Rewriter& r, Node& node) {
 
 // Weights of 16 bits are widened as late as can be, so that they are never held in f32.
 Node* DelayWidening(Rewriter& r, Node& node) {
-  if ((!node.Calls(prim::permute) && !node.Calls(prim::index_select)) ||
-      !IsWidenedConstant(*node.input(0))) {
+  if ((!node.Calls(prim::permute) && !node.Calls(prim::slice) && !node.Calls(prim::index_select)) ||
+      !node.input(0)->Calls(prim::to) || !IsWidenedConstant(*node.input(0))) {
     return nullptr;
   }
   Nodes inputs = node.inputs();
   inputs[0] = inputs[0]->input(0);
   return r.graph().AddCall(prim::to, {r.Call(node.op(), inputs, node.attrs())}, {DType::kFloat32});
+}
+
+// A `dequantize` in another shape, if its scales serve runs of neighbours that divide the new rows.
+Node* ReshapeRuns(Rewriter& r, const Node& dequantize, const Shape& shape) {
+  const Shape &values = dequantize.type().shape(), &scales = dequantize.input(1)->type().shape();
+  size_t outer = scales.size();
+  while (outer > 0 && scales[outer - 1].Is(1)) --outer;
+  const SymInt run = NumElements({values.begin() + outer, values.end()});
+  if (!r.EqualShapes({values.begin(), values.begin() + outer},
+                     {scales.begin(), scales.begin() + outer}) ||
+      !run.is_constant() || run.Is(0) || !shape.back().is_constant() ||
+      shape.back().value() % run.value() != 0) {
+    return nullptr;
+  }
+  Shape runs = shape;
+  runs.back() = shape.back().value() / run.value();
+  Nodes inputs = dequantize.inputs();
+  for (size_t i = 0; i < inputs.size() && !inputs[i]->type().is_none(); ++i)
+    inputs[i] = r.TryCall(prim::reshape, {inputs[i]}, {i == 0 ? shape : runs});
+  return r.TryCall(dequantize.op(), std::move(inputs), {-1, 8});
+}
+
+// Integers too are widened as late as can be. The scale and the zero point move with them, where
+// they differ along the way.
+Node* DelayDequantizing(Rewriter& r, Node& node) {
+  const bool selects = node.Calls(prim::slice) || node.Calls(prim::index_select);
+  if ((!selects && !node.Calls(prim::permute) && !node.Calls(prim::reshape)) ||
+      !CallsComposite(*node.input(0), "dequantize") || node.type().rank() == 0) {
+    return nullptr;
+  }
+  const Node& source = *node.input(0);
+  const Type& scale = source.input(1)->type();
+  const int64_t bits = source.attr("bits").integer();
+  int64_t dim = WrapDim(source.attr("dim").integer(), source.type().rank());
+  bool moves_factors = scale.rank() > 0;
+  if (selects) {
+    const int64_t along = WrapDim(node.attr("dim").integer(), source.type().rank());
+    moves_factors = moves_factors && !scale.size(along).Is(1);
+    if ((along == dim && bits != 8) ||
+        (moves_factors && !r.EqualSizes(scale.size(along), source.type().size(along))))
+      return nullptr;
+  } else if (node.Calls(prim::permute)) {
+    const Dims order = OrderOf(node);
+    dim = std::ranges::find(order, dim) - order.begin();
+  } else {
+    if (bits != 8) return nullptr;
+    if (moves_factors) return ReshapeRuns(r, source, node.type().shape());
+    dim = 0;
+  }
+  Nodes inputs = source.inputs();
+  for (Node*& input : absl::MakeSpan(inputs).first(moves_factors ? 3 : 1)) {
+    if (input->type().is_none()) continue;
+    Nodes operands = node.inputs();
+    operands[0] = input;
+    input = r.Call(node.op(), std::move(operands), node.attrs());
+  }
+  return r.TryCall(source.op(), std::move(inputs), {dim, bits});
 }
 
 // where(x < c, c, x) is a maximum, which an epilogue can apply.
@@ -327,10 +384,10 @@ Node* SumBeforeUnpooling(Rewriter& r, Node& node) {
 
 bool Simplify(Graph& graph) {
   static constexpr std::array kRules = {
-      DropIdentity,       DropEmptyParts,  MergeViews,     TransposeProduct,
-      UnflattenProduct,   DelayWidening,   ClampFromWhere, SumInProduct,
-      InlineFull,         DelayExpansion,  DelayReshaping, MaskBeforeUnpooling,
-      SumBeforeUnpooling, KeepReducedDims, SliceFirst,     NarrowScatter};
+      DropIdentity,   DropEmptyParts,      MergeViews,         TransposeProduct, UnflattenProduct,
+      DelayWidening,  ClampFromWhere,      SumInProduct,       InlineFull,       DelayExpansion,
+      DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling, KeepReducedDims,  SliceFirst,
+      NarrowScatter,  DelayDequantizing};
   // The other rules count users, of which a view that is being merged is one too many.
   const bool merged = Rewriter(graph, {DropIdentity, MergeViews}).Run();
   if (!Rewriter(graph, kRules).Run()) return merged;

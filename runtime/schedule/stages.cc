@@ -23,7 +23,8 @@ class PlanPiece {
     if (!members_.insert(&call).second) return;
     for (const Node* input : call.inputs()) {
       if (!input->is_call() || members_.contains(input)) continue;
-      if (IsConstantView(*input) || IsWidenedWeights(*input) || IsJoinedWeights(*input))
+      if (IsConstantView(*input) || IsWidenedWeights(*input) || IsJoinedWeights(*input) ||
+          CallsComposite(*input, kInt8Operand))
         Add(*input);
     }
     calls_.push_back(&call);

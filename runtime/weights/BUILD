@@ -5,7 +5,10 @@ isotrace_library(
     name = "weights",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    implementation_deps = ["//kernels/simd/gemm"],
+    implementation_deps = [
+        "//ir/base",
+        "//kernels/simd/gemm",
+    ],
     visibility = [
         "//runtime/execute:__pkg__",
         "//runtime/lower:__pkg__",

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "isotrace/ir/base/mapped_pages.h"
 #include "isotrace/kernels/simd/gemm/folding.h"
 #include "isotrace/kernels/simd/gemm/repack.h"
 
@@ -12,6 +13,22 @@ namespace isotrace::runtime {
 using kernels::Convolution;
 using kernels::PackedMatrix;
 using kernels::Threads;
+
+namespace {
+
+// A mapped file need not stay in memory beside its packed copy.
+void ReleaseSources(int64_t depth, const kernels::ColumnBlock& block) {
+  const auto release = [&](const auto& x, int64_t rows) {
+    const int64_t last = (rows - 1) * x.row + (block.columns - 1) * x.column;
+    if (x.data != nullptr) internal::ReleaseMappedPages(x.data, (last + 1) * ByteSize(x.dtype));
+  };
+  release(block, block.bits == 4 ? depth / 2 : depth);
+  if (block.bits == 0) return;
+  release(block.scale, depth / block.group_rows);
+  release(block.zero_point, depth / block.group_rows);
+}
+
+}  // namespace
 
 void WeightCache::AddSource(absl::Span<const std::byte> constant) {
   const std::scoped_lock lock(mutex_);
@@ -52,18 +69,27 @@ const void* WeightCache::Matrix(int64_t depth, absl::Span<const kernels::ColumnB
                                 const kernels::WeightFormat* format, const Threads& threads) {
   Key key = {kMatrix, depth, std::bit_cast<intptr_t>(format)};
   int64_t columns = 0;
-  for (const auto& [data, row, column, count, source] : blocks) {
+  const auto add = [&](const auto& x) {
     key.insert(key.end(),
-               {std::bit_cast<intptr_t>(data), row, column, count, static_cast<int64_t>(source)});
-    columns += count;
+               {std::bit_cast<intptr_t>(x.data), x.row, x.column, static_cast<int64_t>(x.dtype)});
+  };
+  for (const kernels::ColumnBlock& block : blocks) {
+    add(block);
+    add(block.scale);
+    add(block.zero_point);
+    key.insert(key.end(), {block.columns, block.bits, block.group_rows});
+    columns += block.columns;
   }
-  if (format == nullptr) {
-    return Find(std::move(key), PackedMatrix::Of(depth, columns).floats(), threads,
-                [&](float* packed) { kernels::PackMatrix(depth, blocks, packed, threads); });
-  }
-  const int64_t floats = kernels::CeilDiv<int64_t>(format->BytesOf(depth, columns), sizeof(float));
+  const int64_t floats =
+      format == nullptr ? PackedMatrix::Of(depth, columns).floats()
+                        : kernels::CeilDiv<int64_t>(format->BytesOf(depth, columns), sizeof(float));
   return Find(std::move(key), floats, threads, [&](float* packed) {
-    kernels::PackWeights(*format, depth, blocks, reinterpret_cast<std::byte*>(packed), threads);
+    if (format == nullptr) {
+      kernels::PackMatrix(depth, blocks, packed, threads);
+    } else {
+      kernels::PackWeights(*format, depth, blocks, reinterpret_cast<std::byte*>(packed), threads);
+    }
+    for (const kernels::ColumnBlock& block : blocks) ReleaseSources(depth, block);
   });
 }
 

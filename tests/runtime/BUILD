@@ -118,6 +118,25 @@ isotrace_test(
 )
 
 isotrace_test(
+    name = "precision_test",
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:harness",
+        "//tests/support:status",
+        "//tracer",
+        "//tracer:transforms",
+    ],
+)
+
+isotrace_test(
+    name = "halves_test",
+    deps = [
+        ":compare",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
     name = "winograd_test",
     deps = [
         ":compare",

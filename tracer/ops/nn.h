@@ -15,6 +15,7 @@
 #include "isotrace/tracer/ops/nn/padding.h"
 #include "isotrace/tracer/ops/nn/patches.h"
 #include "isotrace/tracer/ops/nn/pooling.h"
+#include "isotrace/tracer/ops/nn/quantization.h"
 #include "isotrace/tracer/ops/nn/recurrent.h"
 #include "isotrace/tracer/ops/nn/resampling.h"
 

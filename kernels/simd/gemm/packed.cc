@@ -39,12 +39,12 @@ void PackMatrix(int64_t depth, absl::Span<const ColumnBlock> blocks, float* pack
     const int64_t row = format.RowOf(first);
     float* panel = packed + format.OffsetOf(0, first);
     int64_t start = 0;
-    for (const auto& [data, stride, step, count, dtype] : blocks) {
-      const StridedMatrix matrix{static_cast<const float*>(data), stride, step};
+    for (const ColumnBlock& block : blocks) {
+      const StridedMatrix matrix{static_cast<const float*>(block.data), block.row, block.column};
       const int64_t from = std::max(first, start);
-      const int64_t to = std::min(first + row, start + count);
+      const int64_t to = std::min(first + row, start + block.columns);
       const StridedMatrix part = matrix.At(0, from - start);
-      start += count;
+      start += block.columns;
       if (from >= to) continue;
       // A block that starts inside a vector goes by elements, up to the next whole one.
       const int64_t aligned = RoundUp(from, routines.target.lanes);

@@ -34,11 +34,25 @@ struct PackedMatrix {
 
 // Some columns of a matrix, with element (i, j) at `data[i * row + j * column]`.
 struct ColumnBlock {
+  // One f32 or bf16 for each column and each `group_rows` rows. With no data, they are 0.
+  struct Factors {
+    const void* data = nullptr;
+    int64_t row = 0;
+    int64_t column = 0;
+    DType dtype = DType::kFloat32;
+  };
+
   const void* data;
   int64_t row;
   int64_t column;
   int64_t columns;
   DType dtype = DType::kFloat32;
+
+  // For integers, as in `dequantize`. With 4 bits, `row` is the stride of a pair of rows.
+  int bits = 0;
+  int64_t group_rows = 0;
+  Factors scale = {};
+  Factors zero_point = {};
 };
 
 // Packs f32 blocks of `depth` rows, side by side, as one matrix.

@@ -18,6 +18,23 @@ inline constexpr int64_t kGroupRows = 32;
 // Up to this many rows of a, weights are unpacked in registers. For more, they are unpacked once.
 inline constexpr int64_t kFewRows = 3;
 
+// A group of integers is a row of scales, perhaps a row of f32 zero points, and rows of 32-bit
+// words. A word has a byte for each of 4 rows of its column, and with 4 bits the high halves of
+// those bytes hold the next 4. A weight is (its unsigned field - offset() - zero point) * scale.
+struct IntegerLayout {
+  friend bool operator==(const IntegerLayout&, const IntegerLayout&) = default;
+
+  constexpr int offset() const { return 1 << (bits - 1); }
+  // For each column, before its words.
+  constexpr int64_t header_bytes() const {
+    return (has_f32_scales ? 4 : 2) + (has_zero_points ? 4 : 0);
+  }
+
+  int bits = 0;
+  bool has_f32_scales = false;  // Otherwise they are bf16.
+  bool has_zero_points = false;
+};
+
 // A packed matrix is a row of panels that all have the full width, and a panel is a column of
 // groups. A format says how it holds a group: kGroupRows rows of a panel, with zeros as padding.
 struct WeightFormat {
@@ -41,6 +58,9 @@ struct WeightFormat {
   void (*unpack)(const std::byte* groups, int64_t depth, float* rows);
   // Takes the place of the product's b, for at most kFewRows rows. It leaves out the finish.
   void (*multiply)(const PanelProduct& product, const std::byte* groups);
+
+  // Its `bits` are 0 unless the format holds integers.
+  IntegerLayout integers = {};
 };
 
 }  // namespace isotrace::kernels

@@ -1,17 +1,22 @@
 load("//tools:defs.bzl", "isotrace_simd_library")
 
-# The formats of packed weights.
+# The formats of packed weights, and products of integers.
 isotrace_simd_library(
     name = "quant",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    implementation_deps = ["//kernels/threading"],
+    implementation_deps = [
+        "//ir/base",
+        "//kernels/threading",
+    ],
     visibility = [
         "//runtime/lower:__pkg__",
+        "//runtime/lower/simd:__pkg__",
         "//runtime/weights:__pkg__",
         "//tests/kernels/fast:__pkg__",
     ],
     deps = [
+        "//kernels/core",
         "//kernels/simd",
         "//kernels/simd/gemm",
         "@com_google_absl//absl/types:span",

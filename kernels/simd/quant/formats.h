@@ -18,8 +18,11 @@ absl::Span<const WeightFormat> WeightFormats();
 // Each is null if there is none.
 const WeightFormat* FindWeightFormat(std::string_view name);
 const WeightFormat* WeightFormatThatHolds(DType dtype);
+// The smallest that holds blocks of integers as they are. It is not among the above.
+const WeightFormat* FormatForIntegers(absl::Span<const ColumnBlock> blocks);
 
-// Like PackMatrix, for blocks of f32, bf16 or f16.
+// Like PackMatrix, for blocks of f32, bf16 or f16, or of integers whose groups are whole ones of
+// the format.
 void PackWeights(const WeightFormat& format, int64_t depth, absl::Span<const ColumnBlock> blocks,
                  std::byte* packed, const Threads& threads);
 

@@ -16,6 +16,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 
+// Loops over rows are unrolled this far, so that a row's place in its word is a constant.
+inline constexpr int kStepRows = 8;
+
 // That row's share of a later group. With few rows the weights come from memory at full speed, and
 // this hides its latency.
 template <typename Group>
@@ -38,18 +41,18 @@ void MultiplyRows(const PanelProduct& p, const std::byte* groups) {
   for (int64_t first = 0; first < p.depth; first += kGroupRows, groups += Group::kBytes) {
     const Group group(groups);
     const int64_t rows = std::min(kGroupRows, p.depth - first);
-    for (int64_t k = 0; k < rows; k += kSets) {
+    for (int64_t k = 0; k < rows; k += kStepRows) {
       ISOTRACE_UNROLL
-      for (int set = 0; set < kSets; ++set) {
-        if (k + set == rows) break;
-        FetchAhead<Group>(groups, k + set);
+      for (int step = 0; step < kStepRows; ++step) {
+        if (k + step == rows) break;
+        FetchAhead<Group>(groups, k + step);
         ISOTRACE_UNROLL
         for (int j = 0; j < kPanelVectors; ++j) {
-          const Vec weights = group.At(k + set, j);
+          const Vec weights = group.At(k + step, j);
           ISOTRACE_UNROLL
           for (int i = 0; i < kRows; ++i) {
-            Vec& sum = sums[i + set][j];
-            sum = hn::MulAdd(Splat(*a.At(i, first + k + set).data), weights, sum);
+            Vec& sum = sums[i + step % kSets][j];
+            sum = hn::MulAdd(Splat(*a.At(i, first + k + step).data), weights, sum);
           }
         }
       }
@@ -80,9 +83,15 @@ template <typename Group>
 void Unpack(const std::byte* groups, int64_t depth, float* out) {
   for (int64_t first = 0; first < depth; first += kGroupRows, groups += Group::kBytes) {
     const Group group(groups);
-    for (int64_t k = 0; k < std::min(kGroupRows, depth - first); ++k, out += kPanelWidth) {
+    const int64_t rows = std::min(kGroupRows, depth - first);
+    for (int64_t k = 0; k < rows; k += kStepRows) {
       ISOTRACE_UNROLL
-      for (int j = 0; j < kPanelVectors; ++j) hn::StoreU(group.At(k, j), kTag, out + j * kLanes);
+      for (int step = 0; step < kStepRows; ++step, out += kPanelWidth) {
+        if (k + step == rows) break;
+        ISOTRACE_UNROLL
+        for (int j = 0; j < kPanelVectors; ++j)
+          hn::StoreU(group.At(k + step, j), kTag, out + j * kLanes);
+      }
     }
   }
 }

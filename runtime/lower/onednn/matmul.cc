@@ -10,14 +10,17 @@
 namespace isotrace::runtime {
 namespace {
 
+bool ReadsPacked(const Lowering& lowering, const Node& matmul, const ConstantMatrix& constant) {
+  if (constant.format != nullptr)
+    return constant.format->holds == DType::kBFloat16 && RoundsToBf16(lowering, matmul);
+  return kernels::OneDnnReadsPanels(constant.depth, constant.columns,
+                                    kernels::PackedMatrix::Of(1, 1).width);
+}
+
 Arrays LowerMatmul(Lowering& lowering, const Group& group) {
   std::optional<ConstantMatrix> constant = ConstantMatrix::Of(lowering, group.call());
   if (constant && constant->format != nullptr && !constant->format->holds) return {};
-  if (constant && (constant->format != nullptr ||
-                   !kernels::OneDnnReadsPanels(constant->depth, constant->columns,
-                                               kernels::PackedMatrix::Of(1, 1).width))) {
-    constant.reset();
-  }
+  if (constant && !ReadsPacked(lowering, group.call(), *constant)) constant.reset();
   MatmulCall call(lowering, group, constant);
   // Panels need a product without a batch.
   if (call.problem.panel_width != 0 && call.problem.batch_rank() != 0)

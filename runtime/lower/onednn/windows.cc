@@ -7,6 +7,7 @@
 #include "isotrace/runtime/lower/onednn/redo.h"
 #include "isotrace/runtime/lower/products.h"
 #include "isotrace/runtime/lower/rules.h"
+#include "isotrace/runtime/passes/patterns.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -16,12 +17,13 @@ using kernels::Pooling;
 Arrays LowerConvolution(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
   const kernels::Convolution convolution = ConvolutionOf(lowering, call);
+  if (IsIntegerWeights(*call.input(1))) return {};
   const float* data = ConstantFilter(lowering, call);
   const bool fuses = group.epilogue.activation.suits_onednn();
   kernels::KernelPtr kernel = kernels::PrepareConvolution(
       convolution, fuses ? group.epilogue : kernels::Epilogue(),
       data == nullptr ? nullptr : lowering.setting().weights->ForOneDnn(convolution, data),
-      lowering.threads());
+      lowering.threads(), RoundsToBf16(lowering, call));
   if (kernel == nullptr) return {};
   const Array out = NewImage(lowering, call);
   Arrays inputs = {ImageOf(lowering, *call.input(0)),

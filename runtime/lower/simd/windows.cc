@@ -2,6 +2,7 @@
 #include <limits>
 #include <utility>
 
+#include "isotrace/kernels/onednn/bf16.h"
 #include "isotrace/kernels/simd/conv/depthwise.h"
 #include "isotrace/kernels/simd/conv/overlap_add.h"
 #include "isotrace/kernels/simd/conv/pooling.h"
@@ -13,6 +14,7 @@
 #include "isotrace/kernels/simd/loop/program.h"
 #include "isotrace/runtime/lower/products.h"
 #include "isotrace/runtime/lower/rules.h"
+#include "isotrace/runtime/lower/simd/integer_products.h"
 #include "isotrace/runtime/lower/windows.h"
 
 namespace isotrace::runtime {
@@ -46,6 +48,18 @@ std::optional<Array> EmitFolded(Lowering& lowering, const Group& group,
   return sum;
 }
 
+bool TakesWinograd(const Lowering& lowering, const Node& call, const Convolution& convolution) {
+  const auto* exact = lowering.setting().read_exactly;
+  return exact != nullptr && !exact->contains(&call) &&
+         kernels::SuitsWinograd(convolution, lowering.threads());
+}
+
+// Winograd's method saves more than vectors of bf16 do, and less than tiles.
+bool IsFasterInF32(Lowering& lowering, const Node& call, const Convolution& convolution) {
+  return kernels::Bf16UnitOfProcessor() != kernels::Bf16Unit::kTiles &&
+         ConstantFilter(lowering, call) != nullptr && TakesWinograd(lowering, call, convolution);
+}
+
 Arrays WithPackedFilter(Lowering& lowering, const Group& group, Convolution convolution) {
   const Node& call = group.call();
   const kernels::Threads& threads = lowering.threads();
@@ -61,9 +75,7 @@ Arrays WithPackedFilter(Lowering& lowering, const Group& group, Convolution conv
       UnpaddedImageOf(lowering, *call.input(0), 0, convolution.window),
       lowering.plan().AddConstant(filter, DType::kFloat32, lowering.SizesOf(*call.input(1)))};
   AddEpilogueOperands(lowering, group, out, inputs);
-  const auto* exact = lowering.setting().read_exactly;
-  const bool winograd =
-      exact != nullptr && !exact->contains(&call) && kernels::SuitsWinograd(convolution, threads);
+  const bool winograd = TakesWinograd(lowering, call, convolution);
   auto* prepare = is_depthwise ? kernels::PrepareDepthwise
                   : winograd   ? kernels::PrepareWinograd
                                : kernels::PrepareDirectConvolution;
@@ -79,6 +91,10 @@ Arrays WithPackedFilter(Lowering& lowering, const Group& group, Convolution conv
 Arrays LowerConvolution(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
   const Convolution convolution = ConvolutionOf(lowering, call);
+  if (Arrays result = LowerIntegerProduct(lowering, group); !result.empty()) return result;
+  if (RoundsToBf16(lowering, call) && !IsFasterInF32(lowering, call, convolution)) {
+    if (Arrays result = lowering.PassOn(SimdProvider(), group); !result.empty()) return result;
+  }
   if (Arrays result = WithPackedFilter(lowering, group, convolution); !result.empty())
     return result;
   if (Arrays result = lowering.PassOn(SimdProvider(), group); !result.empty()) return result;

@@ -74,6 +74,14 @@ isotrace_test(
 )
 
 isotrace_test(
+    name = "integer_gemm_test",
+    deps = [
+        ":harness",
+        "//kernels/simd/quant",
+    ],
+)
+
+isotrace_test(
     name = "weight_formats_test",
     deps = [
         ":harness",
