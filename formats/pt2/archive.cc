@@ -168,8 +168,8 @@ Place Archive::Locate(std::string_view name) const {
   const Json& config = *found->second.config;
   if (config["use_pickle"].boolean()) {
     FailWith(absl::StatusCode::kUnimplemented,
-             "a pickled weight, such as a quantized tensor or another subclass: give the module "
-             "plain tensors before the export");
+             "a pickled weight, such as a quantized tensor or another subclass: save plain tensors "
+             "with torch.export.save(exported.run_decompositions({}), path)");
   }
   const Json& meta = config["tensor_meta"];
   const std::optional<DType> dtype = FindDType(meta["dtype"]);

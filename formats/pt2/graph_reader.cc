@@ -52,6 +52,10 @@ Target ParseTarget(std::string_view text) {
 std::string_view AdviceFor(const Target& target, std::string_view text) {
   switch (target.kind) {
     case Target::Kind::kAten:
+      if (target.name.starts_with("export::access_subclass_inner_tensor")) {
+        return "the weights are tensor subclasses, as torchao's are; save plain ones with "
+               "torch.export.save(exported.run_decompositions({}), path)";
+      }
       return aten::FindOverload(target.name).binding != nullptr ? ""
                                                                 : AdviceOnOverload(target.name);
     case Target::Kind::kAssertion:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import transformers
 
-from zoo import hugging_face, image_models, layers
+from zoo import hugging_face, image_models, layers, quantized
 from zoo.compare import Mismatch, worst_error
 from zoo.export import exported
 
 ROOT = Path(__file__).resolve().parents[3]
-RECIPES = hugging_face.RECIPES | image_models.RECIPES | layers.RECIPES
+RECIPES = hugging_face.RECIPES | image_models.RECIPES | layers.RECIPES | quantized.RECIPES
 TOLERANCE = 1e-4
 
 
