@@ -57,8 +57,11 @@ std::string Convert(const Options& options, Progress& progress) {
     Fail(options.model,
          " has its own weights; convert takes --inputs and --input only for a graph in text form");
   }
+  if (options.weights != CompileOptions::Weights::kAsStored)
+    progress.Stage("quantising", options.model);
+  const Program program = ValueOrThrow(QuantizeWeights(model.program, options.weights));
   progress.Stage("saving", options.output);
-  ThrowIfError(Save(options.output, model.program, model.state));
+  ThrowIfError(Save(options.output, program, model.state));
   return "";
 }
 

@@ -49,9 +49,15 @@ std::vector<Tensor> Model::ReadInputs(const Options& options, Progress& progress
 
 Executable Model::Compile(const Options& options, Progress& progress) const {
   progress.Stage("compiling", options.model);
-  return ValueOrThrow(isotrace::Compile(program, {.threads = options.threads,
-                                                  .int8_weights = options.int8_weights,
-                                                  .kernels = options.kernels}));
+  return ValueOrThrow(isotrace::Compile(program, CompileOptionsOf(options)));
+}
+
+CompileOptions CompileOptionsOf(const Options& options) {
+  return {.threads = options.threads,
+          .int8_weights = options.int8_weights,
+          .kernels = options.kernels,
+          .compute = options.compute,
+          .weights = options.weights};
 }
 
 }  // namespace isotrace::cli

@@ -30,6 +30,8 @@ struct Model {
   ModelState state;
 };
 
+CompileOptions CompileOptionsOf(const Options& options);
+
 }  // namespace isotrace::cli
 
 #endif  // ISOTRACE_CLI_MODEL_H_

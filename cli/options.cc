@@ -103,6 +103,22 @@ void SetFormat(Options& options, std::string_view value) {
                                      : Format::kDot;
 }
 
+void SetCompute(Options& options, std::string_view value) {
+  using enum CompileOptions::Compute;
+  const std::string name = absl::AsciiStrToLower(value);
+  if (name != "f32" && name != "bf16" && name != "int8")
+    Fail("--compute takes f32, bf16 or int8, not '", value, "'");
+  options.compute = name == "f32" ? kFloat32 : name == "bf16" ? kBFloat16 : kInt8;
+}
+
+void SetWeights(Options& options, std::string_view value) {
+  using enum CompileOptions::Weights;
+  const std::string name = absl::AsciiStrToLower(value);
+  if (name != "int8" && name != "int4")
+    Fail("--weights takes int8 or int4, not '", value, "'; a file of weights goes with --inputs");
+  options.weights = name == "int8" ? kInt8 : kInt4;
+}
+
 void SetKernels(Options& options, std::string_view value) {
   options.kernels =
       absl::StrSplit(absl::AsciiStrToLower(value), absl::ByAnyChar(", "), absl::SkipEmpty());
@@ -146,6 +162,21 @@ constexpr Flag kFlags[] = {
      {kRun, kBench},
      "the most threads to use (default: one for each CPU)",
      SetThreads},
+    {"--compute",
+     "TYPE",
+     {kRun, kBench, kShow},
+     "what products round their operands to: f32 (the default), bf16 or int8",
+     SetCompute},
+    {"--weights",
+     "TYPE",
+     {kRun, kBench, kShow, kConvert},
+     "quantise constant matrices and tables to int8 or int4",
+     SetWeights},
+    {"--check",
+     "",
+     {kRun},
+     "also run in f32, and report the errors and the calls where they arise",
+     [](Options& options, std::string_view) { options.check = true; }},
     {"--int8-weights",
      "",
      {kRun, kBench},

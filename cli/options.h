@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "isotrace/runtime/compile_options.h"
 
 namespace isotrace::cli {
 
@@ -30,6 +31,9 @@ struct Options {
   size_t memory_mib = 0;
   double seconds = 3;
   bool int8_weights = false;
+  CompileOptions::Compute compute = CompileOptions::Compute::kFloat32;
+  CompileOptions::Weights weights = CompileOptions::Weights::kAsStored;
+  bool check = false;
   std::vector<std::string> kernels;
   bool json = false;
   bool profile = false;

@@ -1,5 +1,6 @@
 // isotrace run.
 #include "absl/strings/match.h"
+#include "isotrace/cli/check.h"
 #include "isotrace/cli/commands.h"
 #include "isotrace/cli/model.h"
 #include "isotrace/formats/npy.h"
@@ -34,7 +35,9 @@ std::string Run(const Options& options, Progress& progress) {
   }
   ThrowIfError(as_npy ? SaveNpy(options.output, file.tensors[names[0]])
                       : SaveSafetensors(options.output, file));
-  return summary;
+  if (!options.check) return summary;
+  progress.Stage("checking", options.model);
+  return summary + CheckAgainstF32(model, CompileOptionsOf(options), inputs, results);
 }
 
 }  // namespace isotrace::cli

@@ -42,9 +42,13 @@ std::string Interface(const Model& model) {
 }  // namespace
 
 std::string Show(const Options& options, Progress& progress) {
-  const Model model = Model::Load(options.model, progress);
+  Model model = Model::Load(options.model, progress);
   std::optional<Executable> compiled;
-  if (options.compiled) compiled = model.Compile(options, progress);
+  if (options.compiled) {
+    compiled = model.Compile(options, progress);
+  } else {
+    model.program = ValueOrThrow(QuantizeWeights(model.program, options.weights));
+  }
   const Graph& graph = compiled ? compiled->graph() : model.program.graph();
   if (options.format == Format::kDot) {
     return ToDot(graph, model.OutputNames(), compiled ? compiled->fused_groups() : NodeGroups());

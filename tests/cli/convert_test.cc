@@ -53,6 +53,47 @@ TEST(Convert, GivesAModelWithTheSameBits) {
   EXPECT_EQ(ReadFile(TempPath("again")), ReadFile(Saved()));
 }
 
+// A wide layer, and a narrow one that no option changes.
+std::string Wide() {
+  Module m;
+  const std::string wide =
+      m.Weight("parameter", "p_wide", F32({256, 256}), "wide", Sample({65536}));
+  const std::string narrow =
+      m.Weight("parameter", "p_narrow", F32({4, 256}), "narrow", Sample({1024}));
+  const std::string y =
+      m.Call("aten.linear.default", {{"input", m.Input("x", F32({5, 256}))}, {"weight", wide}}, "y",
+             F32({5, 256}));
+  m.Return({m.Call("aten.linear.default", {{"input", y}, {"weight", narrow}}, "z", F32({5, 4}))});
+  return m.Save();
+}
+
+TEST(Convert, WritesIntegersThatGiveTheBitsOfTheFlag) {
+  const std::string archive = Wide();
+  const Tensor x = Sample({5, 256});
+  Isotrace({"convert", archive, "--weights", "int4", "--output", Saved()});
+  EXPECT_LT(ReadFile(Saved()).size(), ReadFile(archive).size() / 5);
+  EXPECT_THAT(Isotrace({"show", Saved()}),
+              AllOf(HasSubstr("dequantize"), HasSubstr("i8[256, 128]")));
+  EXPECT_THAT(Isotrace({"show", Saved(), "--compiled"}), Not(HasSubstr("reference")));
+  const std::string saved = OutputBytes(Saved(), x);
+  EXPECT_NE(saved, OutputBytes(archive, x));
+  Isotrace({"run", archive, "--inputs", Inputs({{"x", x}}), "--output", Out(), "--weights=INT4"});
+  EXPECT_EQ(ReadFile(Out()), saved);
+  EXPECT_THAT(Isotrace({"convert", archive, "--weights", "w.safetensors", "--output", Saved()}, 2),
+              HasSubstr("--weights takes int8 or int4"));
+}
+
+TEST(Check, NamesTheCallsThatErr) {
+  const std::string archive = Wide(), inputs = Inputs({{"x", Sample({5, 256})}});
+  EXPECT_THAT(Isotrace({"run", archive, "--inputs", inputs, "--output", Out(), "--check"}),
+              AllOf(HasSubstr("output_0: 0.00e+00"), HasSubstr("No call adds")));
+  // Uniform weights on 16 steps are off by about a sixteenth.
+  EXPECT_THAT(Isotrace({"run", archive, "--inputs", inputs, "--output", Out(), "--check",
+                        "--weights", "int4"}),
+              AllOf(testing::ContainsRegex("output_0: [3-9]\\...e-02"),
+                    HasSubstr("y = linear(x, p_wide)"), Not(HasSubstr("p_narrow"))));
+}
+
 TEST(Convert, KeepsState) {
   Isotrace({"convert", Accumulator(), "--output", Saved()});
   OutputBytes(Saved(), Floats({1}));
