@@ -87,8 +87,9 @@ def run_study(suite: Suite, name: str, program: Path, threads: int) -> Facts:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
-        def start(row: Row) -> Started:
-            process = Process(OURS, [str(program)], threads, folder / "log")
+        def start(row: Row, engine: str = OURS) -> Started:
+            command = [str(program)] if engine == OURS else rival_command(suite, engine)
+            process = Process(engine, command, threads, folder / "log")
             stack.callback(process.close)
             return Started(process, *measure.Trial(suite, row, threads, folder).ask(process))
 
@@ -158,7 +159,8 @@ def main() -> None:
         about = {"processor": report.processor(), "threads": options.threads}
         rows = [report.as_json(row) for row in results]
         mean = report.geometric_mean(results)
-        figures = {"geometric_mean": mean, "rows": rows, "studies": studies}
+        means = {"geometric_mean": mean, "geometric_means": report.means_by_precision(results)}
+        figures = means | {"rows": rows, "studies": studies}
         print(json.dumps(about | figures, indent=2))
     else:
         print(f"{report.processor()}, {options.threads} threads, {options.rounds} rounds.")

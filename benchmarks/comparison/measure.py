@@ -28,6 +28,8 @@ class Measurement:
     row: Row
     facts: dict[str, Facts]
     difference: dict[str, float]
+    # The norm of the difference, over that of the reference's result.
+    error: dict[str, float] = field(default_factory=dict)
     # One for each round.
     seconds: Seconds = field(default_factory=dict)
     empty_seconds: Seconds = field(default_factory=dict)
@@ -81,6 +83,11 @@ def largest_difference(result: Array, expected: Array, relative: bool) -> float:
     return float(np.abs(result.astype(np.float64) - wide).max()) / scale
 
 
+def relative_error(result: Array, expected: Array) -> float:
+    wide = expected.astype(np.float64)
+    return float(np.linalg.norm(result.astype(np.float64) - wide) / np.linalg.norm(wide))
+
+
 class Trial:
     """A row's tensors and settings, as the engines are given them."""
 
@@ -126,7 +133,11 @@ class Trial:
                     f"over {tolerance:g}"
                 )
         facts = {name: facts for name, (facts, _) in answers.items()}
-        return Measurement(self._row, facts, difference)
+        error = {
+            name: relative_error(answers[name][1], answers[reference][1])
+            for name in (difference if self._row.precision else ())
+        }
+        return Measurement(self._row, facts, difference, error)
 
     def time_starts(self, result: Measurement, launch: Callable[[str], Process]) -> None:
         """From the model's file, in the page cache, to its first result in a new process."""

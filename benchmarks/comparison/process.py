@@ -55,8 +55,14 @@ class Process:
 
     def anonymous_mib(self) -> float:
         """Its resident memory, mapped files aside."""
+        return self._mib("RssAnon")
+
+    def resident_mib(self) -> float:
+        return self._mib("VmRSS")
+
+    def _mib(self, field: str) -> float:
         status = Path(f"/proc/{self._child.pid}/status").read_text()
-        match = re.search(r"RssAnon:\s*(\d+) kB", status)
+        match = re.search(rf"{field}:\s*(\d+) kB", status)
         return int(match[1]) / 1024 if match else 0.0
 
     def close(self) -> None:

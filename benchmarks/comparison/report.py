@@ -21,6 +21,15 @@ def geometric_mean(rows: Sequence[Measurement]) -> float | None:
     return statistics.geometric_mean(speedups) if speedups else None
 
 
+def means_by_precision(rows: Sequence[Measurement]) -> dict[str, float]:
+    return {
+        precision: statistics.geometric_mean(
+            row.speedup() for row in rows if row.row.precision == precision
+        )
+        for precision in dict.fromkeys(row.row.precision for row in rows if row.row.precision)
+    }
+
+
 def _start_ms(row: Measurement) -> dict[str, float]:
     return {name: statistics.median(times) * 1e3 for name, times in row.start_seconds.items()}
 
@@ -48,6 +57,7 @@ def as_json(row: Measurement) -> Facts:
         "memory_mib": _memory_mib(row),
         "resident_mib": row.resident_mib,
         "largest_difference": row.difference,
+        "error": row.error,
         "facts": row.facts,
     }
     return {name: value for name, value in fields.items() if value}
@@ -96,6 +106,8 @@ def _notes(row: Measurement) -> Iterator[str]:
         yield f"{_number(speedup)}x of {rival} with the time of its empty model's call taken off"
     if p99 := row.p99_seconds:
         yield "means above; p99 ms " + ", ".join(f"{n} {_number(s * 1e3)}" for n, s in p99.items())
+    if row.error:
+        yield "error against f32: " + ", ".join(f"{n} {e:.2%}" for n, e in row.error.items())
     if row.resident_mib:
         yield f"resident MiB {' '.join(map(str, row.resident_mib))}"
 
@@ -106,6 +118,8 @@ def as_text(rows: Sequence[Measurement]) -> str:
         names = [row.row.name for row in rows if row.row.headline]
         over = f"all {len(rows)} rows" if len(names) == len(rows) else ", ".join(names)
         notes.append(f"Geometric mean: {_number(mean)}x over {over}")
+    for precision, mean in means_by_precision(rows).items():
+        notes.append(f"Geometric mean in {precision}: {_number(mean)}x")
     started = [row for row in rows if row.start_seconds]
     parts = [_times(rows), "\n".join(notes), _starts(started) if started else ""]
     return "\n\n".join(filter(None, parts))

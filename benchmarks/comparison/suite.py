@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-SUITES = ("generation", "inference", "ops", "tracing", "training", "zoo")
+SUITES = ("generation", "inference", "ops", "precision", "tracing", "training", "zoo")
 OURS = "isotrace"
 
 Array = NDArray[np.generic]
@@ -39,6 +39,9 @@ class Row:
     tolerance: float | None = None
     # For the rivals, if they are less exact by design.
     rival_tolerance: float | None = None
+    # For rows that round by design. Each such precision gets a geometric mean of its own, and every
+    # engine's error is listed.
+    precision: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,19 +81,23 @@ Engine = Callable[[Task], Prepared]
 class Measurable(Protocol):
     def seconds(self, calls: int) -> list[float]: ...
     def anonymous_mib(self) -> float: ...
+    def resident_mib(self) -> float: ...
 
 
 @dataclass(frozen=True)
 class Started:
-    """A new process of ours that has prepared a row."""
+    """A new process that has prepared a row."""
 
     process: Measurable
     facts: Facts
     result: Array
 
 
-Start = Callable[[Row], Started]
-# Measures our side alone, and gives its figures by name.
+class Start(Protocol):
+    def __call__(self, row: Row, engine: str = OURS) -> Started: ...
+
+
+# Measures something other than a row's time, and gives its figures by name.
 Study = Callable[[Start], Facts]
 
 

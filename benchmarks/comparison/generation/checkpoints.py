@@ -44,10 +44,10 @@ def _widen(path: Path, source: Path) -> None:
 
 
 def folder_of(model: str, precision: str) -> str:
-    """We keep 16-bit weights narrow, so "f32" and "int8" start from a widened copy of them."""
+    """We keep 16-bit weights narrow, so f32 and the integers start from a widened copy of them."""
     folder = Path(data.pretrained(MODELS[model])["folder"])
     stored = json.loads((folder / "config.json").read_text()).get("torch_dtype", "float32")
-    if precision not in ("f32", "int8") or stored == "float32":
+    if precision not in ("f32", "int8", "int4") or stored == "float32":
         return str(folder)
     return str(cached(_widen, "model.safetensors", folder).parent)
 

@@ -1,5 +1,6 @@
 """The generation rows in llama.cpp, through its C interface."""
 
+import ctypes
 from pathlib import Path
 
 import gguf
@@ -17,7 +18,7 @@ def _interleave(weight: Floats, head_width: int) -> Floats:
     return halves.transpose(0, 2, 1, 3).reshape(weight.shape)
 
 
-def _convert(path: Path, folder: str, precision: str) -> None:
+def _convert(path: Path, folder: str) -> None:
     model = Checkpoint(folder)
     architecture = gguf.MODEL_ARCH.GPT2 if model.is_gpt2 else gguf.MODEL_ARCH.LLAMA
     file = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture])
@@ -39,14 +40,20 @@ def _convert(path: Path, folder: str, precision: str) -> None:
     for name, weight in model.weights.items():
         if "q_proj" in name or "k_proj" in name:
             weight = _interleave(weight, model.head_width)
-        rounds = precision == "int8" and weight.ndim == 2 and name != "wpe.weight"
-        kind = gguf.GGMLQuantizationType["Q8_0" if rounds else "F32"]
         known = names.get_name(name if model.is_gpt2 else f"model.{name}", (".weight", ".bias"))
-        file.add_tensor(known, gguf.quantize(weight, kind), raw_dtype=kind)
+        file.add_tensor(known, weight)
     file.write_header_to_file()
     file.write_kv_data_to_file()
     file.write_tensors_to_file()
     file.close()
+
+
+def _quantize(path: Path, source: Path, kind: str) -> None:
+    """As its own tool does, which keeps more bits in some tensors."""
+    options = api.llama_model_quantize_default_params()
+    options.ftype = getattr(api, f"LLAMA_FTYPE_MOSTLY_{kind}")
+    if api.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(options)):
+        raise RuntimeError(f"llama.cpp cannot quantise {source}")
 
 
 class Context:
@@ -79,13 +86,45 @@ class Context:
         logits = api.llama_get_logits_ith(self._context, -1)
         return np.ctypeslib.as_array(logits, (self._vocabulary,))
 
+    def loss(self, ids: Array) -> float:
+        """The mean over the tokens after the first."""
+        count = len(ids) - 1
+        batch = api.llama_batch_init(count, 0, 1)
+        batch.n_tokens = count
+        for i in range(count):
+            batch.token[i], batch.pos[i], batch.logits[i] = int(ids[i]), i, True
+            batch.n_seq_id[i], batch.seq_id[i][0] = 1, 0
+        api.llama_memory_seq_rm(api.llama_get_memory(self._context), 0, 0, -1)
+        status = api.llama_decode(self._context, batch)
+        api.llama_batch_free(batch)
+        if status:
+            raise RuntimeError(f"llama_decode gave {status}")
+        logits = np.ctypeslib.as_array(
+            api.llama_get_logits(self._context), (count, self._vocabulary)
+        )
+        logits = logits - logits.max(1, keepdims=True)
+        return float(np.mean(np.log(np.exp(logits).sum(1)) - logits[np.arange(count), ids[1:]]))
 
-def prepare(task: Task, flash_attention: bool = False) -> Prepared:
-    path = cached(_convert, "model.gguf", task.settings["folder"], task.settings["precision"])
+
+def prepare(task: Task, flash_attention: bool = False, four_bits: str = "Q4_0") -> Prepared:
     api.llama_backend_init()
+    path = cached(_convert, "model.gguf", task.settings["folder"])
+    if kind := {"int8": "Q8_0", "int4": four_bits}.get(task.settings["precision"]):
+        path = cached(_quantize, "model.gguf", path, kind)
     context = Context(path, task.threads, flash_attention)
+    if task.settings["job"] == "perplexity":
+        losses = [context.loss(ids) for ids in task.tensors["ids"]]
+        return Prepared(np.exp(np.mean(losses, keepdims=True)), lambda: None)
     return prepare_row(task, context.feed, {"system": api.llama_print_system_info().decode()})
 
 
 def prepare_flash(task: Task) -> Prepared:
     return prepare(task, flash_attention=True)
+
+
+def prepare_k(task: Task) -> Prepared:
+    return prepare(task, four_bits="Q4_K_M")
+
+
+def prepare_k_flash(task: Task) -> Prepared:
+    return prepare(task, flash_attention=True, four_bits="Q4_K_M")

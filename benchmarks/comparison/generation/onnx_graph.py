@@ -16,8 +16,19 @@ def _rounded(weight: Floats) -> tuple[Array, Floats]:
     return np.rint(weight / scales[..., None]).astype(np.int8), scales
 
 
+def _unsigned(weight: Floats, bits: int) -> tuple[Array, Floats]:
+    """The same with an offset of half the range, and for 4 bits as its own quantiser rounds."""
+    if bits == 8:
+        signed, scales = _rounded(weight)
+        return signed.view(np.uint8) ^ np.uint8(128), scales
+    extremes = np.take_along_axis(weight, np.abs(weight).argmax(-1)[..., None], -1)
+    steps = np.where(extremes == 0, 1, extremes / -8).astype(np.float32)
+    halves = np.clip(np.rint(weight / steps) + 8, 0, 15).astype(np.uint8)
+    return halves[..., ::2] | halves[..., 1::2] << 4, steps[..., 0]
+
+
 class Graph:
-    """`storage` is "f32", or int8 with a scale for each of the "blocks" or "channels"."""
+    """`storage` is "f32", "int4", or int8 with a scale for each of the "blocks" or "channels"."""
 
     def __init__(self, model: Checkpoint, storage: str) -> None:
         self._model = model
@@ -55,12 +66,11 @@ class Graph:
         if self._storage == "channels":
             values, scales = _rounded(weight)
             return self.op("DynamicQuantizeMatMul", x, values.T, scales, "", *bias)
-        if self._storage == "blocks":
-            block = int(np.gcd(depth, 128))
-            values, scales = _rounded(weight.reshape(rows, -1, block))
-            unsigned = values.view(np.uint8) ^ np.uint8(128)
+        if self._storage != "f32":
+            bits, block = (4, 32) if self._storage == "int4" else (8, int(np.gcd(depth, 128)))
+            unsigned, scales = _unsigned(weight.reshape(rows, -1, block), bits)
             # Level 4 rounds the activations to int8 too.
-            form = {"K": depth, "N": rows, "bits": 8, "block_size": block, "accuracy_level": 4}
+            form = {"K": depth, "N": rows, "bits": bits, "block_size": block, "accuracy_level": 4}
             return self.op("MatMulNBits", x, unsigned, scales, "", "", *bias, more=(), **form)
         product = self.op("MatMul", x, weight.T)
         return self.op("Add", product, *bias) if bias else product

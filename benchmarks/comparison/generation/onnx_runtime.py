@@ -10,7 +10,7 @@ from comparison.suite import Array, Prepared, Task
 
 
 def prepare(task: Task, int8_storage: str = "blocks") -> Prepared:
-    storage = int8_storage if task.settings["precision"] == "int8" else "f32"
+    storage = {"int8": int8_storage, "int4": "int4"}.get(task.settings["precision"], "f32")
     path = cached(onnx_graph.write, "model.onnx", task.settings["folder"], storage)
     options = SessionOptions()
     options.intra_op_num_threads = task.threads

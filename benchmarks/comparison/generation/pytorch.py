@@ -19,10 +19,10 @@ def _load(folder: str) -> Any:  # noqa: ANN401
     return model.eval().requires_grad_(False)
 
 
-def _compute(path: Path, folder: str, job: str, ids: list[int], count: int) -> None:
+def _compute(path: Path, folder: str, job: str, ids: list[list[int]], count: int) -> None:
     import torch
 
-    model, tokens = _load(folder), torch.tensor([ids])
+    model, tokens = _load(folder), torch.tensor(ids)
     output = model(tokens, labels=tokens)
     if job == "greedy":
         chosen = [output.logits[:, -1:].argmax(-1)]
@@ -39,7 +39,9 @@ def _compute(path: Path, folder: str, job: str, ids: list[int], count: int) -> N
 
 def expected(folder: str, job: str, ids: Array, count: int = 0) -> Array:
     """`count` "greedy" tokens after `ids`, their "perplexity", or the centred "logits"."""
-    result: Array = np.load(cached(_compute, "result.npy", folder, job, ids.tolist(), count))
+    result: Array = np.load(
+        cached(_compute, "result.npy", folder, job, np.atleast_2d(ids).tolist(), count)
+    )
     return result
 
 

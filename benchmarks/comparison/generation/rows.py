@@ -6,6 +6,7 @@ from comparison.generation.checkpoints import CAPACITY, TEXT, folder_of, token_i
 from comparison.suite import Arrays, Row
 
 PROMPT = 128
+OUR_OPTIONS = {"int8": {"compute": "int8"}, "int4": {"compute": "int8", "weights": "int4"}}
 
 
 def row(model: str, precision: str, context: int, count: int, **settings: str) -> Row:
@@ -15,7 +16,8 @@ def row(model: str, precision: str, context: int, count: int, **settings: str) -
         ids = np.resize(token_ids(model, TEXT), context + count)
         return {"context": ids[:context], "ids": ids[context:]}
 
-    fixed = {"precision": precision, "capacity": str(CAPACITY), "job": "feed"} | settings
+    fixed = {"precision": precision, "capacity": str(CAPACITY), "job": "feed"}
+    fixed |= OUR_OPTIONS.get(precision, {}) | settings
     name = f"{model}/{precision}/{'decode' if count == 1 else 'prompt'}"
     return Row(
         name, tensors, lambda: fixed | {"folder": folder_of(model, precision)}, relative=True

@@ -1,6 +1,8 @@
-"""What the generation suite measures of our side alone."""
+"""What the generation suite measures besides its rows."""
 
+import dataclasses
 import statistics
+from pydoc_data.topics import topics
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from comparison.generation.checkpoints import TEXT, folder_of, token_ids
 from comparison.generation.pytorch import expected
 from comparison.generation.rows import PROMPT, row
 from comparison.process import ComparisonError
-from comparison.suite import Facts, Row, Start
+from comparison.suite import OURS, Facts, Row, Start
 
 PROMPTS = (
     "The ferry to the island leaves",
@@ -20,6 +22,8 @@ PROMPTS = (
 GREEDY_TOKENS = 64
 POSITIONS = (16, 1000)
 ROUNDS = 15
+# Of perplexity: so many passages, of so many tokens.
+PASSAGES = (16, 512)
 
 
 def greedy(model: str, start: Start) -> Facts:
@@ -38,18 +42,30 @@ def greedy(model: str, start: Start) -> Facts:
 
 
 def perplexity(model: str, start: Start) -> Facts:
-    ids = token_ids(model, TEXT)
-    f32, int8 = (
-        float(start(row(model, precision, 0, len(ids), job="perplexity")).result.item())
-        for precision in ("f32", "int8")
-    )
+    """On passages spread over Python's language reference, which every Python has."""
+    count, length = PASSAGES
+    prose = " ".join(" ".join(dict.fromkeys(topics.values())).split())
+    every = token_ids(model, prose)
+    ids = every[: len(every) // count * count].reshape(count, -1)[:, :length].copy()
+
+    def measure(precision: str, engine: str = OURS) -> float:
+        job = row(model, precision, 0, 0, job="perplexity")
+        job = dataclasses.replace(job, make_tensors=lambda _: {"ids": ids})
+        return float(start(job, engine).result.item())
+
+    f32 = measure("f32")
+    others = {
+        "int8": measure("int8"),
+        "Q8_0": measure("int8", "llama.cpp"),
+        "int4": measure("int4"),
+        "Q4_0": measure("int4", "llama.cpp"),
+        "Q4_K_M": measure("int4", "llama.cpp-k"),
+    }
     return {
-        "tokens": len(ids),
+        "tokens": ids.size,
         "transformers": float(expected(folder_of(model, "f32"), "perplexity", ids).item()),
         "f32": f32,
-        "int8": int8,
-        "change, %": 100 * (int8 / f32 - 1),
-    }
+    } | {f"{name}, %": 100 * (value / f32 - 1) for name, value in others.items()}
 
 
 def steps(model: str, precision: str, start: Start) -> Facts:

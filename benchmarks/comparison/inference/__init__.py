@@ -23,7 +23,7 @@ PRETRAINED = {
 }
 
 
-def _text(model: str, batch: int, length: int, headline: bool = False) -> Row:
+def text_row(model: str, batch: int, length: int, headline: bool = False) -> Row:
     return Row(
         f"{model}/{batch}x{length}",
         partial(data.encoder_inputs, batch=batch, length=length),
@@ -34,7 +34,7 @@ def _text(model: str, batch: int, length: int, headline: bool = False) -> Row:
     )
 
 
-def _image(model: str, batch: int) -> Row:
+def image_row(model: str, batch: int) -> Row:
     return Row(
         f"{model}/{batch}x224",
         lambda random: {"x": data.normal(random, batch, 3, 224, 224)},
@@ -57,9 +57,9 @@ def _varying(random: np.random.Generator) -> Arrays:
 def _models(batch: int) -> list[Row]:
     texts = [("minilm", 16), ("minilm", 128), ("bert", 128), ("gpt2", 128)]
     return [
-        *(_text(model, batch, length, headline=batch == 1) for model, length in texts),
-        _image("resnet50", batch),
-        _image("mobilenetv2", batch),
+        *(text_row(model, batch, length, headline=batch == 1) for model, length in texts),
+        image_row("resnet50", batch),
+        image_row("mobilenetv2", batch),
     ]
 
 
@@ -75,7 +75,7 @@ SUITE = Suite(
         *_models(1),
         *_models(8),
         Row("minilm/varying", _varying, partial(data.pretrained, data.ENCODER), varies=True),
-        *(_text("encoder", batch, length) for batch in (1, 4) for length in (7, 128)),
+        *(text_row("encoder", batch, length) for batch in (1, 4) for length in (7, 128)),
     ],
     rivals={
         "eager": "inference.pytorch:eager",
@@ -86,6 +86,6 @@ SUITE = Suite(
     tolerance=1e-4,
     our_settings=our_archive,
     studies=sharing_studies(
-        [_text("minilm", 1, 16), _text("minilm", 1, 128), _image("mobilenetv2", 1)]
+        [text_row("minilm", 1, 16), text_row("minilm", 1, 128), image_row("mobilenetv2", 1)]
     ),
 )

@@ -1,5 +1,6 @@
 """Keeps converted models between runs, since converting takes longer than measuring."""
 
+import copy
 import hashlib
 import inspect
 from collections.abc import Callable
@@ -11,9 +12,10 @@ from comparison.suite import Task
 
 def converted(task: Task, file_name: str, convert: Callable[[Task, Path], None]) -> Path:
     """The file that `convert` writes for the task. It is made anew if anything it reads changed."""
-    key = hashlib.sha256(repr((task.name, file_name, task.settings)).encode())
+    settings = {n: value for n, value in task.settings.items() if n not in ("compute", "weights")}
+    key = hashlib.sha256(repr((task.model, file_name, settings)).encode())
     for name in sorted(task.tensors):
-        key.update(task.tensors[name].tobytes())
+        key.update(repr(task.tensors[name].shape).encode() + task.tensors[name].tobytes())
     here = Path(__file__).parent
     key.update(inspect.getsource(convert).encode())
     for source in (here / "models.py", here.parent / "torch_models.py"):
@@ -27,6 +29,8 @@ def _export(task: Task, path: Path) -> None:
     from comparison.inference.models import model_and_inputs
 
     model, inputs = model_and_inputs(task)
+    if dtype := task.settings.get("dtype"):
+        model = copy.deepcopy(model).to(getattr(torch, dtype))
     shapes = None
     if task.lengths():
         length = torch.export.Dim("length", max=next(iter(inputs.values())).shape[1])
@@ -35,6 +39,6 @@ def _export(task: Task, path: Path) -> None:
 
 
 def our_archive(task: Task) -> dict[str, str]:
-    return (
-        {} if task.model == "encoder" else {"archive": str(converted(task, "model.pt2", _export))}
-    )
+    if task.model == "encoder" or "archive" in task.settings:
+        return {}
+    return {"archive": str(converted(task, "model.pt2", _export))}

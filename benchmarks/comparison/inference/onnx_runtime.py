@@ -38,6 +38,19 @@ def _export(task: Task, path: Path) -> None:
         optimize_model(str(path), kind, opt_level=0).save_model_to_file(str(path))
 
 
+def _quantize(task: Task, path: Path) -> None:
+    """With a scale for each channel and exact lookups, which gives it its least error."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    quantize_dynamic(
+        converted(task, "model.onnx", _export),
+        path,
+        op_types_to_quantize=["MatMul", "Attention"],
+        per_channel=True,
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
+
+
 def _open(model: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -73,7 +86,8 @@ def _empty_call(threads: int) -> Callable[[], object]:
 
 
 def prepare(task: Task) -> Prepared:
-    path = converted(task, "model.onnx", _export)
+    rounds = task.settings.get("compute") == "int8"
+    path = converted(task, "model.onnx", _quantize if rounds else _export)
     start = time.perf_counter()
     session = _open(path, task.threads)
     inputs = {value.name: task.tensors[value.name] for value in session.get_inputs()}

@@ -27,7 +27,7 @@ def _convert(task: Task, path: Path) -> None:
 def prepare(task: Task) -> Prepared:
     settings = {
         # Left alone, it drops to bf16 on processors that have it.
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": task.settings.get("compute", "f32"),
         "INFERENCE_NUM_THREADS": task.threads,
         "PERFORMANCE_HINT": "LATENCY",
     }

@@ -32,13 +32,24 @@ isotrace_library(
     ],
 )
 
+isotrace_library(
+    name = "options",
+    hdrs = ["options.h"],
+    deps = [
+        ":worker",
+        "//runtime",
+    ],
+)
+
 isotrace_binary(
     name = "inference",
     srcs = ["inference.cc"],
     deps = [
+        ":options",
         ":worker",
         "//examples/models:bert",
         "//formats:pt2",
+        "//formats:saved_program",
         "//runtime",
         "//tracer",
         "@com_google_absl//absl/strings",
@@ -72,6 +83,7 @@ isotrace_binary(
     srcs = ["generation.cc"],
     deps = [
         ":bandwidth",
+        ":options",
         ":worker",
         "//examples/models:load_decoder",
         "//examples/models:sampler",

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "isotrace/benchmarks/comparison/ours/bandwidth.h"
+#include "isotrace/benchmarks/comparison/ours/options.h"
 #include "isotrace/benchmarks/comparison/ours/worker.h"
 #include "isotrace/examples/models/load_decoder.h"
 #include "isotrace/examples/models/sampler.h"
@@ -25,8 +26,7 @@ using Ids = std::vector<int64_t>;
 struct Model {
   Model(const Task& task, Logits logits)
       : decoder(ValueOrThrow(examples::LoadDecoder(task.settings.at("folder"), logits))),
-        step(ValueOrThrow(
-            Compile(decoder.program, {.int8_weights = task.settings.at("precision") == "int8"}))),
+        step(ValueOrThrow(Compile(decoder.program, CompileOptionsOf(task)))),
         sequence(ValueOrThrow(
             Sequence::Create(step, decoder.sizes, std::stoi(task.settings.at("capacity"))))) {}
 
@@ -90,11 +90,15 @@ Tensor Greedy(const Task& task) {
   return stack(rows);
 }
 
+// Each row of tokens starts afresh.
 Tensor Perplexity(const Task& task) {
-  const Tensor& ids = task.tensors.at("ids");
-  const Tensor logits =
-      Model(task, Logits::kAll).FeedAt(0, slice(ids, 0, 0, -1).ToVector<int64_t>());
-  return exp(cross_entropy(logits, slice(ids, 0, 1)));
+  Model model(task, Logits::kAll);
+  std::vector<Tensor> losses;
+  for (const Tensor& ids : unbind(task.tensors.at("ids"), 0)) {
+    const Tensor logits = model.FeedAt(0, slice(ids, 0, 0, -1).ToVector<int64_t>());
+    losses.push_back(cross_entropy(logits, slice(ids, 0, 1)));
+  }
+  return exp(mean(stack(losses)));
 }
 
 }  // namespace

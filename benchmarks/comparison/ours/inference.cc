@@ -2,13 +2,16 @@
 #include <chrono>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "isotrace/benchmarks/comparison/ours/options.h"
 #include "isotrace/benchmarks/comparison/ours/worker.h"
 #include "isotrace/examples/models/load_bert.h"
 #include "isotrace/formats/pt2.h"
+#include "isotrace/formats/saved_program.h"
 #include "isotrace/runtime/compile.h"
 #include "isotrace/tracer/ops.h"
 
@@ -65,6 +68,17 @@ std::function<void()> WithVaryingLengths(const Executable& executable,
   };
 }
 
+// The last `count` results become the last inputs, whose memory they take over.
+std::function<void()> WithState(const Executable& executable, std::vector<Tensor> inputs,
+                                size_t count) {
+  return [=]() mutable {
+    std::vector<Tensor> next(inputs.begin(), inputs.end() - count);
+    const std::vector<Tensor> results = ValueOrThrow(executable.Run(std::move(inputs)));
+    next.insert(next.end(), results.end() - count, results.end());
+    inputs = std::move(next);
+  };
+}
+
 }  // namespace
 
 Prepared Prepare(const Task& task) {
@@ -75,18 +89,29 @@ Prepared Prepare(const Task& task) {
     return Running(encoder, {task.tensors.at("ids"), task.tensors.at("mask")});
   }
   const auto start = std::chrono::steady_clock::now();
-  const Executable executable = CompileOrThrow(LoadPt2(task.settings.at("archive")));
+  const std::string& path = task.settings.at("archive");
+  ModelState state;
+  const Program program = ValueOrThrow(path.ends_with(".pt2") ? LoadPt2(path, &state) : Load(path));
+  const CompileOptions options = CompileOptionsOf(task);
+  if (const auto save = task.settings.find("save"); save != task.settings.end())
+    ThrowIfError(Save(save->second, ValueOrThrow(QuantizeWeights(program, options.weights))));
+  const Executable executable = ValueOrThrow(Compile(program, options));
   std::vector<Tensor> inputs;
-  for (const Node* input : executable.program().graph().placeholders()) {
-    inputs.push_back(task.tensors.at(input->name()));
+  for (const Node* input : program.graph().placeholders()) {
+    inputs.push_back(
+        (state.buffers.contains(input->name()) ? state.buffers : task.tensors).at(input->name()));
   }
   ValueOrThrow(executable.Run(inputs));
   const std::chrono::duration<double> started = std::chrono::steady_clock::now() - start;
   Prepared prepared = Running(executable, inputs);
+  // NumPy has no bf16.
+  if (prepared.result.dtype() == DType::kBFloat16)
+    prepared.result = to(prepared.result, DType::kFloat32);
   prepared.facts["start_seconds"] = absl::StrCat(started.count());
   if (const auto lengths = task.tensors.find("lengths"); lengths != task.tensors.end()) {
     prepared.call = WithVaryingLengths(executable, inputs, lengths->second);
   }
+  if (!state.buffers.empty()) prepared.call = WithState(executable, inputs, state.buffers.size());
   return prepared;
 }
 

@@ -151,11 +151,26 @@ bool HasVnni() { return false; }
 
 #endif
 
-// The lines that a tile fetches during each group.
+// Without it, GCC keeps a second copy of each sum under another vector type, and spills both.
+HWY_INLINE Ints Pinned(Ints x) {
+#if HWY_ARCH_X86
+  auto raw = x.raw;
+  asm volatile("" : "+v"(raw));
+  x.raw = raw;
+#endif
+  return x;
+}
+
+// What a tile fetches, a few addresses for each row of words. The fewer rows of activations, the
+// sooner it is through the weights.
 struct Fetch {
   const std::byte* data;
-  int64_t lines;
+  int64_t stride;
 };
+
+constexpr int FetchesFor(int64_t rows) {
+  return static_cast<int>(CeilDiv<int64_t>(kPanelWidth * 5, rows <= 3 ? 64 : 160));
+}
 
 // Adds to dense rows of a panel's width.
 template <typename Dot, int kBits, int kRows>
@@ -165,7 +180,7 @@ HWY_NOINLINE void MultiplyTile(const IntegerProduct& p, const std::byte* a, Fetc
   const int64_t header = layout.header_bytes() * kPanelWidth;
   const int64_t depth = p.row.integers(), block = p.row.block;
   const size_t a_row = p.row.bytes();
-  const std::byte* group = p.groups;
+  const std::byte* words = p.groups + header;
   const std::byte* terms = a + depth;
   const auto terms_of = [&](int i) { return reinterpret_cast<const Terms*>(terms + i * a_row); };
   for (int64_t k = 0; k < depth; terms += sizeof(Terms)) {
@@ -175,36 +190,37 @@ HWY_NOINLINE void MultiplyTile(const IntegerProduct& p, const std::byte* a, Fetc
       ISOTRACE_UNROLL
       for (int j = 0; j < kPanelVectors; ++j) sums[i][j] = Dot::Start(terms_of(i)->start);
     }
-    const std::byte* const first = group;
+    const std::byte* const first = words - header;
     const int64_t end = std::min(k + block, depth);
     do {
-      for (int64_t i = 0; i < fetch.lines; ++i, fetch.data += kAlignment)
+      ISOTRACE_UNROLL
+      for (int i = 0; i < FetchesFor(kRows); ++i, fetch.data += fetch.stride)
         __builtin_prefetch(fetch.data, 0, 2);
-      const auto* words = reinterpret_cast<const int32_t*>(group + header);
-      const int64_t group_end = k + kGroupRows;
-      do {
+      ISOTRACE_UNROLL
+      for (int half = 0; half < 8 / kBits; ++half, k += 4) {
+        std::array<Ints, kPanelVectors> weights;
         ISOTRACE_UNROLL
-        for (int half = 0; half < 8 / kBits; ++half, k += 4) {
-          std::array<Ints, kPanelVectors> weights;
-          ISOTRACE_UNROLL
-          for (int j = 0; j < kPanelVectors; ++j) {
-            weights[j] = hn::LoadU(kInts, words + j * kLanes);
-            if (half == 1) weights[j] = hn::ShiftRight<4>(weights[j]);
-            if (kBits == 4) weights[j] = hn::And(weights[j], hn::Set(kInts, 0x0f0f0f0f));
-          }
-          ISOTRACE_UNROLL
-          for (int i = 0; i < kRows; ++i) {
-            int32_t four;
-            std::memcpy(&four, a + i * a_row + k, sizeof four);
-            ISOTRACE_UNROLL
-            for (int j = 0; j < kPanelVectors; ++j)
-              sums[i][j] = Dot::Add(sums[i][j], weights[j], hn::Set(kInts, four));
-          }
+        for (int j = 0; j < kPanelVectors; ++j) {
+          weights[j] = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(words) + j * kLanes);
+          if (half == 1) weights[j] = hn::ShiftRight<4>(weights[j]);
+          if (kBits == 4) weights[j] = hn::And(weights[j], hn::Set(kInts, 0x0f0f0f0f));
         }
-        words += kPanelWidth;
-      } while (k != group_end);
-      group = reinterpret_cast<const std::byte*>(words);
-    } while (kBits == 8 && k < end);
+        ISOTRACE_UNROLL
+        for (int i = 0; i < kRows; ++i) {
+          int32_t four;
+          std::memcpy(&four, a + i * a_row + k, sizeof four);
+          ISOTRACE_UNROLL
+          for (int j = 0; j < kPanelVectors; ++j)
+            sums[i][j] = Pinned(Dot::Add(sums[i][j], weights[j], hn::Set(kInts, four)));
+        }
+      }
+      words += kPanelWidth * sizeof(int32_t) + ((k & (kGroupRows - 1)) == 0 ? header : 0);
+    } while (k != end);
+    ISOTRACE_UNROLL
+    for (int i = 0; i < kRows; ++i) {
+      ISOTRACE_UNROLL
+      for (int j = 0; j < kPanelVectors; ++j) sums[i][j] = Pinned(sums[i][j]);
+    }
     ISOTRACE_UNROLL
     for (int j = 0; j < kPanelVectors; ++j) {
       const Vec scales = ScalesOf(first, layout, j);
@@ -247,12 +263,12 @@ void MultiplyPanel(const Tiles& functions, const IntegerProduct& p, const PanelR
   HWY_ALIGN std::array<float, kPanelWidth> column_sums = {};
   if (p.ones != nullptr) functions[0](p, p.ones, {}, column_sums.data());
   const int64_t tiles = CeilDiv<int64_t>(p.rows, kMostRows);
-  const int64_t groups = p.row.integers() / kGroupRows;
+  const int64_t bytes = p.row.integers() / kGroupRows * p.format->group_bytes;
+  const int64_t steps = p.row.integers() * p.format->integers.bits / 32;
   // A lone tile fetches just ahead of itself. Several share the next panel between them.
-  const int64_t lines = CeilDiv<int64_t>(p.format->group_bytes, tiles * kAlignment);
-  const std::byte* ahead =
-      p.groups + (tiles == 1 ? kFetchDistance : groups * p.format->group_bytes);
-  for (int64_t tile = 0, row = 0; tile < tiles; ++tile, ahead += groups * lines * kAlignment) {
+  const std::byte* ahead = p.groups + (tiles == 1 ? kFetchDistance : bytes);
+  const int64_t share = CeilDiv(bytes, tiles);
+  for (int64_t tile = 0, row = 0; tile < tiles; ++tile, ahead += share) {
     const int64_t rows = CeilDiv(p.rows - row, tiles - tile);
     const std::byte* a = p.a + row * p.row.bytes();
     const Finish finish = p.finish.At(row * p.out_row, 0);
@@ -269,7 +285,7 @@ void MultiplyPanel(const Tiles& functions, const IntegerProduct& p, const PanelR
                   kTag, &totals[i * kPanelWidth + j]);
       }
     }
-    functions[rows - 1](p, a, {ahead, lines}, totals.data());
+    functions[rows - 1](p, a, {ahead, CeilDiv(share, steps * FetchesFor(rows))}, totals.data());
     int64_t j = 0;
     for (; j + kLanes <= p.columns; j += kLanes)
       Store(finish, totals.data(), rows, j, kLanes, out, p.out_row);
