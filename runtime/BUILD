@@ -25,6 +25,7 @@ isotrace_library(
         "//runtime/eager",
         "//runtime/execute",
         "//runtime/lower",
+        "//runtime/optimize",
         "//runtime/passes",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",

@@ -9,12 +9,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/ir/passes.h"
 #include "isotrace/runtime/eager/eager.h"
 #include "isotrace/runtime/execute/compiled_graph.h"
 #include "isotrace/runtime/lower/precision.h"
+#include "isotrace/runtime/optimize/optimize.h"
 #include "isotrace/runtime/passes/passes.h"
-#include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/mode_stack.h"
@@ -45,76 +44,6 @@ void CheckOptions(const CompileOptions& options) {
     if (absl::c_linear_search(names, name)) continue;
     Fail("no optimisation is named '", name, "'; there are ", absl::StrJoin(names, ", "));
   }
-}
-
-bool IsEnabled(const CompileOptions& options, std::string_view name) {
-  return !absl::c_linear_search(options.disabled, name);
-}
-
-int BitsOf(Weights weights) { return weights == Weights::kInt4 ? 4 : 8; }
-
-Graph Optimize(Graph graph, const CompileOptions& options, const runtime::Providers& providers) {
-  PassPipeline passes;
-  // A provider that has taken a partition gets its body as it was.
-  passes.SkipSubgraphsOf([](const Node& call) { return call.op().is_composite(); });
-  const bool packs = providers.prefers_simd() && IsEnabled(options, "pack_weights");
-  const runtime::Keeps keeps = [&](const Node& call) {
-    return (packs || !runtime::IsIntegerWeights(call)) && providers.Keep(call);
-  };
-  const runtime::Keeps is_taken = [&](const Node& call) { return providers.IsClaimedByUser(call); };
-  const bool rounds = runtime::UsefulCompute(options.compute) == Compute::kInt8;
-  const auto add = [&](const std::string& name, Pass pass) {
-    if (!IsEnabled(options, name)) return;
-    passes.Add(name, [pass = std::move(pass)](Graph& some) {
-      ThrowIfStopped();
-      return pass(some);
-    });
-  };
-  const auto at_top = [&](Pass pass) {
-    return [&graph, pass = std::move(pass)](Graph& some) { return &some == &graph && pass(some); };
-  };
-  // Rules count users, so they want no dead or repeated calls.
-  const auto simplify = [&] {
-    add("dead_code", EliminateDeadCode);
-    add("common_subexpressions", EliminateCommonSubexpressions);
-    add("simplify", runtime::Simplify);
-  };
-  if (rounds || options.weights != Weights::kAsStored) {
-    add("quantize_weights", at_top([&](Graph& top) {
-          return runtime::QuantizeWeights(top, BitsOf(options.weights),
-                                          options.weights != Weights::kAsStored);
-        }));
-  }
-  if (providers.has_users()) {
-    add("dead_code", EliminateDeadCode);
-    add("partition", [&](Graph& some) { return providers.Partition(some); });
-  }
-  const bool keeps_f32 = providers.prefers_simd() && IsEnabled(options, "keep_f32");
-  if (keeps_f32)
-    add("mark_roundings", [&](Graph& some) { return runtime::MarkRoundings(some, is_taken); });
-  add("open_composites",
-      [&](Graph& some) { return runtime::OpenCompositesButPatterns(some, keeps); });
-  if (packs) add("recognize_integers", at_top(runtime::RecognizeIntegers));
-  if (keeps_f32) add("keep_f32", [&](Graph& some) { return runtime::KeepF32(some, is_taken); });
-  simplify();
-  add("recognize_activations", runtime::RecognizeActivations);
-  add("recognize_attention", runtime::RecognizeAttention);
-  if (packs) {
-    add("plan_integer_products",
-        at_top([&](Graph& top) { return runtime::PlanIntegerProducts(top, rounds, is_taken); }));
-  }
-  add("open_composites", [&](Graph& some) { return runtime::OpenComposites(some, keeps); });
-  simplify();
-  add("common_subexpressions", EliminateCommonSubexpressions);
-  add("fold_constants", at_top(runtime::FoldConstants));
-  add("dead_code", EliminateDeadCode);
-  add("fold_affine", at_top(runtime::FoldAffine));
-  add("dead_code", EliminateDeadCode);
-  add("merge_projections",
-      at_top([&](Graph& top) { return runtime::MergeProjections(top, options.int8_weights); }));
-  add("dead_code", EliminateDeadCode);
-  ThrowIfError(passes.OnChange(options.on_pass).Run(graph).status());
-  return graph;
 }
 
 // Whether kernels may read the tensor without any trace or transform having to know.
@@ -154,16 +83,15 @@ auto CatchWithin(const RunLimits& limits, const Body& body) {
 struct Executable::State {
   State(Program source, const CompileOptions& options)
       : program(std::move(source)),
-        context{
-            .threads = options.threads,
-            .providers = runtime::Providers(options),
-            .cached_plans = options.cached_plans,
-            .fusions = {IsEnabled(options, "fuse_loops"), IsEnabled(options, "fuse_epilogues")},
-            .pack_weights = IsEnabled(options, "pack_weights"),
-            .reuse_memory = IsEnabled(options, "reuse_memory"),
-            .winograd = IsEnabled(options, "winograd"),
-            .weight_format = options.int8_weights ? "i8" : "",
-            .bf16 = runtime::UsefulCompute(options.compute) == CompileOptions::Compute::kBFloat16},
+        context{.threads = options.threads,
+                .providers = runtime::Providers(options),
+                .cached_plans = options.cached_plans,
+                .fusions = {runtime::IsEnabled(options, "fuse_loops"),
+                            runtime::IsEnabled(options, "fuse_epilogues")},
+                .pack_weights = runtime::IsEnabled(options, "pack_weights"),
+                .reuse_memory = runtime::IsEnabled(options, "reuse_memory"),
+                .winograd = runtime::IsEnabled(options, "winograd"),
+                .weight_format = options.int8_weights ? "i8" : ""},
         wanted(options.compute) {
     // A program that closes over values of a running trace or transform can only be replayed.
     if (!std::ranges::all_of(program.graph().captures(), IsConstant)) return;
@@ -171,8 +99,10 @@ struct Executable::State {
     // Folding constants runs kernels.
     const runtime::EagerBackend backend(options.threads);
     const BackendScope scope(backend);
-    auto graph = std::make_shared<const Graph>(
-        Optimize(program.graph().Clone(), options, context.providers));
+    runtime::Optimized optimized =
+        runtime::Optimize(program.graph().Clone(), options, context.providers);
+    context.bf16 = optimized.compute == CompileOptions::Compute::kBFloat16;
+    auto graph = std::make_shared<const Graph>(std::move(optimized.graph));
     context.weights.Expect(CapturedBytes(*graph));
     compiled.emplace(std::move(graph), context);
   }
@@ -312,7 +242,7 @@ absl::StatusOr<Program> QuantizeWeights(const Program& program, CompileOptions::
     const Isolation isolation(Isolation::Keep::kNothing);
     const runtime::EagerBackend backend(/*threads=*/0);
     const BackendScope scope(backend);
-    runtime::QuantizeWeights(graph, BitsOf(weights), /*tables=*/true);
+    runtime::QuantizeWeights(graph, runtime::BitsOf(weights), /*tables=*/true);
   });
 }
 

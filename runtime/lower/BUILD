@@ -22,6 +22,7 @@ isotrace_library(
         "//runtime/execute:__pkg__",
         "//runtime/lower/onednn:__pkg__",
         "//runtime/lower/simd:__pkg__",
+        "//runtime/optimize:__pkg__",
         "//tests/docs:__pkg__",
     ],
     deps = [

@@ -1,7 +1,7 @@
 #include "isotrace/runtime/lower/precision.h"
 
 #include "isotrace/kernels/onednn/bf16.h"
-#include "isotrace/kernels/simd/quant/integer_gemm.h"
+#include "isotrace/kernels/simd/quant/narrow_gemm.h"
 
 namespace isotrace::runtime {
 

@@ -53,13 +53,17 @@ Providers::Providers(const CompileOptions& options) {
     Fail("int8 weights need the kernel provider simd, ahead of reference");
   if (options.compute == CompileOptions::Compute::kInt8 && !prefers_simd())
     Fail("computing in int8 needs the kernel provider simd, ahead of reference");
-  if (options.compute == CompileOptions::Compute::kBFloat16 &&
-      std::ranges::find(list_, &OneDnnProvider()) >= std::ranges::find(list_, &ReferenceProvider()))
+  if (options.compute == CompileOptions::Compute::kBFloat16 && !prefers_onednn())
     Fail("computing in bf16 needs the kernel provider onednn, ahead of reference");
 }
 
 bool Providers::prefers_simd() const {
   return std::ranges::find(list_, &SimdProvider()) < std::ranges::find(list_, &ReferenceProvider());
+}
+
+bool Providers::prefers_onednn() const {
+  return std::ranges::find(list_, &OneDnnProvider()) <
+         std::ranges::find(list_, &ReferenceProvider());
 }
 
 bool Providers::IsClaimedByUser(const Node& call) const {

@@ -55,8 +55,9 @@ class Providers {
   absl::Span<const Provider* const> list() const { return list_; }
   bool has_users() const { return !users_.empty(); }
 
-  // Whether ours come before the reference kernels.
+  // Whether these come before the reference kernels.
   bool prefers_simd() const;
+  bool prefers_onednn() const;
   // Whether one of a user's would take the call as it is.
   bool IsClaimedByUser(const Node& call) const;
   // Whether one of them takes whole a call that could be opened.

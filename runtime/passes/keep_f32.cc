@@ -147,6 +147,24 @@ bool MarkRoundings(Graph& graph, const Keeps& is_taken) {
   return changed;
 }
 
+bool MultipliesOnlyBf16(const Graph& graph) {
+  const auto widens = [](const Node* x) {
+    return x->Calls(prim::to) && x->input(0)->type().dtype() == DType::kBFloat16;
+  };
+  bool multiplies = false;
+  for (const Node& node : graph) {
+    if (node.is_call() && std::ranges::any_of(node.attrs(), &Attr::is_graph)) return false;
+    if (!IsProduct(node)) continue;
+    const Type& weights = node.input(1)->type();
+    if (node.Calls(prim::matmul) &&
+        !SuitsQuantizing(weights.size(-2).range().max, weights.size(-1).range().max))
+      continue;
+    if (!std::ranges::all_of(node.inputs(), widens)) return false;
+    multiplies = true;
+  }
+  return multiplies;
+}
+
 bool KeepF32(Graph& graph, const Keeps& is_taken) {
   Widener widener(graph);
   bool changed = false;

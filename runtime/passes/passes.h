@@ -22,6 +22,9 @@ bool OpenCompositesButPatterns(Graph& graph, const Keeps& keeps);
 bool MarkRoundings(Graph& graph, const Keeps& is_taken);
 bool KeepF32(Graph& graph, const Keeps& is_taken);
 
+// Whether an opened graph has products, and all but small ones widen both operands from bf16.
+bool MultipliesOnlyBf16(const Graph& graph);
+
 // Removes identities, merges views, and moves views from between calls that could be fused.
 bool Simplify(Graph& graph);
 

@@ -80,8 +80,8 @@ absl::flat_hash_map<const void*, Uses> UsesOfMatrices(const Graph& graph) {
 }
 
 // Each scale interrupts a product of integers, and with 8 bits longer groups cost little accuracy.
-int64_t GroupFor(int64_t depth, int bits) {
-  for (int64_t group = bits == 8 ? 128 : 32; group > 0; group -= 32) {
+int64_t GroupFor(int64_t depth, int64_t most) {
+  for (int64_t group = most; group > 0; group -= 32) {
     if (depth % group == 0) return group;
   }
   return depth;
@@ -96,8 +96,9 @@ bool Quantize(Graph& graph, Node& capture, const Uses& uses, int bits) {
   const int64_t depth = matrix.size(1).value();
   const bool is_delicate =
       uses.is_looked_up && (uses.is_multiplied || matrix.size(0).value() < kLargeTable);
+  const int64_t group = GroupFor(depth, bits == 4 || is_delicate ? 32 : 128);
   if (is_delicate || depth % 32 != 0) bits = 8;
-  const std::optional<RoundedRows> rounded = RoundRows(matrix, GroupFor(depth, bits), bits);
+  const std::optional<RoundedRows> rounded = RoundRows(matrix, group, bits);
   if (!rounded) return false;
   Node* values = AddConstant(graph, rounded->values, absl::StrCat(capture.name(), "_values"));
   Node* scale = AddConstant(graph, rounded->scale, absl::StrCat(capture.name(), "_scale"));

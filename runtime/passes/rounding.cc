@@ -41,18 +41,19 @@ float Extreme(Weights weights) {
 }
 
 // The sign of the scale puts the extreme weight on the longer side of -8 to 7. Steps near its
-// eighth are tried, and the integers that fit best give the scale by least squares.
+// eighth are tried, and the integers that fit best give the scale by least squares. Large weights
+// count for more, since a model suffers most when those are clipped.
 float FourBitScale(Weights weights, float extreme) {
   constexpr size_t kTries = 16;
   std::array<float, kTries> inverses, products = {}, squares = {};
   for (size_t i = 0; i < kTries; ++i) inverses[i] = -(6.8F + 0.15F * static_cast<float>(i));
   const float unit = Inverse(extreme);
   for (const float weight : weights) {
-    const float x = weight * unit;
+    const float x = weight * unit, importance = std::abs(x) + 0.25F;
     for (size_t i = 0; i < kTries; ++i) {
       const float integer = Nearest(x * inverses[i], -8, 7);
-      products[i] += integer * x;
-      squares[i] += integer * integer;
+      products[i] += importance * integer * x;
+      squares[i] += importance * integer * integer;
     }
   }
   float best = 0, scale = 0;

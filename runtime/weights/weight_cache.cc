@@ -16,6 +16,10 @@ using kernels::Threads;
 
 namespace {
 
+int64_t FloatsFor(const kernels::WeightFormat& format, int64_t depth, int64_t columns) {
+  return kernels::CeilDiv<int64_t>(format.BytesOf(depth, columns), sizeof(float));
+}
+
 // A mapped file need not stay in memory beside its packed copy.
 void ReleaseSources(int64_t depth, const kernels::ColumnBlock& block) {
   const auto release = [&](const auto& x, int64_t rows) {
@@ -80,9 +84,8 @@ const void* WeightCache::Matrix(int64_t depth, absl::Span<const kernels::ColumnB
     key.insert(key.end(), {block.columns, block.bits, block.group_rows});
     columns += block.columns;
   }
-  const int64_t floats =
-      format == nullptr ? PackedMatrix::Of(depth, columns).floats()
-                        : kernels::CeilDiv<int64_t>(format->BytesOf(depth, columns), sizeof(float));
+  const int64_t floats = format == nullptr ? PackedMatrix::Of(depth, columns).floats()
+                                           : FloatsFor(*format, depth, columns);
   return Find(std::move(key), floats, threads, [&](float* packed) {
     if (format == nullptr) {
       kernels::PackMatrix(depth, blocks, packed, threads);
@@ -114,6 +117,22 @@ const float* WeightCache::FoldedFilter(const Convolution& convolution, int64_t p
   return Find(std::move(key), PackedMatrix::Of(folded).floats(), threads, [&](float* packed) {
     kernels::PackFilter(folded, kernels::FoldedFilter(convolution, pixels, data).data(), packed,
                         threads);
+  });
+}
+
+const void* WeightCache::NarrowFilter(const Convolution& convolution, const float* data,
+                                      const kernels::WeightFormat& format, const Threads& threads) {
+  const int64_t taps = convolution.taps(), channels = convolution.inputs();
+  const int64_t depth = taps * channels, outputs = convolution.outputs();
+  Key key = KeyOf(kNarrow, convolution, data);
+  key.push_back(std::bit_cast<intptr_t>(&format));
+  return Find(std::move(key), FloatsFor(format, depth, outputs), threads, [&](float* packed) {
+    std::vector<float> columns(depth * outputs);
+    const auto transpose = kernels::ChooseRepackRoutines().transpose;
+    for (int64_t first = 0; first < depth * outputs; first += depth)
+      transpose(data + first, taps, taps, channels, &columns[first], channels);
+    kernels::PackWeights(format, depth, {{columns.data(), 1, depth, outputs}},
+                         reinterpret_cast<std::byte*>(packed), threads);
   });
 }
 

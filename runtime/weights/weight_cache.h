@@ -43,6 +43,9 @@ class WeightCache {
   // The same, for kernels::Folded of it.
   const float* FoldedFilter(const kernels::Convolution& convolution, int64_t pixels,
                             const float* data, const kernels::Threads& threads);
+  // As kernels::PackWeights leaves its matrix, which has a row for each channel of each tap.
+  const void* NarrowFilter(const kernels::Convolution& convolution, const float* data,
+                           const kernels::WeightFormat& format, const kernels::Threads& threads);
   // As [taps, channels].
   const float* DepthwiseFilter(const kernels::Convolution& convolution, const float* data,
                                const kernels::Threads& threads);
@@ -51,7 +54,7 @@ class WeightCache {
   size_t packed_bytes() const;
 
  private:
-  enum Kind : uint8_t { kMatrix, kFilter, kFolded, kDepthwise, kOneDnn };
+  enum Kind : uint8_t { kMatrix, kFilter, kFolded, kNarrow, kDepthwise, kOneDnn };
   // The kind, and then addresses, sizes and strides.
   using Key = std::vector<int64_t>;
 

@@ -31,12 +31,24 @@ TEST_P(HalvesTest, ALayerFusesAsItsF32FormDoesAndRoundsOnce) {
   };
   const auto wide = layer_with({to(weights[0], kF32), to(weights[1], kF32), to(weights[2], kF32)});
   const List ids = {arange(9) * 5};
-  const Executable narrow = CompileList(layer_with(weights), ids);
+  // With oneDNN, a processor that multiplies bf16 would also round the operands of products.
+  const Executable narrow =
+      CompileList(layer_with(weights), ids, {.kernels = {"simd", "reference"}});
   EXPECT_TRUE(
       Agree({to(RunOrThrow(narrow, ids)[0], kF32)}, OnReference(wide, ids), Spacing() / 2 + 1e-5));
   const std::string gemm = GetParam() == DType::kBFloat16 ? "simd:gemm_bf16" : "simd:gemm_f16";
   EXPECT_THAT(KernelsOf(narrow, ids),
               testing::EndsWith(gemm + " simd:attention " + gemm + " simd:fused"));
+}
+
+TEST(Bf16Test, AProgramThatMultipliesOnlyBf16ComputesInItUnasked) {
+  const Tensor weight = to(Random({64, 64}), DType::kBFloat16);
+  const auto layer = [&](const List& in) -> List { return {linear(in[0], weight)}; };
+  const List x = {to(Random({9, 64}), DType::kBFloat16)};
+  const Executable executable = CompileList(layer, x);
+  EXPECT_TRUE(Agree(RunOrThrow(executable, x), OnReference(layer, x), 0x1p-7));
+  EXPECT_EQ(KernelsOf(executable, x),
+            KernelsOf(CompileList(layer, x, {.compute = CompileOptions::Compute::kBFloat16}), x));
 }
 
 TEST_P(HalvesTest, ARoundingThatTheProgramAsksForStays) {

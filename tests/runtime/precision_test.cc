@@ -226,7 +226,7 @@ TEST(ComputeTest, Int8ErrsByNoMoreThanItsSteps) {
                 (16.0 + 4) / (127 * 127) / 12 / (4.0 / 3));
     }
     EXPECT_THAT(KernelsOf(executable, layers.inputs),
-                testing::ContainsRegex("gemm_i8_by.*convolution_i8_by.*convolution_i8_by"));
+                testing::ContainsRegex("gemm_i8_by.*convolution_i8_by.*gemm_i8_by"));
   });
 }
 

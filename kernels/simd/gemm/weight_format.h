@@ -25,6 +25,10 @@ struct IntegerLayout {
   friend bool operator==(const IntegerLayout&, const IntegerLayout&) = default;
 
   constexpr int offset() const { return 1 << (bits - 1); }
+  // Where a row's field begins in its word.
+  constexpr int BitOf(int64_t row) const {
+    return static_cast<int>((row & 3) * 8 + (bits == 4 ? row & 4 : 0));
+  }
   // For each column, before its words.
   constexpr int64_t header_bytes() const {
     return (has_f32_scales ? 4 : 2) + (has_zero_points ? 4 : 0);

@@ -1,6 +1,6 @@
 load("//tools:defs.bzl", "isotrace_simd_library")
 
-# The formats of packed weights, and products of integers.
+# The formats of packed weights, and products that round their activations.
 isotrace_simd_library(
     name = "quant",
     srcs = glob(["*.cc"]),

@@ -97,7 +97,8 @@ class IntegerGroup {
         for (int64_t row = first; row < first + kWordRows; ++row) {
           const Vec field =
               hn::Add(hn::LoadU(kTag, rows + row * kPanelWidth + j), Splat(kLayout.offset()));
-          word = hn::Or(word, hn::ShiftLeftSame(hn::ConvertInRangeTo(kInts, field), BitOf(row)));
+          word = hn::Or(word,
+                        hn::ShiftLeftSame(hn::ConvertInRangeTo(kInts, field), kLayout.BitOf(row)));
         }
         hn::StoreU(word, kInts, words);
       }
@@ -112,9 +113,9 @@ class IntegerGroup {
   HWY_INLINE Vec At(int64_t row, int vector) const {
     auto word = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(group_ + kHeaderBytes) +
                                      row / kWordRows * kPanelWidth + vector * kLanes);
-    if (BitOf(row) >= 16) word = hn::ShiftRight<16>(word);
+    if (kLayout.BitOf(row) >= 16) word = hn::ShiftRight<16>(word);
     // In the fraction of this power of 2, the field counts whole numbers where it lies.
-    const int bit = BitOf(row) % 16;
+    const int bit = kLayout.BitOf(row) % 16;
     const auto power = static_cast<float>(1 << (23 - bit));
     const auto mask = hn::Set(kInts, ((1 << kBits) - 1) << bit);
     Vec x = hn::Sub(hn::OrAnd(Splat(power), hn::BitCast(kTag, word), hn::BitCast(kTag, mask)),
@@ -125,10 +126,6 @@ class IntegerGroup {
 
  private:
   static constexpr int64_t kWordRows = 32 / kBits;
-
-  static constexpr int BitOf(int64_t row) {
-    return static_cast<int>((row & 3) * 8 + (kBits == 4 ? row & 4 : 0));
-  }
 
   const std::byte* group_;
   std::array<Vec, kPanelVectors> scales_;

@@ -1,4 +1,4 @@
-#include "isotrace/kernels/simd/quant/integer_panel.h"
+#include "isotrace/kernels/simd/quant/narrow_panel.h"
 
 #include <algorithm>
 #include <array>
@@ -18,26 +18,61 @@
 #include "hwy/foreach_target.h"  // Before the headers that are compiled for each target.
 //
 #include "hwy/highway.h"
-#include "isotrace/kernels/simd/gemm/finish-inl.h"
 #include "isotrace/kernels/simd/quant/integers-inl.h"
+#include "isotrace/kernels/simd/quant/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {
 
-using Terms = IntegerRow::Terms;
+using Terms = NarrowRow::Terms;
+using Outlier = NarrowRow::Outlier;
 using Ints = hn::Vec<decltype(kInts)>;
 
 constexpr hn::Repartition<uint8_t, Tag> kUnsigned;
 constexpr hn::Repartition<int8_t, Tag> kSigned;
 constexpr hn::Repartition<int16_t, Tag> kShorts;
-constexpr int kMostRows = HWY_REGISTERS >= 32 ? 6 : 4;
 
-HWY_INLINE float Reach(const float* x, int64_t count) {
+// Lists the activations above a limit, and gives it. That is NaN or infinite if one of them is.
+float FindOutliers(const float* x, const NarrowRow& row, Outlier* outliers) {
+  // A normal distribution has nothing that far out, and transformers have a few in each row.
+  constexpr float kTimesTheMean = 12;
+  const int64_t depth = row.depth;
+  std::array<Vec, 2> sums = {Splat(0), Splat(0)};
+  Vec largest = Splat(0);
+  for (int64_t i = 0; i < depth; i += kLanes) {
+    const Vec magnitudes = hn::Abs(LoadUpTo(x + i, depth - i));
+    sums = {sums[1], hn::Add(sums[0], magnitudes)};
+    largest = hn::Max(largest, magnitudes);
+  }
+  float limit =
+      hn::ReduceSum(kTag, hn::Add(sums[0], sums[1])) / static_cast<float>(depth) * kTimesTheMean;
+  if (limit == 0) limit = INFINITY;
+  int64_t count = 0;
+  for (; hn::ReduceMax(kTag, largest) > limit; limit *= 2, count = 0) {
+    for (int64_t i = 0; i < depth && count <= row.most_outliers; i += kLanes) {
+      if (hn::AllFalse(kTag, hn::Gt(hn::Abs(LoadUpTo(x + i, depth - i)), Splat(limit)))) continue;
+      for (int64_t j = i; j < std::min(depth, i + kLanes); ++j) {
+        outliers[std::min(count, row.most_outliers)] = {static_cast<int32_t>(j), x[j]};
+        count += std::abs(x[j]) > limit ? 1 : 0;
+      }
+    }
+    if (count <= row.most_outliers) break;
+  }
+  outliers[count].index = -1;
+  return limit;
+}
+
+HWY_INLINE Vec LoadInliers(const float* x, int64_t count, float limit) {
+  const Vec values = LoadUpTo(x, count);
+  return hn::IfThenZeroElse(hn::Gt(hn::Abs(values), Splat(limit)), values);
+}
+
+HWY_INLINE float Reach(const float* x, int64_t count, float limit) {
   // As integers, so that NaN is the largest.
   Ints reach = hn::Zero(kInts);
   for (int64_t i = 0; i < count; i += kLanes) {
-    const Vec values = LoadUpTo(x + i, count - i);
+    const Vec values = LoadInliers(x + i, count - i, limit);
     const Vec pairs = hn::Add(values, hn::Reverse2(kTag, values));
     reach = hn::Max(
         reach, hn::Max(hn::BitCast(kInts, hn::Abs(values)), hn::BitCast(kInts, hn::Abs(pairs))));
@@ -45,16 +80,21 @@ HWY_INLINE float Reach(const float* x, int64_t count) {
   return std::bit_cast<float>(hn::ReduceMax(kInts, reach));
 }
 
-void Quantize(const float* x, const IntegerRow& row, const Grid* grid, std::byte* out) {
+void Quantize(const float* x, const NarrowRow& row, const Grid* grid, std::byte* out) {
   constexpr hn::Rebind<int8_t, Tag> kBytes;
   constexpr float kLargest = 127;
-  const auto [depth, block, offset] = row;
+  const int64_t depth = row.depth, block = row.block;
   auto* integers = reinterpret_cast<int8_t*>(out);
-  auto* terms = reinterpret_cast<Terms*>(out + row.integers());
+  auto* terms = reinterpret_cast<Terms*>(out + row.value_bytes());
+  const float limit =
+      row.most_outliers == 0
+          ? INFINITY
+          : FindOutliers(x, row, reinterpret_cast<Outlier*>(out + row.outliers_at()));
   // In a loop of their own, the reductions overlap.
   for (int64_t first = 0, i = 0; first < depth; first += block, ++i) {
-    terms[i].scale =
-        grid != nullptr ? grid->scale : Reach(x + first, std::min(block, depth - first)) / kLargest;
+    terms[i].scale = grid != nullptr
+                         ? grid->scale
+                         : Reach(x + first, std::min(block, depth - first), limit) / kLargest;
   }
   const float zero_point = grid != nullptr ? grid->zero_point : 0;
   for (int64_t first = 0; first < depth; first += block, ++terms) {
@@ -62,7 +102,7 @@ void Quantize(const float* x, const IntegerRow& row, const Grid* grid, std::byte
     const Vec factor = Splat(std::isinf(inverse) ? 0 : inverse);
     Ints sums = hn::Zero(kInts);
     for (int64_t i = first; i < std::min(first + block, depth); i += kLanes) {
-      Vec values = hn::Mul(LoadUpTo(x + i, depth - i), factor);
+      Vec values = hn::Mul(LoadInliers(x + i, depth - i, limit), factor);
       if (grid != nullptr) {
         values = hn::Add(values, Splat(zero_point));
         values = hn::IfThenElseZero(hn::FirstN(kTag, std::min(depth - i, kLanes)), values);
@@ -74,9 +114,9 @@ void Quantize(const float* x, const IntegerRow& row, const Grid* grid, std::byte
     const int32_t sum = hn::ReduceSum(kInts, sums);
     const float scale = std::isfinite(terms->scale) ? terms->scale : NAN;
     // After NaN the sum is anything, and may wrap.
-    *terms = {scale, scale * zero_point, sum, static_cast<int32_t>(-int64_t{offset} * sum)};
+    *terms = {scale, scale * zero_point, sum, static_cast<int32_t>(-int64_t{row.offset} * sum)};
   }
-  std::fill(integers + RoundUp(depth, kLanes), integers + row.integers(), 0);
+  std::fill(integers + RoundUp(depth, kLanes), integers + row.value_bytes(), 0);
 }
 
 // Each of these adds the products of four unsigned weights with four activations to every lane.
@@ -161,24 +201,13 @@ HWY_INLINE Ints Pinned(Ints x) {
   return x;
 }
 
-// What a tile fetches, a few addresses for each row of words. The fewer rows of activations, the
-// sooner it is through the weights.
-struct Fetch {
-  const std::byte* data;
-  int64_t stride;
-};
-
-constexpr int FetchesFor(int64_t rows) {
-  return static_cast<int>(CeilDiv<int64_t>(kPanelWidth * 5, rows <= 3 ? 64 : 160));
-}
-
 // Adds to dense rows of a panel's width.
 template <typename Dot, int kBits, int kRows>
-HWY_NOINLINE void MultiplyTile(const IntegerProduct& p, const std::byte* a, Fetch fetch,
+HWY_NOINLINE void MultiplyTile(const NarrowProduct& p, const std::byte* a, Fetch fetch,
                                float* HWY_RESTRICT totals) {
   const IntegerLayout layout = p.format->integers;
   const int64_t header = layout.header_bytes() * kPanelWidth;
-  const int64_t depth = p.row.integers(), block = p.row.block;
+  const int64_t depth = p.row.value_bytes(), block = p.row.block;
   const size_t a_row = p.row.bytes();
   const std::byte* words = p.groups + header;
   const std::byte* terms = a + depth;
@@ -251,52 +280,50 @@ constexpr auto TileFunctions(std::integer_sequence<int, kIndex...> /*indices*/) 
 
 using Tiles = decltype(TileFunctions<ExactDot, 8>(std::make_integer_sequence<int, kMostRows>()));
 
-HWY_INLINE void Store(const Finish& finish, const float* totals, int64_t rows, int64_t column,
-                      int64_t count, float* out, int64_t out_row) {
-  const ChannelFinish channels(finish, column, count);
-  for (int64_t i = 0; i < rows; ++i)
-    channels.Store(hn::Load(kTag, totals + i * kPanelWidth + column), out, i * out_row + column);
+void AddOutlier(const NarrowProduct& p, Outlier outlier, float* HWY_RESTRICT totals) {
+  const IntegerLayout layout = p.format->integers;
+  const int row = outlier.index & (kGroupRows - 1);
+  const std::byte* group = p.groups + outlier.index / kGroupRows * p.format->group_bytes;
+  const int32_t* words =
+      reinterpret_cast<const int32_t*>(group + layout.header_bytes() * kPanelWidth) +
+      row * layout.bits / 32 * kPanelWidth;
+  ISOTRACE_UNROLL
+  for (int j = 0; j < kPanelVectors; ++j, totals += kLanes) {
+    const Ints word = hn::ShiftRightSame(hn::LoadU(kInts, words + j * kLanes), layout.BitOf(row));
+    const Ints field = hn::And(word, hn::Set(kInts, (1 << layout.bits) - 1));
+    Vec weights = hn::ConvertTo(kTag, hn::Sub(field, hn::Set(kInts, layout.offset())));
+    if (layout.has_zero_points) weights = hn::Sub(weights, ZeroPointsOf(group, j));
+    weights = hn::Mul(weights, ScalesOf(group, layout, j));
+    hn::Store(hn::MulAdd(weights, Splat(outlier.value), hn::Load(kTag, totals)), kTag, totals);
+  }
 }
 
-void MultiplyPanel(const Tiles& functions, const IntegerProduct& p, const PanelRoutines& floats) {
-  constexpr int64_t kFetchDistance = 4096;
+void MultiplyPanel(const Tiles& functions, const NarrowProduct& p, const PanelRoutines& floats) {
   HWY_ALIGN std::array<float, kPanelWidth> column_sums = {};
   if (p.ones != nullptr) functions[0](p, p.ones, {}, column_sums.data());
-  const int64_t tiles = CeilDiv<int64_t>(p.rows, kMostRows);
-  const int64_t bytes = p.row.integers() / kGroupRows * p.format->group_bytes;
-  const int64_t steps = p.row.integers() * p.format->integers.bits / 32;
-  // A lone tile fetches just ahead of itself. Several share the next panel between them.
-  const std::byte* ahead = p.groups + (tiles == 1 ? kFetchDistance : bytes);
-  const int64_t share = CeilDiv(bytes, tiles);
-  for (int64_t tile = 0, row = 0; tile < tiles; ++tile, ahead += share) {
-    const int64_t rows = CeilDiv(p.rows - row, tiles - tile);
-    const std::byte* a = p.a + row * p.row.bytes();
-    const Finish finish = p.finish.At(row * p.out_row, 0);
-    const float* residual = finish.before != nullptr ? finish.before : finish.after;
-    float* out = p.out + row * p.out_row;
-    HWY_ALIGN std::array<float, kMostRows * kPanelWidth> totals;
-    for (int64_t i = 0; i < rows; ++i) {
-      const auto* terms = reinterpret_cast<const Terms*>(a + i * p.row.bytes() + p.row.integers());
+  const int64_t steps = p.row.padded_depth() * p.format->integers.bits / 32;
+  for (PanelTiles tile(p, steps); tile.Next();) {
+    for (int64_t i = 0; i < tile.rows; ++i) {
+      const auto* terms =
+          reinterpret_cast<const Terms*>(tile.a + i * p.row.bytes() + p.row.value_bytes());
       ISOTRACE_UNROLL
       for (int64_t j = 0; j < kPanelWidth; j += kLanes) {
-        __builtin_prefetch(out + i * p.out_row + j);
-        if (residual != nullptr) __builtin_prefetch(residual + i * p.out_row + j);
         hn::Store(hn::NegMulAdd(Splat(terms->shift), hn::Load(kTag, &column_sums[j]), Splat(0)),
-                  kTag, &totals[i * kPanelWidth + j]);
+                  kTag, &tile.totals[i * kPanelWidth + j]);
       }
     }
-    functions[rows - 1](p, a, {ahead, CeilDiv(share, steps * FetchesFor(rows))}, totals.data());
-    int64_t j = 0;
-    for (; j + kLanes <= p.columns; j += kLanes)
-      Store(finish, totals.data(), rows, j, kLanes, out, p.out_row);
-    if (j < p.columns) Store(finish, totals.data(), rows, j, p.columns - j, out, p.out_row);
-    if (finish.activation.is_smooth()) floats.apply_smooth(finish, out, p.out_row, rows, p.columns);
-    row += rows;
+    functions[tile.rows - 1](p, tile.a, tile.fetch, tile.totals.data());
+    for (int64_t i = 0; p.row.most_outliers > 0 && i < tile.rows; ++i) {
+      const auto* outlier =
+          reinterpret_cast<const Outlier*>(tile.a + i * p.row.bytes() + p.row.outliers_at());
+      for (; outlier->index >= 0; ++outlier) AddOutlier(p, *outlier, &tile.totals[i * kPanelWidth]);
+    }
+    tile.Store(floats);
   }
 }
 
 template <typename Dot, int kBits>
-void Multiply(const IntegerProduct& p, const PanelRoutines& floats) {
+void Multiply(const NarrowProduct& p, const PanelRoutines& floats) {
   static constexpr Tiles kFunctions =
       TileFunctions<Dot, kBits>(std::make_integer_sequence<int, kMostRows>());
   MultiplyPanel(kFunctions, p, floats);
@@ -304,7 +331,7 @@ void Multiply(const IntegerProduct& p, const PanelRoutines& floats) {
 
 }  // namespace
 
-IntegerRoutines IntegerRoutinesOfTarget(int bits, bool has_grid, bool use_vnni) {
+NarrowRoutines IntegerRoutinesOfTarget(int bits, bool has_grid, bool use_vnni) {
   auto* multiply = bits == 4  ? Multiply<NibbleDot, 4>
                    : has_grid ? Multiply<ExactDot, 8>
                               : Multiply<PairDot, 8>;
@@ -320,7 +347,7 @@ namespace isotrace::kernels {
 
 HWY_EXPORT(IntegerRoutinesOfTarget);
 
-IntegerRoutines ChooseIntegerRoutines(int bits, bool has_grid, bool use_vnni) {
+NarrowRoutines ChooseIntegerRoutines(int bits, bool has_grid, bool use_vnni) {
   return HWY_DYNAMIC_DISPATCH(IntegerRoutinesOfTarget)(bits, has_grid, use_vnni);
 }
 

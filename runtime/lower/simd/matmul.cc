@@ -6,7 +6,7 @@
 #include "isotrace/kernels/simd/gemm/typed.h"
 #include "isotrace/runtime/lower/products.h"
 #include "isotrace/runtime/lower/rules.h"
-#include "isotrace/runtime/lower/simd/integer_products.h"
+#include "isotrace/runtime/lower/simd/narrow_products.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -44,7 +44,7 @@ Arrays LowerMatmul(Lowering& lowering, const Group& group) {
         kernels::PrepareTypedGemm(call.out.dtype, call.problem, lowering.threads());
     return {std::move(call).Emit(lowering, group, std::move(kernel))};
   }
-  if (Arrays result = LowerIntegerProduct(lowering, group); !result.empty()) return result;
+  if (Arrays result = LowerNarrowProduct(lowering, group); !result.empty()) return result;
   MatmulCall call(lowering, group, ConstantMatrix::Of(lowering, group.call()));
   // oneDNN would apply such an activation in a pass of its own.
   if (call.problem.rounds_to_bf16 ||

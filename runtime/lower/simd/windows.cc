@@ -14,8 +14,9 @@
 #include "isotrace/kernels/simd/loop/program.h"
 #include "isotrace/runtime/lower/products.h"
 #include "isotrace/runtime/lower/rules.h"
-#include "isotrace/runtime/lower/simd/integer_products.h"
+#include "isotrace/runtime/lower/simd/narrow_products.h"
 #include "isotrace/runtime/lower/windows.h"
+#include "isotrace/runtime/passes/patterns.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -57,7 +58,8 @@ bool TakesWinograd(const Lowering& lowering, const Node& call, const Convolution
 // Winograd's method saves more than vectors of bf16 do, and less than tiles.
 bool IsFasterInF32(Lowering& lowering, const Node& call, const Convolution& convolution) {
   return kernels::Bf16UnitOfProcessor() != kernels::Bf16Unit::kTiles &&
-         ConstantFilter(lowering, call) != nullptr && TakesWinograd(lowering, call, convolution);
+         !IsIntegerWeights(*call.input(1)) && ConstantFilter(lowering, call) != nullptr &&
+         TakesWinograd(lowering, call, convolution);
 }
 
 Arrays WithPackedFilter(Lowering& lowering, const Group& group, Convolution convolution) {
@@ -91,8 +93,9 @@ Arrays WithPackedFilter(Lowering& lowering, const Group& group, Convolution conv
 Arrays LowerConvolution(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
   const Convolution convolution = ConvolutionOf(lowering, call);
-  if (Arrays result = LowerIntegerProduct(lowering, group); !result.empty()) return result;
-  if (RoundsToBf16(lowering, call) && !IsFasterInF32(lowering, call, convolution)) {
+  const bool rounds = RoundsToBf16(lowering, call) && !IsFasterInF32(lowering, call, convolution);
+  if (rounds || IsIntegerWeights(*call.input(1))) {
+    if (Arrays result = LowerNarrowProduct(lowering, group); !result.empty()) return result;
     if (Arrays result = lowering.PassOn(SimdProvider(), group); !result.empty()) return result;
   }
   if (Arrays result = WithPackedFilter(lowering, group, convolution); !result.empty())

@@ -74,7 +74,7 @@ isotrace_test(
 )
 
 isotrace_test(
-    name = "integer_gemm_test",
+    name = "narrow_gemm_test",
     deps = [
         ":harness",
         "//kernels/simd/quant",

@@ -1,5 +1,5 @@
-// Products of integers, on every instruction set, with VNNI and without.
-#include "isotrace/kernels/simd/quant/integer_gemm.h"
+// Products of integers and of bf16, on every instruction set, with VNNI and without.
+#include "isotrace/kernels/simd/quant/narrow_gemm.h"
 
 #include <cmath>
 
@@ -10,7 +10,7 @@
 namespace isotrace::kernels {
 namespace {
 
-using Grids = IntegerMatmul::Grids;
+using Grids = NarrowMatmul::Grids;
 
 void ForEachUnit(const std::function<void(bool use_vnni)>& body) {
   ForEachTarget([&] {
@@ -65,16 +65,16 @@ struct Weights {
 std::vector<float> Multiply(std::vector<float> a, Weights& w, int64_t block, bool use_vnni,
                             std::vector<float> grid = {}) {
   const int64_t m = std::ssize(a) / w.k;
-  const KernelPtr kernel = PrepareIntegerGemm({.m = m,
-                                               .n = w.n,
-                                               .k = w.k,
-                                               .a_row = w.k,
-                                               .out_row = w.n,
-                                               .format = w.Pack(),
-                                               .block = block,
-                                               .grids = grid.empty() ? Grids::kNone : Grids::kOne,
-                                               .use_vnni = use_vnni},
-                                              Threads(3));
+  const KernelPtr kernel = PrepareNarrowGemm({.m = m,
+                                              .n = w.n,
+                                              .k = w.k,
+                                              .a_row = w.k,
+                                              .out_row = w.n,
+                                              .format = w.Pack(),
+                                              .block = block,
+                                              .grids = grid.empty() ? Grids::kNone : Grids::kOne,
+                                              .use_vnni = use_vnni},
+                                             Threads(3));
   std::vector<float> out(m * w.n);
   std::vector<void*> operands = {a.data(), w.packed.data()};
   for (float& value : grid) operands.push_back(&value);
@@ -101,7 +101,7 @@ std::pair<double, double> Expected(const std::vector<float>& a, const Weights& w
   return {sum, bound};
 }
 
-TEST(IntegerGemmTest, ErrsByNoMoreThanTheRoundingOfActivations) {
+TEST(NarrowGemmTest, ErrsByNoMoreThanTheRoundingOfActivations) {
   ForEachUnit([](bool use_vnni) {
     std::mt19937 random(1);
     for (const auto& [m, n, k, bits, group, block] : {std::array<int64_t, 6>{1, 150, 96, 8, 96, 96},
@@ -117,16 +117,16 @@ TEST(IntegerGemmTest, ErrsByNoMoreThanTheRoundingOfActivations) {
       if (m % 2 == 0) w.zero_point = RandomFloats(std::ssize(w.scale), random);
       std::vector<float> a = RandomFloats(m * k, random);
       Finishing finishing(m * n, n, random);
-      const KernelPtr kernel = PrepareIntegerGemm({.m = m,
-                                                   .n = n,
-                                                   .k = k,
-                                                   .a_row = k,
-                                                   .out_row = n,
-                                                   .format = w.Pack(),
-                                                   .block = block,
-                                                   .epilogue = finishing.epilogue,
-                                                   .use_vnni = use_vnni},
-                                                  Threads(3));
+      const KernelPtr kernel = PrepareNarrowGemm({.m = m,
+                                                  .n = n,
+                                                  .k = k,
+                                                  .a_row = k,
+                                                  .out_row = n,
+                                                  .format = w.Pack(),
+                                                  .block = block,
+                                                  .epilogue = finishing.epilogue,
+                                                  .use_vnni = use_vnni},
+                                                 Threads(3));
       const std::vector<float> out =
           finishing.Run(*kernel, a.data(), reinterpret_cast<float*>(w.packed.data()));
       for (int64_t i = 0; i < m * n; ++i) {
@@ -139,7 +139,7 @@ TEST(IntegerGemmTest, ErrsByNoMoreThanTheRoundingOfActivations) {
 }
 
 // Two products of 255 and 127 would overflow the 16 bits that AVX2 adds them in.
-TEST(IntegerGemmTest, TheLargestOperandsDoNotSaturate) {
+TEST(NarrowGemmTest, TheLargestOperandsDoNotSaturate) {
   ForEachUnit([](bool use_vnni) {
     for (const auto& [bits, weight] : {std::pair(8, 127), {8, -128}, {4, 7}, {4, -8}}) {
       Weights w(256, 40, bits, 32, [&] { return weight; });
@@ -154,14 +154,37 @@ TEST(IntegerGemmTest, TheLargestOperandsDoNotSaturate) {
   });
 }
 
-TEST(IntegerGemmTest, AnOutlierCostsOnlyItsOwnBlockPrecision) {
+TEST(NarrowGemmTest, AFewOutliersCostTheOthersNoPrecision) {
+  ForEachUnit([](bool use_vnni) {
+    std::mt19937 random(2);
+    for (const int bits : {8, 4}) {
+      const int64_t block = bits == 8 ? 128 : 32;
+      Weights w(384, 70, bits, block, [&] { return static_cast<int>(random() % 15) - 7; });
+      if (bits == 4) w.zero_point = RandomFloats(std::ssize(w.scale), random);
+      std::vector<float> a = RandomFloats(9 * w.k, random), inliers = a;
+      for (int64_t row = 0; row < 9; ++row) {
+        for (int64_t i = 0; i < row % 4; ++i) {
+          const int64_t at = row * w.k + (383 + 131 * i + row - 1) % w.k;
+          a[at] = i == 1 ? -2e3 : 3e3;
+          inliers[at] = 0;
+        }
+      }
+      const std::vector<float> out = Multiply(a, w, block, use_vnni);
+      for (int64_t i = 0; i < std::ssize(out); ++i)
+        ASSERT_NEAR(out[i], Expected(a, w, block, i).first, Expected(inliers, w, block, i).second)
+            << i;
+    }
+  });
+}
+
+TEST(NarrowGemmTest, ManyOutliersCostOnlyTheirOwnBlockPrecision) {
   ForEachUnit([](bool use_vnni) {
     std::mt19937 random(2);
     Weights w(384, 64, 8, 128, [&] { return static_cast<int>(random() % 255) - 127; });
-    // The block that it spoils counts for nothing, so the bound is that of the others.
+    // The block that they spoil counts for nothing, so the bound is that of the others.
     std::fill_n(w.scale.begin(), w.n, 0);
-    std::vector<float> a = RandomFloats(5 * w.k, random);
-    for (int64_t row = 0; row < 5; ++row) a[row * w.k + 17] = 3e4;
+    std::vector<float> a = RandomFloats(20 * w.k, random);
+    for (int64_t row = 0; row < 20; ++row) std::fill_n(&a[row * w.k + 17], row, 3e4);
     const std::vector<float> out = Multiply(a, w, 128, use_vnni);
     for (int64_t i = 0; i < std::ssize(out); ++i) {
       const auto [sum, bound] = Expected(a, w, 128, i);
@@ -170,7 +193,43 @@ TEST(IntegerGemmTest, AnOutlierCostsOnlyItsOwnBlockPrecision) {
   });
 }
 
-TEST(IntegerGemmTest, GivenIntegersAreMultipliedExactly) {
+TEST(NarrowGemmTest, Bf16GivesTheProductOfTheRoundedOperands) {
+  ForEachTarget([] {
+    std::mt19937 random(4);
+    const auto rounded = [](float x) { return hwy::F32FromBF16(hwy::BF16FromF32(x)); };
+    for (const auto& [m, n, k] :
+         {std::array<int64_t, 3>{1, 150, 96}, {7, 33, 71}, {50, 64, 1}, {101, 130, 300}}) {
+      std::vector<float> a = RandomFloats(m * k, random), b = RandomFloats(k * n, random);
+      const WeightFormat* format = WeightFormatThatHolds(DType::kBFloat16);
+      hwy::AlignedVector<std::byte> packed(format->BytesOf(k, n), std::byte{0xff});
+      PackWeights(*format, k, {{b.data(), n, 1, n}}, packed.data(), Threads(2));
+      Finishing finishing(m * n, n, random);
+      const KernelPtr kernel = PrepareNarrowGemm({.m = m,
+                                                  .n = n,
+                                                  .k = k,
+                                                  .a_row = k,
+                                                  .out_row = n,
+                                                  .format = format,
+                                                  .epilogue = finishing.epilogue},
+                                                 Threads(3));
+      const std::vector<float> out =
+          finishing.Run(*kernel, a.data(), reinterpret_cast<float*>(packed.data()));
+      for (int64_t i = 0; i < m * n; ++i) {
+        double sum = 0, magnitude = 1;
+        for (int64_t j = 0; j < k; ++j) {
+          const double term = rounded(a[i / n * k + j]) * rounded(b[j * n + i % n]);
+          sum += term;
+          magnitude += std::abs(term);
+        }
+        // The products are exact. Each sum rounds, and so does the epilogue.
+        ASSERT_NEAR(out[i], finishing.Exact(sum, i), magnitude * (k + 32) * 0x1p-24)
+            << m << " rows, at " << i;
+      }
+    }
+  });
+}
+
+TEST(NarrowGemmTest, GivenIntegersAreMultipliedExactly) {
   ForEachUnit([](bool use_vnni) {
     std::mt19937 random(3);
     Weights w(100, 45, 8, 100, [&] { return static_cast<int>(random() % 256) - 128; });
@@ -182,7 +241,7 @@ TEST(IntegerGemmTest, GivenIntegersAreMultipliedExactly) {
   });
 }
 
-TEST(IntegerGemmTest, ARowThatIsNotFiniteGivesNanAndZerosGiveZero) {
+TEST(NarrowGemmTest, ARowThatIsNotFiniteGivesNanAndZerosGiveZero) {
   ForEachUnit([](bool use_vnni) {
     Weights w(64, 32, 8, 64, [] { return 3; });
     std::vector<float> a(3 * w.k);

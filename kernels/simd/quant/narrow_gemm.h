@@ -1,6 +1,6 @@
-// Products and convolutions that round their activations to 8 bits, and multiply integers.
-#ifndef ISOTRACE_KERNELS_SIMD_QUANT_INTEGER_GEMM_H_
-#define ISOTRACE_KERNELS_SIMD_QUANT_INTEGER_GEMM_H_
+// Products and convolutions that round their activations as they run: to i8, or to bf16.
+#ifndef ISOTRACE_KERNELS_SIMD_QUANT_NARROW_GEMM_H_
+#define ISOTRACE_KERNELS_SIMD_QUANT_NARROW_GEMM_H_
 
 #include <cstdint>
 #include <optional>
@@ -14,7 +14,7 @@ namespace isotrace::kernels {
 
 // The operands are a, the packed weights, those of the epilogue, with a grid its scales and zero
 // points, and the output. All but the weights are f32, and no size is 0.
-struct IntegerMatmul {
+struct NarrowMatmul {
   // Where the integers are given, each is a / scale + zero point, clamped to an i8.
   enum class Grids : uint8_t { kNone, kOne, kForEachRow };
 
@@ -23,9 +23,9 @@ struct IntegerMatmul {
   int64_t k = 0;
   int64_t a_row = 0;  // The strides of dense rows.
   int64_t out_row = 0;
-  const WeightFormat* format = nullptr;  // Of integers.
+  const WeightFormat* format = nullptr;  // Of integers, or of bf16.
   // Activations that share a scale: a multiple of kGroupRows, and only that with 4 bits. The
-  // weights' scales change only between blocks.
+  // weights' scales change only between blocks. For bf16 it is 0.
   int64_t block = 0;
   Grids grids = Grids::kNone;
   Epilogue epilogue = {};
@@ -35,11 +35,13 @@ struct IntegerMatmul {
   bool use_vnni = true;  // For tests.
 };
 
-KernelPtr PrepareIntegerGemm(const IntegerMatmul& matmul, const Threads& threads);
+KernelPtr PrepareNarrowGemm(const NarrowMatmul& matmul, const Threads& threads);
 
-// Whether the processor has instructions that make it faster than a product of f32.
+// Whether the processor has instructions that make it faster than a product of f32. Otherwise
+// they are emulated.
 bool MultipliesIntegersFast();
+bool MultipliesBf16();
 
 }  // namespace isotrace::kernels
 
-#endif  // ISOTRACE_KERNELS_SIMD_QUANT_INTEGER_GEMM_H_
+#endif  // ISOTRACE_KERNELS_SIMD_QUANT_NARROW_GEMM_H_

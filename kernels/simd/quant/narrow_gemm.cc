@@ -1,4 +1,4 @@
-#include "isotrace/kernels/simd/quant/integer_gemm.h"
+#include "isotrace/kernels/simd/quant/narrow_gemm.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,27 +9,32 @@
 
 #include "isotrace/ir/error.h"
 #include "isotrace/kernels/run_context.h"
-#include "isotrace/kernels/simd/quant/integer_panel.h"
+#include "isotrace/kernels/simd/quant/narrow_panel.h"
 
 namespace isotrace::kernels {
 namespace {
 
-using Grids = IntegerMatmul::Grids;
+using Grids = NarrowMatmul::Grids;
 
 // Of quantised rows, which stay in the second-level cache beside a panel.
 constexpr int64_t kRowBlockBytes = 192 << 10;
 // A task takes at least about this long, in cycles.
 constexpr int64_t kTaskCycles = 1 << 14;
+// At least. An outlier takes as long as 10 to 30 other activations.
+constexpr int64_t kActivationsPerOutlier = 128;
 
 // A task is some panels for a block of rows. Each share quantises the blocks that its tasks need,
 // so that none waits for another. An image is quantised first, and its pixels are then copied.
-class IntegerGemm final : public Kernel {
+class NarrowGemm final : public Kernel {
  public:
-  IntegerGemm(IntegerMatmul matmul, const Threads& threads)
+  NarrowGemm(NarrowMatmul matmul, const Threads& threads)
       : p_(std::move(matmul)),
-        routines_(ChooseIntegerRoutines(p_.format->integers.bits, has_grid(), p_.use_vnni)),
+        routines_(p_.block == 0
+                      ? ChooseBf16Routines()
+                      : ChooseIntegerRoutines(p_.format->integers.bits, has_grid(), p_.use_vnni)),
         floats_(ChoosePanelRoutines()),
-        row_{p_.k, p_.block, p_.format->integers.offset()},
+        row_{p_.k, p_.block, p_.block == 0 ? 0 : p_.format->integers.offset(),
+             p_.block == 0 || has_grid() ? 0 : 2 + p_.k / kActivationsPerOutlier},
         pixel_(row_) {
     if (p_.format->width != floats_.width) {
       FailWith(absl::StatusCode::kFailedPrecondition,
@@ -37,7 +42,9 @@ class IntegerGemm final : public Kernel {
     }
     const int64_t panels = CeilDiv(p_.n, floats_.width);
     // With few rows, reading the weights takes longer than multiplying by them.
-    const auto cycles_for = [&](int64_t rows) { return CeilDiv<int64_t>(rows + 16, 2) * p_.k; };
+    const auto cycles_for = [&](int64_t rows) {
+      return CeilDiv<int64_t>(rows + 16, 2) * row_.value_bytes();
+    };
     shares_ =
         threads.SharesFor(static_cast<double>(cycles_for(p_.m)) * static_cast<double>(panels));
     int64_t blocks = CeilDiv(p_.m, std::max(kRowBlockBytes / static_cast<int64_t>(row_.bytes()),
@@ -48,7 +55,14 @@ class IntegerGemm final : public Kernel {
     block_rows_ = std::min(p_.m, RoundUp(CeilDiv(p_.m, blocks), routines_.tile_rows));
     task_columns_ =
         floats_.width * EvenBlock(panels, CeilDiv(kTaskCycles, cycles_for(block_rows_)));
+    // Pixels that are their own patches are plain rows.
+    if (p_.window && Product(p_.window->kernel) == 1 && Product(p_.window->stride) == 1 &&
+        Product(p_.window->input) == p_.m * p_.k) {
+      p_.window.reset();
+      p_.a_row = p_.k;
+    }
     if (p_.window) {
+      row_.most_outliers = pixel_.most_outliers = 0;
       pixel_.depth = p_.window->input[1];
       pixels_ = Product(p_.window->input) / pixel_.depth;
       zeros_.resize(pixel_.depth);
@@ -70,8 +84,9 @@ class IntegerGemm final : public Kernel {
   }
 
   std::string name() const override {
-    return routines_.target.KernelName(
-        absl::StrCat(p_.window ? "convolution" : "gemm", "_i8_by_", p_.format->name));
+    return routines_.target.KernelName(absl::StrCat(p_.window ? "convolution" : "gemm",
+                                                    p_.block == 0 ? "_bf16_by_" : "_i8_by_",
+                                                    p_.format->name));
   }
   size_t scratch_bytes() const override {
     return shares_ * share_bytes() + (p_.window ? (pixels_ + 1) * pixel_.bytes() : 0);
@@ -118,21 +133,21 @@ class IntegerGemm final : public Kernel {
     const int64_t line = row / width.output, plane = line / height.output;
     const int64_t column = row % width.output, out_y = line % height.output;
     const int64_t image = plane / depth.output, out_z = plane % depth.output;
-    const size_t integers = pixel_.integers();
-    const size_t term_bytes = pixel_.blocks() * sizeof(IntegerRow::Terms);
+    const size_t values = pixel_.value_bytes();
+    const size_t term_bytes = pixel_.blocks() * sizeof(NarrowRow::Terms);
     const std::byte* pixels = PixelAt(context, 0);
     const size_t pixel_bytes = pixel_.bytes();
-    std::byte* terms = out + row_.integers();
+    std::byte* terms = out + row_.value_bytes();
     for (int64_t i = 0; i < depth.kernel; ++i) {
       for (int64_t j = 0; j < height.kernel; ++j) {
         const int64_t z = depth.At(out_z, i), y = height.At(out_y, j);
         const int64_t first = ((image * depth.input + z) * height.input + y) * width.input;
-        for (int64_t k = 0; k < width.kernel; ++k, out += integers, terms += term_bytes) {
+        for (int64_t k = 0; k < width.kernel; ++k, out += values, terms += term_bytes) {
           const int64_t x = width.At(column, k);
           const bool inside = depth.Holds(z) && height.Holds(y) && width.Holds(x);
           const std::byte* pixel = pixels + (inside ? first + x : pixels_) * pixel_bytes;
-          std::memcpy(out, pixel, integers);
-          std::memcpy(terms, pixel + integers, term_bytes);
+          std::memcpy(out, pixel, values);
+          std::memcpy(terms, pixel + values, term_bytes);
         }
       }
     }
@@ -170,11 +185,11 @@ class IntegerGemm final : public Kernel {
     }
   }
 
-  IntegerMatmul p_;
-  IntegerRoutines routines_;
+  NarrowMatmul p_;
+  NarrowRoutines routines_;
   PanelRoutines floats_;
-  IntegerRow row_;
-  IntegerRow pixel_;  // What is quantised at once. Without a window it is a row.
+  NarrowRow row_;
+  NarrowRow pixel_;  // What is quantised at once. Without a window it is a row.
   int shares_ = 1;
   int64_t block_rows_ = 0;
   int64_t task_columns_ = 0;
@@ -185,10 +200,11 @@ class IntegerGemm final : public Kernel {
 
 }  // namespace
 
-KernelPtr PrepareIntegerGemm(const IntegerMatmul& matmul, const Threads& threads) {
-  return std::make_unique<IntegerGemm>(matmul, threads);
+KernelPtr PrepareNarrowGemm(const NarrowMatmul& matmul, const Threads& threads) {
+  return std::make_unique<NarrowGemm>(matmul, threads);
 }
 
 bool MultipliesIntegersFast() { return ChooseIntegerRoutines(8, false, true).is_fast; }
+bool MultipliesBf16() { return ChooseBf16Routines().is_fast; }
 
 }  // namespace isotrace::kernels
