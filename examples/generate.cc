@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <iostream>
 #include <iterator>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "isotrace/examples/arguments.h"
@@ -35,7 +37,9 @@ none here. New ids go to standard output as they come. `benchmarks/tokens` conve
   --top-k K         draw from the K likeliest tokens (default 1, which is greedy)
   --temperature T   divide the logits by T before drawing (default 1)
   --seed S          for the draws (default 0)
-  --int8            round the weights to 8 bits
+  --compute TYPE    what products round their operands to: f32 (the default), bf16 or int8
+  --weights TYPE    quantise matrices and tables to int8 or int4
+  --int8            round the matrices to 8 bits, and compute in f32
   --profile         also list the kernels of the prompt, and of the last step
   --threads N       default: all cores
 )";
@@ -64,6 +68,12 @@ Options ParseOptions(const std::vector<std::string>& arguments) {
         Fail(name, " needs an integer of at least ", least, ", not \"", text, "\"");
       }
     };
+    const auto choose = [&]<typename T>(T& target, const std::map<std::string, T>& choices) {
+      const std::string text = value();
+      const auto found = choices.find(absl::AsciiStrToLower(text));
+      if (found == choices.end()) Fail(name, " cannot be \"", text, "\"");
+      target = found->second;
+    };
     if (name == "--tokens") {
       integer(options.tokens, 1);
     } else if (name == "--top-k") {
@@ -74,6 +84,12 @@ Options ParseOptions(const std::vector<std::string>& arguments) {
       integer(options.compile.threads, 1);
     } else if (name == "--temperature") {
       if (!absl::SimpleAtod(value(), &options.sampling.temperature)) Fail(name, " needs a number");
+    } else if (name == "--compute") {
+      using enum CompileOptions::Compute;
+      choose(options.compile.compute, {{"f32", kFloat32}, {"bf16", kBFloat16}, {"int8", kInt8}});
+    } else if (name == "--weights") {
+      using enum CompileOptions::Weights;
+      choose(options.compile.weights, {{"int8", kInt8}, {"int4", kInt4}});
     } else if (arguments[i] == "--no-stop") {
       options.stop = false;
     } else if (arguments[i] == "--profile") {

@@ -41,6 +41,20 @@ TEST_F(Example, Compiling) {
   EXPECT_TRUE(Near(ValueOrThrow(outputs), {Ints({5, 0})}));
 }
 
+TEST_F(Example, Quantising) {
+  const Tensor weight = ones({32, 32}), x = ones({1, 32});
+  const Program program =
+      TraceList([&](const List& in) { return List{linear(in[0], weight)}; }, {x});
+  absl::StatusOr<Executable> model = Compile(
+      program,
+      {.compute = CompileOptions::Compute::kInt8, .weights = CompileOptions::Weights::kInt4});
+  EXPECT_LT(amax(abs(ValueOrThrow(model->Run({x}))[0] - 32)).item<float>(), 32 * 0x1p-7);
+
+  const Program small = ValueOrThrow(QuantizeWeights(program, CompileOptions::Weights::kInt4));
+  ThrowIfError(Save("model.isotrace", small));
+  EXPECT_LT(std::filesystem::file_size("model.isotrace"), 32 * 32 * sizeof(float) / 2);
+}
+
 TEST_F(Example, Donating) {
   const Executable step = ValueOrThrow(Compile(Doubling()));
   List state = {Floats({1, 2})};
