@@ -149,6 +149,7 @@ bool MarkRoundings(Graph& graph, const Keeps& is_taken) {
 
 bool MultipliesOnlyBf16(const Graph& graph) {
   const auto widens = [](const Node* x) {
+    if (x->is_call() && IsView(*x)) x = x->input(0);
     return x->Calls(prim::to) && x->input(0)->type().dtype() == DType::kBFloat16;
   };
   bool multiplies = false;

@@ -43,7 +43,10 @@ TEST_P(HalvesTest, ALayerFusesAsItsF32FormDoesAndRoundsOnce) {
 
 TEST(Bf16Test, AProgramThatMultipliesOnlyBf16ComputesInItUnasked) {
   const Tensor weight = to(Random({64, 64}), DType::kBFloat16);
-  const auto layer = [&](const List& in) -> List { return {linear(in[0], weight)}; };
+  const Tensor bias = select(weight, 0, 0);
+  const auto layer = [&](const List& in) -> List {
+    return {linear(in[0], weight), linear(-in[0], weight, bias)};
+  };
   const List x = {to(Random({9, 64}), DType::kBFloat16)};
   const Executable executable = CompileList(layer, x);
   EXPECT_TRUE(Agree(RunOrThrow(executable, x), OnReference(layer, x), 0x1p-7));
