@@ -31,7 +31,7 @@ Blocking::Blocking(const Matmul& matmul, const PanelRoutines& routines, int64_t 
       lanes_(routines.target.lanes),
       shares_(threads.SharesFor(static_cast<double>(batches_ * std::max(m_, kFetchRows)) *
                                 static_cast<double>(n_ * k_) / static_cast<double>(2 * lanes_))) {
-  ChooseParts();
+  ChooseParts(matmul.format != nullptr);
   ChooseBlocks(matmul, run_length);
   // In a recurrence, each core keeps its part of small weights from one step to the next.
   const bool stays_cached =
@@ -40,19 +40,21 @@ Blocking::Blocking(const Matmul& matmul, const PanelRoutines& routines, int64_t 
 }
 
 // The grid that leaves the busiest thread the least to do.
-void Blocking::ChooseParts() {
+void Blocking::ChooseParts(bool unpacks) {
   // Fetching a row of a costs as much as this many columns of arithmetic on it.
   constexpr int64_t kFetchColumns = 12;
   // Most kernels share out rows, so an element that was shared out by columns has to move to
   // another core, at the cost of this much depth.
   constexpr int64_t kMoveDepth = 64;
+  // Threads that share out rows each unpack all of b.
+  const int64_t b_rows = kFetchRows + (unpacks ? 40 : 0);
   const int64_t panels = CeilDiv(n_, width_);
   double best = 0;
   for (int64_t rows = 1; rows <= std::min<int64_t>(shares_, CeilDiv(m_, kTileRows)); ++rows) {
     for (const int64_t columns : {int64_t{1}, std::min(shares_ / rows, panels)}) {
       const int64_t turns = CeilDiv<int64_t>(batches_ * rows * columns, shares_);
       const int64_t widest = std::min(RoundUp(n_, lanes_), CeilDiv(panels, columns) * width_);
-      const double cost = static_cast<double>(turns * (CeilDiv(m_, rows) + kFetchRows)) *
+      const double cost = static_cast<double>(turns * (CeilDiv(m_, rows) + b_rows)) *
                           static_cast<double>(widest + kFetchColumns) *
                           static_cast<double>(columns > 1 ? k_ + kMoveDepth : k_);
       if (best != 0 && cost >= best) continue;

@@ -42,7 +42,7 @@ class Blocking {
     int64_t columns = 1;
   };
 
-  void ChooseParts();
+  void ChooseParts(bool unpacks);
   void ChooseBlocks(const Matmul& matmul, int64_t run_length);
   void CutParts();
 
