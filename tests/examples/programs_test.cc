@@ -159,6 +159,8 @@ TEST_F(Generate, ContinuesAPromptUntilTheTextEnds) {
   EXPECT_THAT(output, HasSubstr("Prompt: 3 tokens in"));
   EXPECT_THAT(output, HasSubstr("Decoding: 4 tokens in"));
   EXPECT_THAT(output, HasSubstr("simd:attention"));
+  EXPECT_THAT(Output("generate llama 1 2 3 --tokens 2 --compute=int8 --weights INT4 --profile"),
+              HasSubstr("i4:"));
 }
 
 TEST_F(Generate, DrawsTheSameTokensFromTheSameSeed) {
@@ -171,6 +173,7 @@ TEST_F(Generate, SaysWhatIsWrong) {
   EXPECT_THAT(Output("generate", 2), HasSubstr("Usage"));
   EXPECT_THAT(Output("generate llama 1 --fast", 2), HasSubstr("no option --fast"));
   EXPECT_THAT(Output("generate llama 1 --top-k", 2), HasSubstr("--top-k needs a value"));
+  EXPECT_THAT(Output("generate llama 1 --weights q4", 2), HasSubstr("--weights cannot be"));
   EXPECT_THAT(Output("generate llama 1 --tokens 0", 2), HasSubstr("at least 1"));
   EXPECT_THAT(Output("generate elsewhere 1", 1), HasSubstr("elsewhere/config.json: cannot open"));
   EXPECT_THAT(Output("generate llama </dev/null", 1), HasSubstr("no token ids"));

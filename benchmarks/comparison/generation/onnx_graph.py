@@ -57,7 +57,7 @@ class Graph:
         angles = np.outer(np.arange(CAPACITY), rates)
         return [self._name(f(angles).astype(np.float32)) for f in (np.cos, np.sin)]
 
-    def dense(self, x: str, *names: str) -> str:
+    def dense(self, x: str, *names: str, is_head: bool = False) -> str:
         """The layers' results side by side."""
         weights = self._model.weights
         weight = np.concatenate([weights[f"{name}.weight"] for name in names])
@@ -67,7 +67,9 @@ class Graph:
             values, scales = _rounded(weight)
             return self.op("DynamicQuantizeMatMul", x, values.T, scales, "", *bias)
         if self._storage != "f32":
-            bits, block = (4, 32) if self._storage == "int4" else (8, int(np.gcd(depth, 128)))
+            # The other engines keep the head wider too. In 4 bits, GPT-2's logits are mostly noise.
+            is_narrow = self._storage == "int4" and not is_head
+            bits, block = (4, 32) if is_narrow else (8, int(np.gcd(depth, 128)))
             unsigned, scales = _unsigned(weight.reshape(rows, -1, block), bits)
             # Level 4 rounds the activations to int8 too.
             form = {"K": depth, "N": rows, "bits": bits, "block_size": block, "accuracy_level": 4}
@@ -117,7 +119,7 @@ def _gpt2(graph: Graph, model: Checkpoint) -> str:
         normed, x = graph.norm(at + "ln_2", graph.needed(layer, x), branch)
         hidden = graph.op("FastGelu", graph.dense(normed, at + "mlp.c_fc"))
         branch = graph.dense(hidden, at + "mlp.c_proj")
-    return graph.dense(graph.norm("ln_f", x, branch)[0], "wte")
+    return graph.dense(graph.norm("ln_f", x, branch)[0], "wte", is_head=True)
 
 
 def _llama(graph: Graph, model: Checkpoint) -> str:
@@ -133,7 +135,7 @@ def _llama(graph: Graph, model: Checkpoint) -> str:
         gate = graph.op("QuickGelu", graph.dense(normed, at + "mlp.gate_proj"), alpha=1.0)
         hidden = graph.op("Mul", gate, graph.dense(normed, at + "mlp.up_proj"))
         branch = graph.dense(hidden, at + "mlp.down_proj")
-    return graph.dense(graph.norm("norm", x, branch)[0], "embed_tokens")
+    return graph.dense(graph.norm("norm", x, branch)[0], "embed_tokens", is_head=True)
 
 
 def write(path: Path, folder: str, storage: str) -> None:
