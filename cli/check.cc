@@ -127,9 +127,8 @@ std::string WorstCalls(const Graph& graph, const CompileOptions& options,
   std::erase_if(errors, [](const auto& entry) { return entry.first < kRounding; });
   if (errors.empty()) return "\nNo call adds more than the rounding of f32.\n";
   std::ranges::stable_sort(errors, std::greater(), &std::pair<double, const Node*>::first);
-  std::string text =
-      absl::StrCat("\nOf ", errors.size(),
-                   " calls that add an error, those that add most to their own result:\n");
+  std::string text = absl::StrCat("\nThe calls that add most error to their own result, of ",
+                                  errors.size(), ":\n");
   for (size_t i = 0; i < std::min(kMostListed, errors.size()); ++i) {
     const auto& [error, call] = errors[i];
     absl::StrAppendFormat(&text, "  %.2e  %s = %s(", error, call->name(), call->op().name());

@@ -16,10 +16,15 @@
 namespace isotrace::runtime {
 namespace {
 
+Tensor Unrounded(const Tensor& x, const Tensor& /*scale*/, const Tensor& /*zero_point*/) {
+  if (!x.type().is_tensor() || x.dtype() != DType::kFloat32)
+    Fail("the operand must be a tensor of f32");
+  return detach(x);
+}
+
 const CompositeOp kOperand(absl::StrCat(kInt8Operand,
                                         "(Tensor self, Tensor? scale, Tensor? zero_point)"),
-                           [](const Tensor& x, const Tensor& /*scale*/,
-                              const Tensor& /*zero_point*/) { return detach(x); });
+                           Unrounded);
 
 bool IsDequantize(const Node& node) { return CallsComposite(node, "dequantize"); }
 

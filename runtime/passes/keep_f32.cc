@@ -21,6 +21,11 @@ bool HasHalves(const Node* node) {
 bool HasF32(const Node* node) {
   return node->type().is_tensor() && node->type().dtype() == DType::kFloat32;
 }
+bool HasIntegers(const Node* node) {
+  const Type& type = node->type();
+  return type.is_tensor() && type.rank() > 0 && !IsFloating(type.dtype()) &&
+         type.dtype() != DType::kBool;
+}
 bool Narrows(const Node& node) {
   return node.Calls(prim::to) && HasHalves(&node) && HasF32(node.input(0));
 }
@@ -85,6 +90,9 @@ class Widener {
   Node* InF32(const Node& call) {
     Nodes inputs = call.inputs();
     for (Node*& input : inputs) {
+      // Promotion rounds integers, such as positions, and a model may have learnt from that.
+      if (call.op().is_pointwise() && HasIntegers(input))
+        input = graph_.AddCall(prim::to, {input}, {call.type().dtype()});
       if (!HasHalves(input)) continue;
       // A chain of expansions is followed one step.
       Node* wide =

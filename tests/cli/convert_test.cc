@@ -72,7 +72,7 @@ TEST(Convert, WritesIntegersThatGiveTheBitsOfTheFlag) {
   const Tensor x = Sample({5, 256});
   Isotrace({"convert", archive, "--weights", "int4", "--output", Saved()});
   EXPECT_LT(ReadFile(Saved()).size(), ReadFile(archive).size() / 5);
-  EXPECT_THAT(Isotrace({"show", Saved()}),
+  EXPECT_THAT(Isotrace({"show", Saved(), "--format", "text"}),
               AllOf(HasSubstr("dequantize"), HasSubstr("i8[256, 128]")));
   EXPECT_THAT(Isotrace({"show", Saved(), "--compiled"}), Not(HasSubstr("reference")));
   const std::string saved = OutputBytes(Saved(), x);
@@ -91,7 +91,7 @@ TEST(Check, NamesTheCallsThatErr) {
   EXPECT_THAT(Isotrace({"run", archive, "--inputs", inputs, "--output", Out(), "--check",
                         "--weights", "int4"}),
               AllOf(testing::ContainsRegex("output_0: [3-9]\\...e-02"),
-                    HasSubstr("y = linear(x, p_wide)"), Not(HasSubstr("p_narrow"))));
+                    HasSubstr("linear = linear(x, p_wide)"), Not(HasSubstr("p_narrow"))));
 }
 
 TEST(Convert, KeepsState) {

@@ -45,9 +45,8 @@ TEST_F(Example, Quantising) {
   const Tensor weight = ones({32, 32}), x = ones({1, 32});
   const Program program =
       TraceList([&](const List& in) { return List{linear(in[0], weight)}; }, {x});
-  absl::StatusOr<Executable> model = Compile(
-      program,
-      {.compute = CompileOptions::Compute::kInt8, .weights = CompileOptions::Weights::kInt4});
+  absl::StatusOr<Executable> model = Compile(program, {.compute = CompileOptions::Compute::kInt8,
+                                                       .weights = CompileOptions::Weights::kInt4});
   EXPECT_LT(amax(abs(ValueOrThrow(model->Run({x}))[0] - 32)).item<float>(), 32 * 0x1p-7);
 
   const Program small = ValueOrThrow(QuantizeWeights(program, CompileOptions::Weights::kInt4));

@@ -62,11 +62,13 @@ Tensor Samples(DType dtype) {
 }
 
 // Each element by itself is within that many ulps, and no reference kernel runs.
-void ExpectAgreement(const ListFunction& function, const List& inputs, double ulps) {
+void ExpectAgreement(const ListFunction& function, const List& inputs, double ulps,
+                     const std::vector<std::string>& disabled = {}) {
   const List expected = OnReference(function, inputs);
   const Program program = TraceList(function, inputs);
   kernels::ForEachTarget([&] {
-    const Executable executable = ValueOrThrow(Compile(program, {.kernels = {"simd"}}));
+    const Executable executable =
+        ValueOrThrow(Compile(program, {.disabled = disabled, .kernels = {"simd"}}));
     const List actual = RunOrThrow(executable, inputs);
     for (size_t i = 0; i < expected.size(); ++i) {
       ASSERT_TRUE(actual[i].type().Is(expected[i].type()));
@@ -147,7 +149,7 @@ TEST(DTypesTest, ANarrowValueIsRoundedBetweenTheCallsOfOneLoop) {
       return {to(twice + in[0], kFloat64), twice > in[0], to(to(in[1], dtype), kFloat32)};
     };
     const List inputs = {Samples(dtype), Samples(kFloat32)};
-    ExpectAgreement(chain, inputs, 0);
+    ExpectAgreement(chain, inputs, 0, {"keep_f32"});
     EXPECT_EQ(KernelsOf(CompileList(chain, inputs), inputs), "simd:fused simd:fused");
   }
 }
