@@ -65,7 +65,8 @@ def perplexity(model: str, start: Start) -> Facts:
         "tokens": ids.size,
         "transformers": float(expected(folder_of(model, "f32"), "perplexity", ids).item()),
         "f32": f32,
-    } | {f"{name}, %": 100 * (value / f32 - 1) for name, value in others.items()}
+        **{f"{name}, %": 100 * (value / f32 - 1) for name, value in others.items()},
+    }
 
 
 def steps(model: str, precision: str, start: Start) -> Facts:

@@ -1,7 +1,7 @@
 """Models that torchao and PT2E have quantised.
 
-Only inputs are rounded as they run. Further on, a difference in the last bit could move a value by a
-whole step.
+Only inputs are rounded as they run. Further on, a difference in the last bit could move a value by
+a whole step.
 """
 
 from functools import partial
