@@ -332,9 +332,9 @@ void Multiply(const NarrowProduct& p, const PanelRoutines& floats) {
 }  // namespace
 
 NarrowRoutines IntegerRoutinesOfTarget(int bits, bool has_grid, bool use_vnni) {
-  auto* multiply = bits == 4  ? Multiply<NibbleDot, 4>
-                   : has_grid ? Multiply<ExactDot, 8>
-                              : Multiply<PairDot, 8>;
+  auto* multiply = bits == 4 ? Multiply<NibbleDot, 4> : Multiply<PairDot, 8>;
+  // Given integers may be any, and so could saturate a pair.
+  if (bits == 8 && has_grid) multiply = Multiply<ExactDot, 8>;
   if (use_vnni && HasVnni()) multiply = bits == 4 ? Multiply<VnniDot, 4> : Multiply<VnniDot, 8>;
   return {{HWY_TARGET, kLanes}, kMostRows, !std::is_same_v<PairDot, ExactDot>, Quantize, multiply};
 }
