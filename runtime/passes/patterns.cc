@@ -177,6 +177,13 @@ bool IsProduct(const Node& node) {
   return (node.Calls(prim::matmul) || node.Calls(prim::convolution)) && IsF32(node.type());
 }
 
+bool ChangesOnlyBatch(const Node& node) {
+  if (!node.Calls(prim::expand) && !node.Calls(prim::reshape)) return false;
+  const Type &from = node.input(0)->type(), &to = node.type();
+  return std::min(from.rank(), to.rank()) >= 2 && from.size(-2).Is(to.size(-2)) &&
+         from.size(-1).Is(to.size(-1));
+}
+
 int64_t ChannelDim(const Node& product) {
   return product.Calls(prim::matmul) ? -1 : 1 - product.type().rank();
 }

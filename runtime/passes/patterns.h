@@ -60,6 +60,8 @@ bool IsReadInPlace(const Node& call, size_t operand);
 
 // An f32 matmul or convolution, which takes an epilogue.
 bool IsProduct(const Node& node);
+// Whether it is an expansion or a reshaping that keeps the last two sizes.
+bool ChangesOnlyBatch(const Node& node);
 // The dimension of its columns or channels, counted from the end.
 int64_t ChannelDim(const Node& product);
 // What the call applies to its first operand, if an epilogue can do it.

@@ -36,6 +36,10 @@ struct Uses {
       if (user->Calls(prim::matmul) && !is_first) {
         is_multiplied = true;
         Group(transposed ? 1 : 0);
+      } else if (depth < kMaxViews && ChangesOnlyBatch(*user)) {
+        Follow(*user, transposed, depth + 1);
+      } else if (value.type().rank() > 2) {
+        suits = false;
       } else if (user->Calls(prim::index_select)) {
         is_looked_up = true;
         Group(across() ? 1 : 0);

@@ -136,6 +136,19 @@ Node* TransposeProduct(Rewriter& r, Node& node) {
   return r.graph().AddCall(prim::matmul, {View(r, product.input(1)), View(r, product.input(0))});
 }
 
+// A decomposed layer may give each matrix of a batch its own copy of the weights.
+Node* ShareMatrix(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::matmul) || node.input(1)->type().rank() == 2) return nullptr;
+  Node* matrix = node.input(1);
+  if (matrix->Calls(prim::reshape) && ChangesOnlyBatch(*matrix)) matrix = matrix->input(0);
+  if (ChangesOnlyBatch(*matrix)) matrix = matrix->input(0);
+  if (matrix->type().rank() != 2) return nullptr;
+  Shape batched = node.input(0)->type().shape();
+  batched.back() = node.type().size(-1);
+  if (!r.EqualShapes(batched, node.type().shape())) return nullptr;
+  return r.graph().AddCall(prim::matmul, {node.input(0), matrix});
+}
+
 // Decomposed graphs multiply matrices of rank 2 or 3, and reshape the product. Reshaping the
 // operands instead undoes their own reshapes, and leaves the product next to what uses it.
 Node* UnflattenProduct(Rewriter& r, Node& node) {
@@ -387,7 +400,7 @@ bool Simplify(Graph& graph) {
       DropIdentity,   DropEmptyParts,      MergeViews,         TransposeProduct, UnflattenProduct,
       DelayWidening,  ClampFromWhere,      SumInProduct,       InlineFull,       DelayExpansion,
       DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling, KeepReducedDims,  SliceFirst,
-      NarrowScatter,  DelayDequantizing};
+      NarrowScatter,  DelayDequantizing,   ShareMatrix};
   // The other rules count users, of which a view that is being merged is one too many.
   const bool merged = Rewriter(graph, {DropIdentity, MergeViews}).Run();
   if (!Rewriter(graph, kRules).Run()) return merged;

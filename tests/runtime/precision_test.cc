@@ -91,6 +91,20 @@ TEST(QuantizeWeightsTest, OnlyWhatIsMultipliedByOrLookedUpChanges) {
                                                    "f32[64, 64]"));
 }
 
+TEST(QuantizeWeightsTest, ADecomposedLayerThatRepeatsItsWeightsIsStillALayer) {
+  const Tensor weight = Random({40, 64});
+  const List x = {Random({6, 5, 64})};
+  const auto repeated = [&](const List& in) -> List {
+    return {matmul(in[0], view(expand(transpose(weight, 0, 1), {2, 3, 64, 40}), {6, 64, 40}))};
+  };
+  const Executable layer = CompileList([&](const List& in) { return List{linear(in[0], weight)}; },
+                                       x, {.compute = Compute::kInt8, .weights = Weights::kInt4});
+  const Executable decomposed =
+      CompileList(repeated, x, {.compute = Compute::kInt8, .weights = Weights::kInt4});
+  EXPECT_EQ(KernelsOf(decomposed, x), KernelsOf(layer, x));
+  EXPECT_TRUE(Agree(RunOrThrow(decomposed, x), RunOrThrow(layer, x), 0));
+}
+
 TEST(QuantizeWeightsTest, ItLeavesNoMarkOnATraceAndGradientsPassThrough) {
   const Tensor weight = Random({64, 64});
   const List x = {Random({2, 64})};
