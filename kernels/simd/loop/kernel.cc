@@ -145,7 +145,7 @@ class LoopKernel final : public Kernel {
   };
 
   struct Constant {
-    std::array<std::byte, kAlignment> vector;
+    alignas(kAlignment) std::array<std::byte, kAlignment> vector;
     int result;
   };
 
