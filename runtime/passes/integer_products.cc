@@ -17,8 +17,7 @@ namespace isotrace::runtime {
 namespace {
 
 Tensor Unrounded(const Tensor& x, const Tensor& /*scale*/, const Tensor& /*zero_point*/) {
-  if (!x.type().is_tensor() || x.dtype() != DType::kFloat32)
-    Fail("the operand must be a tensor of f32");
+  if (!IsF32(x.type())) Fail("the operand must be a tensor of f32");
   return detach(x);
 }
 

@@ -18,16 +18,12 @@ const CompositeOp kRounding(absl::StrCat(kAskedRounding, "(Tensor self, DType dt
 bool HasHalves(const Node* node) {
   return node->type().is_tensor() && IsHalf(node->type().dtype());
 }
-bool HasF32(const Node* node) {
-  return node->type().is_tensor() && node->type().dtype() == DType::kFloat32;
-}
 bool HasIntegers(const Node* node) {
   const Type& type = node->type();
-  return type.is_tensor() && type.rank() > 0 && !IsFloating(type.dtype()) &&
-         type.dtype() != DType::kBool;
+  return type.is_tensor() && type.rank() > 0 && IsInteger(type.dtype());
 }
 bool Narrows(const Node& node) {
-  return node.Calls(prim::to) && HasHalves(&node) && HasF32(node.input(0));
+  return node.Calls(prim::to) && HasHalves(&node) && IsF32(node.input(0)->type());
 }
 bool IsSoftmax(const Node& node) {
   return CallsComposite(node, "softmax") || CallsComposite(node, "safe_softmax");
@@ -51,7 +47,7 @@ class Widener {
     const Graph::InsertBefore here(graph_, &call);
     if (Narrows(call)) {
       unrounded_[&call] = call.input(0);
-    } else if (call.Calls(prim::to) && HasF32(&call) && HasHalves(call.input(0))) {
+    } else if (call.Calls(prim::to) && IsF32(call.type()) && HasHalves(call.input(0))) {
       Node* wide = WithoutConverting(call.input(0));
       return wide != nullptr && Replace(call, wide);
     } else if (HasHalves(&call) && OnlyMoves(call)) {
@@ -100,7 +96,7 @@ class Widener {
       input = wide != nullptr ? wide : graph_.AddCall(prim::to, {input}, {DType::kFloat32});
     }
     Node* wide = rewriter_.TryCall(call.op(), std::move(inputs), call.attrs());
-    return wide != nullptr && HasF32(wide) ? wide : nullptr;
+    return wide != nullptr && IsF32(wide->type()) ? wide : nullptr;
   }
 
   // The call stays for those who want its 16 bits, such as a cache that it is stored in.

@@ -15,10 +15,11 @@ using kernels::Activation;
 // Rows of packed integers that share their scales.
 constexpr int64_t kGroup = 32;
 
-bool IsF32(const Type& type) { return type.is_tensor() && type.dtype() == DType::kFloat32; }
 bool IsF32OrBool(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kBool; }
 
 }  // namespace
+
+bool IsF32(const Type& type) { return type.is_tensor() && type.dtype() == DType::kFloat32; }
 
 std::optional<double> NumberOf(const Node& node) {
   const Type& type = node.type();

@@ -58,6 +58,7 @@ bool IsScatter(const Node& node);
 // Whether each element of a call in a loop reads that operand at its own position.
 bool IsReadInPlace(const Node& call, size_t operand);
 
+bool IsF32(const Type& type);
 // An f32 matmul or convolution, which takes an epilogue.
 bool IsProduct(const Node& node);
 // Whether it is an expansion or a reshaping that keeps the last two sizes.
