@@ -9,6 +9,7 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace::cli {
 namespace {
@@ -19,7 +20,10 @@ constexpr double kRounding = 2e-5;
 struct Difference {
   Difference(const Tensor& result, const Tensor& exact) {
     if (!result.type().Is(exact.type())) return;
-    const Tensor a = to(result, DType::kFloat64), b = to(exact, DType::kFloat64);
+    const auto wide = [](const Tensor& x) {
+      return to(IsComplex(x.dtype()) ? view_as_real(x) : x, DType::kFloat64);
+    };
+    const Tensor a = wide(result), b = wide(exact);
     // Equal infinities, and NaN on both sides, agree.
     const Tensor error = where(a == b || (a != a && b != b), 0, abs(a - b));
     const Tensor finite = where(isfinite(b), b, 0);
@@ -157,7 +161,7 @@ std::string CheckAgainstF32(const Model& model, const CompileOptions& options,
     if (!results[i].type().is_tensor()) continue;
     if (!results[i].type().Is(exact[i].type())) {
       absl::StrAppend(&text, "  ", names[i], ": in f32 it is ", exact[i].type(), "\n");
-    } else if (IsFloating(results[i].dtype())) {
+    } else if (IsFloating(RealDType(results[i].dtype()))) {
       const Difference difference(results[i], exact[i]);
       absl::StrAppendFormat(&text, "  %s: %.2e of its norm, and at most %.3g\n", names[i],
                             difference.relative, difference.largest);

@@ -31,6 +31,8 @@ constexpr std::pair<std::string_view, DType> kDTypes[] = {
     {"b1", DType::kBool},    {"u1", DType::kUInt8},   {"i1", DType::kInt8},
     {"i2", DType::kInt16},   {"i4", DType::kInt32},   {"i8", DType::kInt64},
     {"f2", DType::kFloat16}, {"f4", DType::kFloat32}, {"f8", DType::kFloat64},
+    {"u2", DType::kUInt16}, {"u4", DType::kUInt32}, {"u8", DType::kUInt64},
+    {"c8", DType::kComplex64}, {"c16", DType::kComplex128},
 };
 
 struct Header {
@@ -161,7 +163,7 @@ Layout LayoutOf(const Header& header) {
 
 Tensor SwapBytes(const Tensor& tensor) {
   const std::string_view bytes = formats::BytesOf("the array", tensor);
-  const size_t width = ByteSize(tensor.dtype());
+  const size_t width = ByteSize(RealDType(tensor.dtype()));
   Tensor swapped = Tensor::Uninitialized(tensor.type());
   auto* const to = static_cast<char*>(swapped.mutable_data());
   for (size_t i = 0; i < bytes.size(); ++i) to[i] = bytes[i ^ (width - 1)];

@@ -18,6 +18,14 @@ namespace isotrace {
 // unsupported, kNotFound for a missing file and kDataLoss for one that is cut off.
 absl::StatusOr<Program> LoadPt2(const std::string& path, ModelState* state = nullptr);
 
+struct Pt2Options {
+  // Whether complex arguments, results and weights have complex dtypes. Otherwise they are real,
+  // with their parts as a last dimension of 2.
+  bool native_complex = false;
+};
+absl::StatusOr<Program> LoadPt2With(const Pt2Options& options, const std::string& path,
+                                    ModelState* state = nullptr);
+
 }  // namespace isotrace
 
 #endif  // ISOTRACE_FORMATS_PT2_H_

@@ -22,19 +22,44 @@ enum class DType : uint8_t {
   kBFloat16,
   kFloat32,
   kFloat64,
+  // The rest have no kernels of their own: docs/dtypes.md says how they are computed.
+  kFloat8E4M3FN,
+  kFloat8E5M2,
+  kFloat8E4M3FNUZ,
+  kFloat8E5M2FNUZ,
+  kFloat8E8M0FNU,
+  kComplex32,
+  kComplex64,
+  kComplex128,
+  kUInt16,
+  kUInt32,
+  kUInt64,
 };
 
-constexpr bool IsFloating(DType dtype) { return dtype >= DType::kFloat16; }
+// False for a complex dtype.
+constexpr bool IsFloating(DType dtype) {
+  return dtype >= DType::kFloat16 && dtype <= DType::kFloat8E8M0FNU;
+}
+constexpr bool IsComplex(DType dtype) {
+  return dtype >= DType::kComplex32 && dtype <= DType::kComplex128;
+}
 // False for bool.
-constexpr bool IsInteger(DType dtype) { return dtype != DType::kBool && !IsFloating(dtype); }
+constexpr bool IsInteger(DType dtype) {
+  return dtype != DType::kBool && !IsFloating(dtype) && !IsComplex(dtype);
+}
+
+// The dtype of the two parts of a complex one. Any other stays as it is.
+DType RealDType(DType dtype);
+// The complex dtype with such parts, or c64 if there is none. A complex one stays as it is.
+DType ComplexDType(DType dtype);
 
 size_t ByteSize(DType dtype);
 
-// "bool", "u8", "i64", "bf16", "f32" and so on.
+// "bool", "u8", "i64", "bf16", "f32", "f8e5m2", "c64" and so on.
 std::string_view DTypeName(DType dtype);
 std::optional<DType> DTypeFromName(std::string_view name);
 
-// The narrowest type that holds both, with any floating type above any integer type.
+// The narrowest type that holds both, with complex above floating above integer types.
 DType PromoteTypes(DType a, DType b);
 
 // The dtype whose elements are the C++ type `T`.
@@ -52,6 +77,16 @@ constexpr DType DTypeOf() {
     return DType::kInt32;
   } else if constexpr (std::is_same_v<T, int64_t>) {
     return DType::kInt64;
+  } else if constexpr (std::is_same_v<T, uint16_t>) {
+    return DType::kUInt16;
+  } else if constexpr (std::is_same_v<T, uint32_t>) {
+    return DType::kUInt32;
+  } else if constexpr (std::is_same_v<T, uint64_t>) {
+    return DType::kUInt64;
+  } else if constexpr (requires(T value) { value.imag(); }) {
+    // std::complex, without its header.
+    return DTypeOf<typename T::value_type>() == DType::kFloat32 ? DType::kComplex64
+                                                                : DType::kComplex128;
   } else if constexpr (std::is_same_v<T, float>) {
     return DType::kFloat32;
   } else {

@@ -78,6 +78,8 @@ struct OpTraits {
   // It combines the elements along the list `dim` into one, and has a `keepdim`.
   bool reduction = false;
   Continuity continuity = Continuity::kSmooth;
+  // Its kernel takes complex and the other emulated dtypes as they are. Only for the library's ops.
+  bool never_emulated = false;
 };
 
 // One parameter of a schema such as "sum(Tensor self, int[] dim, bool keepdim)".
@@ -114,7 +116,8 @@ class Op {
   using ShapeRule = Types (*)(const Signature&);
 
   // A schema that ends in `-> Tensor[]` has any number of results, and any other has one.
-  // Throws if the schema is malformed or the name is taken.
+  // The name may have a namespace, as in `mine::rms`. Throws if the schema is malformed or the name
+  // is taken.
   Op(std::string_view schema, ShapeRule rule, OpTraits traits = {}, Kind kind = Kind::kPrimitive);
   Op(const Op&) = delete;
   Op& operator=(const Op&) = delete;

@@ -14,6 +14,8 @@ extern const Op exp, expm1, log, log1p, log2, log10, sqrt, rsqrt, sin, cos, tanh
 extern const Op add, sub, mul, div, floor_divide, remainder, pow, atan2, maximum, minimum;
 extern const Op eq, ne, lt, le, gt, ge, logical_and, logical_or, where;
 extern const Op bitwise_and, bitwise_or, bitwise_xor;
+// A function of tracer/ops/special.h, by its name.
+extern const Op special;
 
 // Reductions. An empty `dim` list means every dimension. Integer sums are int64.
 extern const Op sum, amax, amin, argmax, argmin, cumsum;
@@ -28,6 +30,8 @@ extern const Op linear_recurrence;
 
 // Movement. `reshape` and `expand` accept -1 as in ATen; the result's type has the real size.
 extern const Op reshape, permute, expand, slice, slice_scatter, cat, flip;
+// The same bytes in another dtype. A narrower one adds a last dimension, and a wider one takes it.
+extern const Op bitcast;
 
 // Indexing. An index must be in [0, size). Of several writes to one place, the last stays.
 extern const Op index_select, index_add, index_copy, gather, scatter_add, scatter;
@@ -41,6 +45,16 @@ extern const Op full, arange;
 
 // Both operands have rank 2 or more, and batch dimensions broadcast.
 extern const Op matmul;
+
+// The unscaled Fourier transform of signals of `size`, along the last dimension but that of the
+// pairs which hold complex numbers. A `real` signal has no pairs, and size / 2 + 1 frequencies.
+extern const Op dft;
+
+// On batches of matrices, whose sizes do not broadcast. tracer/ops/linalg.h has their contracts.
+//   cholesky: L, info       lu: LU, pivots, info    solve: X, info       triangular_solve: X
+//   qr: Q, R                geqrf: reflectors, tau  svd: S, and with `vectors` U and Vh
+//   eigh, eig: the values, and with `vectors` those
+extern const Op cholesky, lu, solve, triangular_solve, qr, geqrf, eigh, eig, svd;
 
 // Over [batch, channels, 1 to 3 spatial dimensions], with a weight of [out, in / groups,
 // kernel...]. The attributes are stride, padding, dilation and groups; the backward ops add the

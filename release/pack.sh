@@ -91,7 +91,7 @@ done
 (cd "$root/lib" && write_linker_script >libisotrace.so)
 
 # These libraries are headers alone.
-for header in CLI/CLI.hpp dlpack/dlpack.h nlohmann/json.hpp utf8.h; do
+for header in CLI/CLI.hpp dlpack/dlpack.h eigen3/Eigen/Core nlohmann/json.hpp utf8.h; do
   record=$(owner "include/$header")
   records[$record]=1
 done

@@ -6,8 +6,8 @@
 
 namespace isotrace {
 
-// A back end serves all threads at once. It never sees structural ops, custom ops, or `reshape`
-// and `detach`, which share their operand's memory.
+// A back end serves all threads at once. It never sees structural ops, custom ops, `reshape` and
+// `detach`, which share their operand's memory, or a call that is emulated for its dtypes.
 class Backend {
  public:
   virtual ~Backend() = default;

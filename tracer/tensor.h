@@ -100,7 +100,8 @@ class Tensor {
   bool has_data() const { return Peek().defined(); }
   // Null if there is no data.
   const void* data() const;
-  // Element `index` in row-major order, of a tensor that has data.
+  // Element `index` in row-major order, of a tensor that has data and is not complex. The
+  // bits of a u64 come as an int64.
   Scalar ElementAt(int64_t index) const;
 
   // Memory aligned to 64 bytes, to be filled through mutable_data() before the tensor is shared.

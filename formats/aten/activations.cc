@@ -18,11 +18,19 @@ Result LeakyRelu(const Call& c) {
   return where(x <= 0, to(Wide(x) * c.tensor("negative_slope"), x.dtype()), x);
 }
 
-Result RandomizedRelu(const Call& c) {
-  const Tensor x = c.tensor("self");
+// The result, and the `noise`: the factor of each element, which only training changes.
+std::pair<Tensor, Tensor> RandomizedRelu(const Call& c) {
+  const Tensor x = c.tensor("self"), before = c.optional_tensor("noise");
   const double lower = c.real("lower", 1.0 / 8), upper = c.real("upper", 1.0 / 3);
-  if (!c.boolean("training", false)) return leaky_relu(x, (lower + upper) / 2);
-  return where(x <= 0, x * (rand(x.shape(), x.dtype()) * (upper - lower) + lower), x);
+  if (!c.boolean("training", false)) return {leaky_relu(x, (lower + upper) / 2), before};
+  const Tensor noise = where(x <= 0, rand(x.shape(), x.dtype()) * (upper - lower) + lower, 1);
+  return {x * noise, noise};
+}
+
+Result SoftmaxBackward(const Call& c, bool of_logarithm) {
+  const Tensor gradient = Wide(c.tensor("grad_output")), y = Wide(c.tensor("output"));
+  const int64_t dim = c.integer("dim");
+  return to(of_logarithm ? gradient - exp(y) * sum(gradient, dim, true) : (gradient - sum(gradient * y, dim, true)) * y, c.dtype("input_dtype"));
 }
 
 Result Threshold(const Call& c) {
@@ -85,7 +93,16 @@ const Family kActivations = {
     {"relu6", [](const Call& c) -> Result { return relu6(c.tensor("self")); }},
     {"leaky_relu", LeakyRelu},
     {"prelu", [](const Call& c) -> Result { return prelu(c.tensor("self"), c.tensor("weight")); }},
-    {"rrelu", RandomizedRelu},
+    {"rrelu", [](const Call& c) -> Result { return RandomizedRelu(c).first; }},
+    {"rrelu_with_noise_functional", [](const Call& c) -> Result { return RandomizedRelu(c); }},
+    {"rrelu_with_noise", [](const Call& c) -> Result {
+       const auto [y, noise] = RandomizedRelu(c);
+       c.Overwrite("noise", noise);
+       return y;
+     }},
+    {"_softmax_backward_data", [](const Call& c) { return SoftmaxBackward(c, false); }},
+    {"_log_softmax_backward_data", [](const Call& c) { return SoftmaxBackward(c, true); }},
+    {"native_dropout_backward", [](const Call& c) -> Result { return c.tensor("grad_output") * c.tensor("mask") * c.real("scale"); }},
     {"threshold", Threshold},
     {"hardtanh", Hardtanh},
     {"hardsigmoid", [](const Call& c) -> Result { return hardsigmoid(c.tensor("self")); }},

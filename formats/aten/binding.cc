@@ -7,6 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/strings/match.h"
+#include "isotrace/formats/aten/foreach.h"
+#include "isotrace/formats/aten/out_forms.h"
+#include "isotrace/formats/aten/registered.h"
 
 namespace isotrace::aten {
 namespace {
@@ -38,19 +42,27 @@ Family::Family(std::initializer_list<Binding> bindings) {
   }
 }
 
+Result Overload::Run(const Call& call) const {
+  return registered != nullptr ? CallRegistered(*registered, call) : binding->function(call);
+}
+
 Overload FindOverload(std::string_view name) {
   const std::string_view op = name.substr(0, name.find('.'));
+  if (const Op* registered = absl::StrContains(op, "::") ? Op::Find(op) : nullptr) return {.registered = registered};
+  if (const std::string each = ElementOverload(name); !each.empty()) return FindOverload(each);
+  if (const std::optional<std::string> plain = WithoutOuts(name)) {
+    const Binding* binding = FindOverload(*plain).binding;
+    // add.out is add.Tensor.
+    if (binding == nullptr) binding = FindOverload(*plain + ".Tensor").binding;
+    return {.binding = binding, .has_outs = true};
+  }
   const std::string functional = FunctionalForm(op);
   const Binding* binding = Find(name);
   if (binding == nullptr && !functional.empty()) {
     binding = Find(absl::StrCat(functional, name.substr(op.size())));
   }
-  if (binding == nullptr && (name.ends_with(".out") || name.ends_with("_out"))) {
-    // gt.Scalar_out is gt.Scalar, mm.out is mm, and add.out is add.Tensor.
-    binding = Find(name.substr(0, name.size() - 4));
-    return {binding != nullptr || !name.ends_with(".out") ? binding
-                                                          : Find(absl::StrCat(op, ".Tensor"))};
-  }
+  // A special function of a number, as special_zeta.self_scalar is.
+  if (binding == nullptr && op.starts_with("special_") && name.ends_with("_scalar")) binding = Find(op);
   if (binding != nullptr) return {binding, !functional.empty(), binding->aliasing};
   if (!op.ends_with("_copy")) return {};
   binding = Find(absl::StrCat(absl::StripSuffix(op, "_copy"), name.substr(op.size())));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "isotrace/formats/aten/call.h"
+#include "isotrace/tracer/op_call.h"
 
 namespace isotrace::aten {
 
@@ -16,7 +17,9 @@ namespace isotrace::aten {
 // to one shows in the other. If that argument is a list, each result shares with its own element.
 enum class Aliasing : uint8_t {
   kNever,
-  kView,     // Always. The binding only moves or negates elements, whatever their dtype.
+  // Always. The binding only moves, negates or conjugates elements, whatever their dtype, or else
+  // gives another dtype and has a `write_back`.
+  kView,
   kIfSame,   // If the binding returns that very tensor, as dropout's does outside training.
   kReshape,  // A view if the argument's strides allow one, and otherwise a copy.
   kConvert,  // The argument itself, unless the dtype or the strides differ or `copy` is set.
@@ -47,13 +50,18 @@ class Family {
 };
 
 struct Overload {
-  const Binding* binding = nullptr;  // Null if there is none.
+  bool exists() const { return binding != nullptr || registered != nullptr; }
+  Result Run(const Call& call) const;
+
+  const Binding* binding = nullptr;
   bool in_place = false;
   Aliasing aliasing = Aliasing::kNever;  // The binding's, but never for a form such as view_copy.
+  bool has_outs = false;  // Its last arguments take the results. The binding is the functional form's.
+  const Op* registered = nullptr;  // In place of a binding, the user's op of that name.
 };
 
 // `name` is as in "add.Tensor" or "relu_.default". An op outside ATen has its namespace before it,
-// as in "prims::convert_element_type.default".
+// as in "prims::convert_element_type.default". A _foreach_ op gives what its elements call.
 Overload FindOverload(std::string_view name);
 
 // Every name of every entry, sorted and without ".default". One that is bound twice appears twice.

@@ -30,7 +30,6 @@ struct Argument {
   std::vector<Tensor> values;
   std::string_view text;
   DType dtype = DType::kFloat32;
-  std::vector<bool> is_complex;  // For each of `values`, or for the dtype: see complex.h.
 
   // What the binding did with it.
   mutable bool read = false;
@@ -109,10 +108,12 @@ class Call {
   // The type that the exporter recorded for a result: of none if it has a size that depends on
   // data. The reader checks results against it, so use it only for what no argument tells.
   const Type& recorded(size_t result = 0) const;
+  int64_t result_count() const { return std::ssize(recorded_); }
 
   // What follows is for the reader.
 
   const std::vector<Argument>& arguments() const { return arguments_; }
+  Call With(std::vector<Argument> arguments) const { return {std::move(arguments), recorded_}; }
   // Refuses the call for the first argument that is unread and matters.
   void CheckAllRead() const;
 

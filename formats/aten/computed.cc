@@ -1,6 +1,7 @@
 #include "isotrace/formats/aten/computed.h"
 
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/bits.h"
 
 namespace isotrace::aten {
 
@@ -11,6 +12,16 @@ Tensor Wide(const Tensor& x) {
 Tensor ScalarLike(const Tensor& like, const Call& call, std::string_view name,
                   const Scalar& otherwise) {
   return to(call.tensor(name, otherwise), like.dtype());
+}
+
+Tensor Reinterpret(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (x.dtype() == DType::kBool) return Reinterpret(to(x, DType::kUInt8), dtype);
+  if (dtype == DType::kBool) return Reinterpret(x, DType::kUInt8) != 0;
+  const int64_t before = ByteSize(x.dtype()), after = ByteSize(dtype);
+  if (before == after) return bitcast(x, dtype);
+  if (before > after) return flatten(bitcast(x, dtype), -2);
+  return bitcast(unflatten(x, -1, {x.size(-1) / (after / before), after / before}), dtype);
 }
 
 Tensor Steps(const SymInt& size, const SymInt& step) {

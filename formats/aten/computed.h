@@ -1,4 +1,4 @@
-// Steps for the bindings whose op takes a constant where the model computes a number in each run.
+// Steps that bindings share, most for an op that takes a constant where the model computes a number.
 #ifndef ISOTRACE_FORMATS_ATEN_COMPUTED_H_
 #define ISOTRACE_FORMATS_ATEN_COMPUTED_H_
 
@@ -14,6 +14,9 @@ Tensor Wide(const Tensor& x);
 // A Scalar argument, as a tensor of rank 0 with the dtype of `like`.
 Tensor ScalarLike(const Tensor& like, const Call& call, std::string_view name,
                   const Scalar& otherwise = 0);
+
+// As view.dtype: the same bytes in another dtype, with a last size to match.
+Tensor Reinterpret(const Tensor& x, DType dtype);
 
 // 0, step, 2 * step and so on, below `size`.
 Tensor Steps(const SymInt& size, const SymInt& step);

@@ -1,34 +1,21 @@
-// Ops that make tensors from sizes, with constant or random elements.
+// Ops that make tensors from sizes.
 #include <cmath>
+#include <numbers>
 
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/factory.h"
+#include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/tracer/ops/special.h"
 
 namespace isotrace::aten {
 namespace {
 
-// The factories come in three forms: zeros(size), x.new_zeros(size) and zeros_like(x).
-Shape ShapeOf(const Call& c) { return c.has("size") ? c.shape("size") : c.tensor("self").shape(); }
-DType ResultDType(const Call& c, DType otherwise = DType::kFloat32) {
-  if (c.has("self")) otherwise = c.tensor("self").dtype();
-  // Without either, it follows the default dtype that PyTorch had during the export.
-  if (!c.has("self") && IsFloating(otherwise) && c.recorded().is_tensor() &&
-      IsFloating(c.recorded().dtype())) {
-    otherwise = c.recorded().dtype();
-  }
-  return c.dtype("dtype", c.dtype("out", otherwise));
-}
-
-// The value may have been read from data, and is then a tensor.
-Tensor Filled(const Shape& shape, const Tensor& value, DType dtype) {
-  if (value.type().is_number()) return full(shape, value.type().number(), dtype);
-  return expand(to(value, dtype), shape);
-}
-
 Result Full(const Call& c) {
   const Tensor value = c.tensor("fill_value");
   return Filled(ShapeOf(c), value,
-                ResultDType(c, IsFloating(value.dtype()) ? DType::kFloat32 : value.dtype()));
+                ResultDType(c, IsInexact(value.dtype()) ? DType::kFloat32 : value.dtype()));
 }
 
 // The elements are undefined in PyTorch, and zero here.
@@ -63,58 +50,52 @@ Result Arange(const Call& c) {
   return arange(start, end, step, ResultDType(c, real ? DType::kFloat32 : DType::kInt64));
 }
 
-Result RandInt(const Call& c) {
-  const SymInt low = c.size("low", 0), high = c.size("high");
-  const DType dtype = ResultDType(c, DType::kInt64);
-  if (!c.computed({"low", "high"}))
-    return to(randint(low.value(), high.value(), ShapeOf(c)), dtype);
-  if (!Expect(low < high)) Fail("[", low, ", ", high, ") holds no integer");
-  return to(to(rand(ShapeOf(c), DType::kFloat64) * (high - low), DType::kInt64) + low, dtype);
+// For a result of integers, linspace cuts off the fractions of the ends first.
+Tensor BetweenComputedEnds(const Call& c, bool truncate) {
+  const auto end = [&](std::string_view name) {
+    if (IsComplex(c.tensor(name).dtype())) return to(c.tensor(name), DType::kComplex128);
+    return truncate ? trunc(Real(c, name)) : Real(c, name);
+  };
+  return internal::Between(end("start"), end("end"), c.size("steps"));
 }
 
-// In f64. For a result of integers, ATen cuts off the fractions of the ends first.
-Tensor BetweenComputedEnds(const Call& c) {
-  const auto end = [&](std::string_view name) {
-    return IsFloating(ResultDType(c)) ? Real(c, name) : trunc(Real(c, name));
-  };
-  const SymInt steps = c.size("steps");
-  const Tensor first = end("start"), last = end("end"), index = arange(steps, DType::kFloat64);
-  return first + (last - first) * index / sym_max(steps - 1, 1);
+// torch.range includes its end.
+Result Range(const Call& c) {
+  const double start = c.real("start"), step = c.real("step", 1), count = std::floor((c.real("end") - start) / step) + 1;
+  if (!(count >= 0 && count < 0x1p62)) Fail("the step does not lead to the end");
+  return to(arange(static_cast<int64_t>(count), DType::kFloat64) * step + start, ResultDType(c));
+}
+
+// A window, from its value at places that run from -1 to 1.
+template <Tensor (*kShape)(const Call&, const Tensor&)>
+Result Window(const Call& c) {
+  const SymInt length = c.size("window_length"), span = c.boolean("periodic", true) ? length : sym_max(length - 1, 1);
+  const Tensor places = arange(length, DType::kFloat64) * 2 / span - 1;
+  return to(where(full({}, length) == 1, 1, kShape(c, places)), ResultDType(c));
+}
+Tensor Bartlett(const Call& /*call*/, const Tensor& x) { return 1 - abs(x); }
+Tensor Blackman(const Call& /*call*/, const Tensor& x) {
+  return 0.42 + 0.5 * cos(x * std::numbers::pi) + 0.08 * cos(x * (2 * std::numbers::pi));
+}
+Tensor Kaiser(const Call& c, const Tensor& x) {
+  const Tensor beta = full({}, c.real("beta", 12), x.dtype());
+  return i0(beta * sqrt(abs(1 - x * x))) / i0(beta);
 }
 
 Result Linspace(const Call& c) {
-  if (c.computed({"start", "end"})) return to(BetweenComputedEnds(c), ResultDType(c));
+  if (c.computed({"start", "end"})) return to(BetweenComputedEnds(c, !IsInexact(ResultDType(c))), ResultDType(c));
   return linspace(c.scalar("start"), c.scalar("end"), c.size("steps"), ResultDType(c));
 }
 
 Result Logspace(const Call& c) {
   const double base = c.real("base", 10);
-  if (c.computed({"start", "end"})) return to(pow(base, BetweenComputedEnds(c)), ResultDType(c));
+  if (c.computed({"start", "end"})) return to(pow(base, BetweenComputedEnds(c, !IsInexact(ResultDType(c)))), ResultDType(c));
   return logspace(c.scalar("start"), c.scalar("end"), c.size("steps"), base, ResultDType(c));
-}
-
-Result Bernoulli(const Call& c) {
-  const Tensor x = c.tensor("self");
-  return to(bernoulli(Filled(x.shape(), c.tensor("p", 0.5), DType::kFloat64)), x.dtype());
-}
-
-// The mean and the deviation are numbers or tensors.
-Result Normal(const Call& c) {
-  const Tensor mean = c.tensor("mean", 0.0);
-  const Tensor deviation = c.tensor("std", 1.0);
-  const Tensor like =
-      c.has("self") || c.has("size") ? zeros(ShapeOf(c), ResultDType(c)) : mean + deviation;
-  return randn(like.shape(), like.dtype()) * deviation + mean;
-}
-
-Result Uniform(const Call& c) {
-  const double from = c.real("from", 0);
-  return rand(ShapeOf(c), ResultDType(c)) * (c.real("to", 1) - from) + from;
 }
 
 const Family kFactories = {
     {"full full_like new_full", Full},
-    {"zeros zeros_like new_zeros",
+    {"zeros zeros_like new_zeros _efficientzerotensor",
      [](const Call& c) -> Result { return zeros(ShapeOf(c), ResultDType(c)); }},
     {"ones ones_like new_ones",
      [](const Call& c) -> Result { return ones(ShapeOf(c), ResultDType(c)); }},
@@ -122,8 +103,12 @@ const Family kFactories = {
      Empty},
     {"scalar_tensor prims::scalar_tensor",
      [](const Call& c) -> Result { return Filled({}, c.tensor("s"), ResultDType(c)); }},
-    {"arange arange.start arange.start_step arange.start_out", Arange},
-    {"linspace", Linspace},
+    {"arange arange.start arange.start_step", Arange},
+    {"range range.step", Range},
+    {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor", Linspace},
+    {"bartlett_window bartlett_window.periodic", Window<Bartlett>},
+    {"blackman_window blackman_window.periodic", Window<Blackman>},
+    {"kaiser_window kaiser_window.periodic kaiser_window.beta", Window<Kaiser>},
     {"eye eye.m",
      [](const Call& c) -> Result {
        return eye(c.size("n"), c.size("m", c.size("n")), ResultDType(c));
@@ -138,28 +123,7 @@ const Family kFactories = {
        return hamming_window(c.size("window_length"), c.boolean("periodic", true),
                              c.real("alpha", 0.54), c.real("beta", 0.46), ResultDType(c));
      }},
-    {"rand rand_like", [](const Call& c) -> Result { return rand(ShapeOf(c), ResultDType(c)); }},
-    {"randn randn_like", [](const Call& c) -> Result { return randn(ShapeOf(c), ResultDType(c)); }},
-    {"randint randint.low randint_like randint_like.low_dtype", RandInt},
-    {"randperm",
-     [](const Call& c) -> Result {
-       return to(randperm(c.size("n")), ResultDType(c, DType::kInt64));
-     }},
-    {"bernoulli", [](const Call& c) -> Result { return bernoulli(c.tensor("self")); }},
-    {"bernoulli.p bernoulli.Tensor bernoulli_.float", Bernoulli},
-    {"multinomial",
-     [](const Call& c) -> Result {
-       return multinomial(c.tensor("self"), c.size("num_samples"), c.boolean("replacement", false));
-     }},
-    {"normal.Tensor_Tensor normal.Tensor_float normal.float_Tensor normal.float_float "
-     "normal_functional normal_",
-     Normal},
-    {"uniform", Uniform},
-    {"exponential",
-     [](const Call& c) -> Result {
-       return -log1p(-rand(ShapeOf(c), ResultDType(c))) / c.real("lambd", 1);
-     }},
-    {"logspace", Logspace},
+    {"logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor", Logspace},
     {"tril_indices",
      [](const Call& c) -> Result {
        return to(tril_indices(c.size("row"), c.size("col"), c.size("offset", 0)),

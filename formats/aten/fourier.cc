@@ -4,8 +4,9 @@
 #include <numeric>
 
 #include "isotrace/formats/aten/binding.h"
-#include "isotrace/formats/aten/complex.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace::aten {
 namespace {
@@ -30,10 +31,9 @@ FftScale Scale(const Call& c, bool forward) {
 // A function of torch.fft, by default over the last `count` dimensions. 0 stands for one for each
 // size that is given, or else for all of them.
 Result Transform(const Call& c, Real real, bool forward, int64_t count) {
-  const bool is_complex = IsComplex(c, "self");
   Tensor x = c.tensor("self");
-  if (!IsFloating(x.dtype())) x = to(x, DType::kFloat32);
-  const int64_t rank = x.dim() - (is_complex ? 1 : 0);
+  if (!IsInexact(x.dtype())) x = to(x, DType::kFloat32);
+  const int64_t rank = x.dim();
   Shape sizes = c.shape(count == 1 ? "n" : "s", {});
   Dims dims(count > 0 ? count : sizes.empty() ? rank : std::ssize(sizes));
   std::iota(dims.begin(), dims.end(), -std::ssize(dims));
@@ -54,13 +54,10 @@ Result Transform(const Call& c, Real real, bool forward, int64_t count) {
 
   // Conjugating the complex end of a real transform reverses its direction.
   const FftScale scale = Scale(c, forward);
-  if (real == Real::kOutput) {
-    const Tensor pairs = is_complex ? x : stack({x, zeros_like(x)}, -1);
-    return fft_c2r(forward ? Conjugate(pairs) : pairs, dims, scale, sizes.back());
-  }
-  if (is_complex) return fft_c2c(x, dims, scale, forward);
-  const Tensor spectrum = fft_r2c(x, dims, scale, real == Real::kInput);
-  return forward ? spectrum : Conjugate(spectrum);
+  if (real == Real::kNeither) return (forward ? fft : ifft)(x, dims, scale);
+  if (real == Real::kOutput) return irfft(forward ? conj(x) : x, sizes.back(), dims, scale);
+  const Tensor spectrum = rfft(x, dims, scale);
+  return forward ? spectrum : conj(spectrum);
 }
 
 template <Real kReal, bool kForward, int64_t kCount>
@@ -68,26 +65,50 @@ Result Transform(const Call& c) {
   return Transform(c, kReal, kForward, kCount);
 }
 
+Tensor Window(const Call& c) {
+  const int64_t length = c.integer("win_length", c.integer("n_fft"));
+  return c.has("window") ? c.tensor("window") : ones({length}, RealDType(c.tensor("self").dtype()));
+}
+
 Result Stft(const Call& c, bool center) {
-  if (IsComplex(c, "self") || IsComplex(c, "window"))
-    Refuse("a complex signal or window", "transform each part");
   if (c.boolean("align_to_window", false)) Refuse("align_to_window", "pad the signal instead");
-  // Either way the result is pairs.
-  c.Ignore({"return_complex", "pad_mode"});
+  c.Ignore({"pad_mode"});
   Tensor x = c.tensor("self");
   const int64_t size = c.integer("n_fft");
   if (center) x = pad(x, {size / 2, size / 2}, c.string("pad_mode", "reflect"));
-  const int64_t length = c.integer("win_length", size);
-  return stft(x, size, c.integer("hop_length", size / 4),
-              c.has("window") ? c.tensor("window") : ones({length}, x.dtype()),
+  const Tensor window = Window(c);
+  const bool is_complex = IsComplex(x.dtype()) || IsComplex(window.dtype());
+  const Tensor pairs = stft(x, size, c.integer("hop_length", size / 4), window,
               c.boolean("normalized", false) ? FftScale::kByRoot : FftScale::kNone,
-              c.boolean("onesided", true));
+              c.boolean("onesided", !is_complex));
+  return c.boolean("return_complex", is_complex) ? view_as_complex(pairs) : pairs;
+}
+
+Result Istft(const Call& c) {
+  const Tensor spectra = c.tensor("self");
+  const int64_t size = c.integer("n_fft"), hop = c.integer("hop_length", size / 4);
+  const int64_t start = c.boolean("center", true) ? size / 2 : 0;
+  const SymInt length = c.size("length", (spectra.size(-1) - 1) * hop + size - 2 * start);
+  const bool onesided = c.has("onesided") ? c.boolean("onesided") : static_cast<bool>(spectra.size(-2) != size);
+  // A real signal follows from half of the frequencies.
+  const bool is_real = onesided || !c.boolean("return_complex", false);
+  c.Ignore({"return_complex"});
+  return istft(view_as_real(is_real && !onesided ? slice(spectra, -2, 0, size / 2 + 1) : spectra), size, hop, Window(c),
+               c.boolean("normalized", false) ? FftScale::kByRoot : FftScale::kBySize, is_real, start, length);
+}
+
+// In cycles for each unit of `d`. Those of a whole spectrum are negative in its second half.
+Result Frequencies(const Call& c, bool onesided) {
+  const SymInt size = c.size("n");
+  const Tensor index = arange(onesided ? size / 2 + 1 : size, DType::kFloat64);
+  const Tensor cycles = onesided ? index : where(index < (size + 1) / 2, index, index - size);
+  return to(cycles / size / c.real("d", 1), c.dtype("dtype", c.dtype("out", c.recorded().is_tensor() ? c.recorded().dtype() : DType::kFloat32)));
 }
 
 // Moves the zero frequency to the middle, or with a `sign` of -1 back.
 Result Shift(const Call& c, int64_t sign) {
   const Tensor x = c.tensor("self");
-  Dims dims(x.dim() - (IsComplex(c, "self") ? 1 : 0));
+  Dims dims(x.dim());
   const int64_t rank = std::ssize(dims);
   std::iota(dims.begin(), dims.end(), 0);
   dims = c.dims("dim", dims);
@@ -100,42 +121,45 @@ Result Shift(const Call& c, int64_t sign) {
 }
 
 const Family kFourier = {
-    {"fft_fftshift complex::fft_fftshift", [](const Call& c) { return Shift(c, 1); }},
-    {"fft_ifftshift complex::fft_ifftshift", [](const Call& c) { return Shift(c, -1); }},
-    {"complex::_fft_c2c",
+    {"fft_fftshift", [](const Call& c) { return Shift(c, 1); }},
+    {"fft_ifftshift", [](const Call& c) { return Shift(c, -1); }},
+    {"_fft_c2c",
      [](const Call& c) -> Result {
-       return fft_c2c(c.tensor("self"), c.dims("dim"), Scale(c), c.boolean("forward"));
+       return (c.boolean("forward") ? fft : ifft)(c.tensor("self"), c.dims("dim"), Scale(c));
      }},
-    {"complex::_fft_r2c",
+    {"_fft_r2c",
      [](const Call& c) -> Result {
-       return fft_r2c(c.tensor("self"), c.dims("dim"), Scale(c), c.boolean("onesided"));
+       return (c.boolean("onesided") ? rfft : fft)(c.tensor("self"), c.dims("dim"), Scale(c));
      }},
-    {"complex::_fft_c2r",
+    {"_fft_c2r",
      [](const Call& c) -> Result {
-       return fft_c2r(c.tensor("self"), c.dims("dim"), Scale(c), c.size("last_dim_size"));
+       return irfft(c.tensor("self"), c.size("last_dim_size"), c.dims("dim"), Scale(c));
      }},
-    {"stft complex::stft", [](const Call& c) { return Stft(c, false); }},
-    {"stft.center complex::stft.center",
+    {"stft", [](const Call& c) { return Stft(c, false); }},
+    {"stft.center",
      [](const Call& c) { return Stft(c, c.boolean("center", true)); }},
+    {"istft", Istft},
+    {"fft_fftfreq", [](const Call& c) { return Frequencies(c, false); }},
+    {"fft_rfftfreq", [](const Call& c) { return Frequencies(c, true); }},
 
-    {"complex::fft_fft", Transform<Real::kNeither, true, 1>},
-    {"complex::fft_fft2", Transform<Real::kNeither, true, 2>},
-    {"complex::fft_fftn", Transform<Real::kNeither, true, 0>},
-    {"complex::fft_ifft", Transform<Real::kNeither, false, 1>},
-    {"complex::fft_ifft2", Transform<Real::kNeither, false, 2>},
-    {"complex::fft_ifftn", Transform<Real::kNeither, false, 0>},
-    {"complex::fft_rfft", Transform<Real::kInput, true, 1>},
-    {"complex::fft_rfft2", Transform<Real::kInput, true, 2>},
-    {"complex::fft_rfftn", Transform<Real::kInput, true, 0>},
-    {"complex::fft_ihfft", Transform<Real::kInput, false, 1>},
-    {"complex::fft_ihfft2", Transform<Real::kInput, false, 2>},
-    {"complex::fft_ihfftn", Transform<Real::kInput, false, 0>},
-    {"fft_hfft complex::fft_hfft", Transform<Real::kOutput, true, 1>},
-    {"fft_hfft2 complex::fft_hfft2", Transform<Real::kOutput, true, 2>},
-    {"fft_hfftn complex::fft_hfftn", Transform<Real::kOutput, true, 0>},
-    {"fft_irfft complex::fft_irfft", Transform<Real::kOutput, false, 1>},
-    {"fft_irfft2 complex::fft_irfft2", Transform<Real::kOutput, false, 2>},
-    {"fft_irfftn complex::fft_irfftn", Transform<Real::kOutput, false, 0>},
+    {"fft_fft", Transform<Real::kNeither, true, 1>},
+    {"fft_fft2", Transform<Real::kNeither, true, 2>},
+    {"fft_fftn", Transform<Real::kNeither, true, 0>},
+    {"fft_ifft", Transform<Real::kNeither, false, 1>},
+    {"fft_ifft2", Transform<Real::kNeither, false, 2>},
+    {"fft_ifftn", Transform<Real::kNeither, false, 0>},
+    {"fft_rfft", Transform<Real::kInput, true, 1>},
+    {"fft_rfft2", Transform<Real::kInput, true, 2>},
+    {"fft_rfftn", Transform<Real::kInput, true, 0>},
+    {"fft_ihfft", Transform<Real::kInput, false, 1>},
+    {"fft_ihfft2", Transform<Real::kInput, false, 2>},
+    {"fft_ihfftn", Transform<Real::kInput, false, 0>},
+    {"fft_hfft", Transform<Real::kOutput, true, 1>},
+    {"fft_hfft2", Transform<Real::kOutput, true, 2>},
+    {"fft_hfftn", Transform<Real::kOutput, true, 0>},
+    {"fft_irfft", Transform<Real::kOutput, false, 1>},
+    {"fft_irfft2", Transform<Real::kOutput, false, 2>},
+    {"fft_irfftn", Transform<Real::kOutput, false, 0>},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace::aten {
 namespace {
@@ -53,7 +54,40 @@ Result NonzeroStatic(const Call& c) {
   return masked_fill(coordinates, coordinates < 0, c.tensor("fill_value"));
 }
 
+Result IndexReduce(const Call& c) {
+  const Tensor x = c.tensor("self"), source = internal::AtLeastVector(c.tensor("source"));
+  const int64_t dim = WrapDim(c.integer("dim"), source.dim());
+  const Tensor index = reshape(c.tensor("index"), internal::Splice(Shape(source.dim(), 1), dim, dim + 1, {source.size(dim)}));
+  return reshape(scatter_reduce(internal::AtLeastVector(x), dim, expand(to(index, DType::kInt64), source.shape()), source, c.string("reduce"), c.boolean("include_self", true)), x.shape());
+}
+
+// An index may be out of range where the mask is false.
+std::vector<Tensor> Clamped(const Call& c) {
+  const Tensor x = c.tensor("self");
+  std::vector<Tensor> indices = c.tensors("indices");
+  for (int64_t dim = 0; dim < std::ssize(indices); ++dim) {
+    if (indices[dim].defined()) indices[dim] = clamp(indices[dim], -x.size(dim), x.size(dim) - 1);
+  }
+  return indices;
+}
+
+Result MaskedIndex(const Call& c) {
+  const Tensor x = c.tensor("self"), mask = c.tensor("mask"), fill = to(c.tensor("fill"), x.dtype());
+  const std::vector<Tensor> indices = Clamped(c);
+  if (x.numel().Is(0) && c.recorded().is_tensor()) return expand(fill, c.recorded().shape());
+  return where(mask, index(x, indices), fill);
+}
+
+Result MaskedIndexPut(const Call& c) {
+  const Tensor x = c.tensor("self"), values = masked_fill(c.tensor("values"), !c.tensor("mask"), 0);
+  const std::vector<Tensor> indices = Clamped(c);
+  return x.numel().Is(0) ? x : index_put(x, indices, values, true);
+}
+
 const Family kIndexing = {
+    {"index_reduce", IndexReduce},
+    {"_unsafe_masked_index", MaskedIndex},
+    {"_unsafe_masked_index_put_accumulate", MaskedIndexPut},
     {"index.Tensor _unsafe_index.Tensor",
      [](const Call& c) -> Result { return index(c.tensor("self"), c.tensors("indices")); }},
     {"index_put _unsafe_index_put _index_put_impl", IndexPut},

@@ -5,6 +5,7 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/choice.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/computed.h"
 
 namespace isotrace::aten {
 namespace {
@@ -49,7 +50,43 @@ Result Cdist(const Call& c) {
                mode == 2 ? std::optional(false) : std::nullopt);
 }
 
+// A list of numbers, or a tensor.
+Tensor Lengths(const Call& c, std::string_view name) {
+  std::vector<Tensor> lengths = c.tensors(name);
+  for (Tensor& length : lengths) length = flatten(to(length, DType::kInt64));
+  return cat(lengths, 0);
+}
+
+// Of each example, with a batch of one for an input that has none.
+Tensor CtcLosses(const Call& c) {
+  const Tensor x = c.tensor("log_probs");
+  return ctc_loss(x.dim() == 2 ? unsqueeze(x, 1) : x, c.tensor("targets"), Lengths(c, "input_lengths"), Lengths(c, "target_lengths"), c.integer("blank", 0));
+}
+
+Result CtcLoss(const Call& c) {
+  Tensor losses = CtcLosses(c);
+  if (c.boolean("zero_infinity", false)) losses = where(isinf(losses), 0, losses);
+  if (Reduction(c) == "mean") return mean(losses / maximum(Lengths(c, "target_lengths"), 1));
+  return Reduction(c) == "sum" || c.tensor("log_probs").dim() == 2 ? sum(losses) : losses;
+}
+
+// PyTorch computes it in chunks of the batch, and the gradients beside it.
+Result LinearCrossEntropy(const Call& c) {
+  c.Ignore({"batch_chunk_size", "acc_policy", "acc_dtype", "allow_retain_graph", "compute_input_grad", "compute_linear_weight_grad", "compute_linear_bias_grad"});
+  const auto wide = [&](std::string_view name) { return c.has(name) ? Wide(c.tensor(name)) : Tensor(); };
+  const auto [target, ignored] = Labels(c);
+  const Tensor logits = linear(wide("input"), wide("linear_weight"), wide("linear_bias"));
+  return to(cross_entropy_loss(logits, IsFloating(target.dtype()) ? Wide(target) : target, wide("weight"), c.string("reduction", "none"), ignored, c.real("label_smoothing", 0)), c.tensor("input").dtype());
+}
+
 const Family kLosses = {
+    {"ctc_loss.IntList ctc_loss.Tensor", CtcLoss},
+    {"_ctc_loss _ctc_loss.Tensor", [](const Call& c) -> Result {
+       c.Ignore({"zero_infinity"});
+       return CtcLosses(c);
+     }},
+    {"torch_nn::_linear_cross_entropy_batch_chunked torch_nn::_linear_cross_entropy_batch_chunked_no_reduction", LinearCrossEntropy},
+    {"multilabel_margin_loss multilabel_margin_loss_forward", [](const Call& c) -> Result { return multilabel_margin_loss(c.tensor("self"), c.tensor("target"), Reduction(c)); }},
     {"nll_loss nll_loss2d nll_loss_nd nll_loss_forward nll_loss2d_forward", NllLoss},
     {"cross_entropy_loss",
      [](const Call& c) -> Result {

@@ -3,6 +3,8 @@
 
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/tables.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace::aten {
 namespace {
@@ -57,7 +59,60 @@ Result ConstantPad(const Call& c) {
                to(value, x.dtype()));
 }
 
+// Each tensor's rows along `dim` are padded to a multiple of the chunks, and each chunk is flattened.
+Result ChunkCat(const Call& c) {
+  const int64_t chunks = c.integer("num_chunks");
+  std::vector<Tensor> tensors = c.tensors("tensors");
+  if (chunks < 1 || tensors.empty()) Fail("it needs tensors and chunks");
+  const int64_t dim = WrapDim(c.integer("dim"), tensors[0].dim());
+  for (Tensor& x : tensors) {
+    const SymInt rows = (x.size(dim) + chunks - 1) / chunks;
+    Shape padding(2 * (x.dim() - dim), 0);
+    padding.back() = rows * chunks - x.size(dim);
+    x = flatten(unflatten(constant_pad_nd(x, padding), dim, {chunks, rows}), dim + 1);
+  }
+  return cat(tensors, dim + 1);
+}
+
+Result ColumnStack(const Call& c) {
+  std::vector<Tensor> tensors = c.tensors("tensors");
+  for (Tensor& x : tensors) {
+    if (x.dim() < 2) x = reshape(x, {x.numel(), 1});
+  }
+  return cat(tensors, 1);
+}
+
+Result Vander(const Call& c, bool increasing) {
+  const Tensor x = c.tensor("x"), powers = linalg_vander(x, c.size("N", internal::AtLeastVector(x).size(-1)));
+  return increasing ? powers : flip(powers, -1);
+}
+
+Result Rot90(const Call& c) {
+  const Dims dims = c.dims("dims", {0, 1});
+  if (dims.size() != 2) Fail("it needs 2 dimensions");
+  return rot90(c.tensor("self"), c.integer("k", 1), dims[0], dims[1]);
+}
+
+Result PadSequence(const Call& c) {
+  const Tensor rows = pad_sequence(c.tensors("sequences"), c.scalar("padding_value", 0), c.string("padding_side", "right") == "left");
+  return c.boolean("batch_first", false) ? rows : transpose(rows, 0, 1);
+}
+
 const Family kMovement = {
+    {"_chunk_cat", ChunkCat},
+    {"column_stack", ColumnStack},
+    {"flatten_dense_tensors", [](const Call& c) -> Result {
+       std::vector<Tensor> tensors = c.tensors("tensors");
+       for (Tensor& x : tensors) x = flatten(x);
+       return cat(tensors, 0);
+     }},
+    {"block_diag", [](const Call& c) -> Result { return block_diag(c.tensors("tensors")); }},
+    {"cartesian_prod", [](const Call& c) -> Result { return cartesian_prod(c.tensors("tensors")); }},
+    {"combinations", [](const Call& c) -> Result { return combinations(c.tensor("self"), c.integer("r", 2), c.boolean("with_replacement", false)); }},
+    {"linalg_vander", [](const Call& c) { return Vander(c, true); }},
+    {"vander", [](const Call& c) { return Vander(c, c.boolean("increasing", false)); }},
+    {"rot90", Rot90},
+    {"pad_sequence", PadSequence},
     {"cat concat concatenate",
      [](const Call& c) -> Result { return cat(c.tensors("tensors"), c.integer("dim", 0)); }},
     {"stack",

@@ -64,8 +64,13 @@ Binding Adjoining(std::string_view names) {
 Parts SplitAt(const Call& c, int64_t dim) {
   const Tensor x = c.tensor("self");
   Shape cuts;
-  if (c.has("sections")) {
-    const int64_t sections = c.integer("sections");
+  const Tensor given = c.optional_tensor("tensor_indices_or_sections");
+  if (given.defined() && given.dim() > 0) {
+    for (const Tensor& cut : unbind(given, 0)) cuts.push_back(item(cut));
+  } else if (given.defined() || c.has("sections")) {
+    // Only the archive can tell how many results data asks for.
+    const int64_t sections = given.defined() ? c.result_count() : c.integer("sections");
+    if (given.defined()) Check(item(given) == sections);
     if (sections < 1) Fail("it cannot make ", sections, " sections");
     limits::kPieces.Check(sections);
     for (int64_t i = 1; i < sections; ++i) {
@@ -131,7 +136,7 @@ const Family kParts = {
      [](const Call& c, size_t result, const Tensor& changed) {
        return select_scatter(c.tensor("self"), changed, Along(c), result);
      }},
-    {"tensor_split.sections tensor_split.indices",
+    {"tensor_split.sections tensor_split.indices tensor_split.tensor_indices_or_sections",
      [](const Call& c) -> Result { return SplitAt(c, Along(c)); }, kView},
     {"vsplit.int vsplit.array", [](const Call& c) -> Result { return SplitAt(c, 0); }, kView},
     {"hsplit.int hsplit.array",

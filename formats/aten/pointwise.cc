@@ -5,21 +5,14 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/adapters.h"
+#include "isotrace/tracer/ops/bits.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace::aten {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-template <Tensor (*kFunction)(const Operand&)>
-Result Unary(const Call& c) {
-  return kFunction(c.tensor("self"));
-}
-
-template <Tensor (*kFunction)(const Operand&, const Operand&)>
-Result Binary(const Call& c) {
-  return kFunction(c.tensor("self"), c.tensor("other"));
-}
 
 // A computed float is a tensor of rank 0, which promotion would round to 16 bits. ATen does not.
 template <Tensor (*kFunction)(const Operand&, const Operand&)>
@@ -33,6 +26,22 @@ Result Scale(const Call& c) {
 Result DivWithMode(const Call& c) {
   if (!c.has("rounding_mode")) return Scale<div>(c);
   return div(c.tensor("self"), c.tensor("other"), c.string("rounding_mode"));
+}
+
+Result LogAddExp2(const Call& c) {
+  const Tensor a = c.tensor("self"), b = c.tensor("other");
+  const DType dtype = internal::FloatingType({a, b});
+  const auto natural = [&](const Tensor& x) { return internal::Widen(x, dtype) * std::numbers::ln2; };
+  return to(logaddexp(natural(a), natural(b)) * std::numbers::log2e, dtype);
+}
+
+Tensor IsClose(const Call& c) {
+  return isclose(c.tensor("self"), c.tensor("other"), c.real("rtol", 1e-5), c.real("atol", 1e-8), c.boolean("equal_nan", false));
+}
+
+Result FloatPower(const Call& c) {
+  const auto widest = [](const Tensor& x) { return to(x, IsComplex(x.dtype()) ? DType::kComplex128 : DType::kFloat64); };
+  return pow(widest(c.tensor("self")), widest(c.tensor("exponent")));
 }
 
 const Family kPointwise = {
@@ -104,6 +113,13 @@ const Family kPointwise = {
     {"atan2 arctan2", Binary<atan2>},
     {"hypot", Binary<hypot>},
     {"logaddexp", Binary<logaddexp>},
+    {"logaddexp2", LogAddExp2},
+    {"nextafter", Binary<nextafter>},
+    {"ldexp.Tensor ldexp_", Binary<ldexp>},
+    {"frexp.Tensor", [](const Call& c) -> Result { return frexp(c.tensor("self")); }},
+    {"gcd", Binary<gcd>},
+    {"lcm", Binary<lcm>},
+    {"heaviside", [](const Call& c) -> Result { return where(c.tensor("self") == 0, c.tensor("values"), c.tensor("self") > 0); }},
     {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy", Binary<xlogy>},
     {"eq.Tensor eq.Scalar", Binary<eq>},
     {"ne.Tensor ne.Scalar not_equal.Tensor not_equal.Scalar", Binary<ne>},
@@ -144,14 +160,10 @@ const Family kPointwise = {
     {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow_.Tensor",
      [](const Call& c) -> Result { return pow(c.tensor("self"), c.tensor("exponent")); }},
     {"float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar",
-     [](const Call& c) -> Result {
-       return pow(to(c.tensor("self"), DType::kFloat64), to(c.tensor("exponent"), DType::kFloat64));
-     }},
-    {"isclose",
-     [](const Call& c) -> Result {
-       return isclose(c.tensor("self"), c.tensor("other"), c.real("rtol", 1e-5),
-                      c.real("atol", 1e-8), c.boolean("equal_nan", false));
-     }},
+     FloatPower},
+    {"isclose", [](const Call& c) -> Result { return IsClose(c); }},
+    {"allclose", [](const Call& c) -> Result { return all(IsClose(c)); }},
+    {"equal", [](const Call& c) -> Result { return SameShape(c.tensor("self").shape(), c.tensor("other").shape()) ? all(c.tensor("self") == c.tensor("other")) : full({}, false, DType::kBool); }},
     {"addcmul",
      [](const Call& c) -> Result {
        return addcmul(c.tensor("self"), c.tensor("tensor1"), c.tensor("tensor2"),

@@ -26,6 +26,7 @@ Tensor Indices(const Call& c) {
 }
 
 const Family kPooling = {
+    {"fractional_max_pool2d fractional_max_pool3d", [](const Call& c) -> Result { return fractional_max_pool(c.tensor("self"), c.dims("kernel_size"), c.shape("output_size"), c.tensor("random_samples")); }},
     {"max_pool1d", [](const Call& c) { return MaxPool(c, max_pool1d); }},
     {"max_pool1d_with_indices", [](const Call& c) { return MaxPool(c, max_pool1d_with_indices); }},
     {"max_pool2d", [](const Call& c) { return MaxPool(c, max_pool2d); }},

@@ -2,13 +2,20 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace::aten {
 namespace {
 
-Result AddProduct(const Call& c, decltype(addmm) op, std::string_view left,
-                  std::string_view right) {
-  const Tensor x = c.tensor("self"), a = c.tensor(left), b = c.tensor(right);
+// The .dtype overloads give their sums unrounded.
+Tensor Factor(const Call& c, std::string_view name) {
+  const Tensor x = c.tensor(name);
+  return to(x, c.dtype("out_dtype", x.dtype()));
+}
+
+Result AddProduct(const Call& c, decltype(addmm) op, const Tensor& a, const Tensor& b) {
+  const Tensor x = Factor(c, "self");
   if (!c.computed({"beta", "alpha"})) return op(x, a, b, c.scalar("beta", 1), c.scalar("alpha", 1));
   // A factor of 0 drops its term, even a NaN.
   const auto term = [&](const Tensor& value, std::string_view name) {
@@ -17,6 +24,29 @@ Result AddProduct(const Call& c, decltype(addmm) op, std::string_view left,
   };
   const Tensor wide = Wide(x), product = op(wide, Wide(a), Wide(b), 0, 1);
   return to(term(wide, "beta") + term(product, "alpha"), x.dtype());
+}
+
+Result AddBatches(const Call& c) {
+  return AddProduct(c, addmm, flatten(transpose(c.tensor("batch1"), 0, 1), 1), flatten(c.tensor("batch2"), 0, 1));
+}
+
+Result AddOuter(const Call& c) {
+  const Tensor x = c.tensor("self"), a = c.tensor("vec1"), b = c.tensor("vec2");
+  const DType dtype = internal::ResultType({x, a, b});
+  const auto wide = [&](const Tensor& value) { return internal::Widen(value, dtype); };
+  const Tensor beta = ScalarLike(wide(x), c, "beta", 1);
+  return to(where(beta == 0, beta, wide(x) * beta) + outer(wide(a), wide(b)) * ScalarLike(beta, c, "alpha", 1), dtype);
+}
+
+// Each scale is one number, or one for each row of the first factor or column of the second.
+Result ScaledMm(const Call& c) {
+  c.Ignore({"use_fast_accum"});
+  const auto scaled = [&](std::string_view name, std::string_view scale) {
+    if (c.tensor(scale).dtype() != DType::kFloat32) Refuse("scales for blocks", "use one for each row");
+    return to(c.tensor(name), DType::kFloat32) * c.tensor(scale);
+  };
+  const Tensor product = mm(scaled("self", "scale_a"), scaled("mat2", "scale_b"));
+  return to(c.has("bias") ? product + c.tensor("bias") : product, c.dtype("out_dtype", c.tensor("self").dtype()));
 }
 
 Result Einsum(const Call& c) {
@@ -49,14 +79,17 @@ Result GroupedMm(const Call& c) {
 const Family kProducts = {
     {"matmul linalg_matmul",
      [](const Call& c) -> Result { return matmul(c.tensor("self"), c.tensor("other")); }},
-    {"mm", [](const Call& c) -> Result { return mm(c.tensor("self"), c.tensor("mat2")); }},
-    {"bmm", [](const Call& c) -> Result { return bmm(c.tensor("self"), c.tensor("mat2")); }},
+    {"mm mm.dtype", [](const Call& c) -> Result { return mm(Factor(c, "self"), Factor(c, "mat2")); }},
+    {"bmm bmm.dtype", [](const Call& c) -> Result { return bmm(Factor(c, "self"), Factor(c, "mat2")); }},
     {"mv", [](const Call& c) -> Result { return mv(c.tensor("self"), c.tensor("vec")); }},
     {"dot", [](const Call& c) -> Result { return dot(c.tensor("self"), c.tensor("tensor")); }},
-    {"vdot", [](const Call& c) -> Result { return dot(c.tensor("self"), c.tensor("other")); }},
-    {"addmm", [](const Call& c) { return AddProduct(c, addmm, "mat1", "mat2"); }},
-    {"baddbmm", [](const Call& c) { return AddProduct(c, baddbmm, "batch1", "batch2"); }},
-    {"addmv", [](const Call& c) { return AddProduct(c, addmv, "mat", "vec"); }},
+    {"vdot", [](const Call& c) -> Result { return dot(conj(c.tensor("self")), c.tensor("other")); }},
+    {"addmm addmm.dtype", [](const Call& c) { return AddProduct(c, addmm, Factor(c, "mat1"), Factor(c, "mat2")); }},
+    {"baddbmm baddbmm.dtype", [](const Call& c) { return AddProduct(c, baddbmm, Factor(c, "batch1"), Factor(c, "batch2")); }},
+    {"addmv", [](const Call& c) { return AddProduct(c, addmv, c.tensor("mat"), c.tensor("vec")); }},
+    {"addbmm", AddBatches},
+    {"addr", AddOuter},
+    {"_scaled_mm", ScaledMm},
     {"outer ger",
      [](const Call& c) -> Result { return outer(c.tensor("self"), c.tensor("vec2")); }},
     {"inner", Inner},
@@ -80,7 +113,7 @@ const Family kProducts = {
     {"kron", [](const Call& c) -> Result { return kron(c.tensor("self"), c.tensor("other")); }},
     {"linalg_vecdot",
      [](const Call& c) -> Result {
-       return to(sum(c.tensor("x") * c.tensor("y"), c.integer("dim", -1)), c.tensor("x").dtype());
+       return to(sum(conj(c.tensor("x")) * c.tensor("y"), c.integer("dim", -1)), c.tensor("x").dtype());
      }},
 };
 

@@ -5,12 +5,12 @@
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/adapters.h"
+#include "isotrace/tracer/ops/bits.h"
+#include "isotrace/tracer/ops/statistics.h"
 
 namespace isotrace::aten {
 namespace {
-
-DimList Along(const Call& c) { return c.dims("dim", {}); }
-bool Keepdim(const Call& c) { return c.boolean("keepdim", false); }
 
 // A `dtype` argument is that of the operand and of the result.
 Tensor InDType(const Call& c, const Tensor& x) { return to(x, c.dtype("dtype", x.dtype())); }
@@ -47,7 +47,7 @@ Result Truth(const Call& c) {
 template <Tensor (*kSpread)(const Operand&, const DimList&, const Scalar&, bool)>
 Result Spread(const Call& c) {
   const Scalar correction = c.scalar("correction", c.boolean("unbiased", true) ? 1 : 0);
-  return kSpread(Terms(c), Along(c), correction, Keepdim(c));
+  return kSpread(IsComplex(c.tensor("self").dtype()) ? c.tensor("self") : Terms(c), Along(c), correction, Keepdim(c));
 }
 
 // ATen updates this mean as it goes, so unlike that of `mean` it survives a sum that overflows.
@@ -56,40 +56,6 @@ Result SpreadAndMean(const Call& c) {
   const Tensor x = c.tensor("self"), plain = mean(x, Along(c), Keepdim(c));
   const Tensor rescaled = mean(x * 0x1p-64, Along(c), Keepdim(c)) * 0x1p64;
   return {Spread<kSpread>(c).values[0], where(isfinite(plain), plain, rescaled)};
-}
-
-// Of the order that the argument `name` gives.
-Tensor Norm(const Call& c, const Tensor& x, std::string_view name) {
-  if (!c.computed({name})) return linalg_vector_norm(x, c.real(name, 2), Along(c), Keepdim(c));
-  const Tensor sizes = abs(Wide(x)), order = ScalarLike(sizes, c, name);
-  const auto total = [&](const Tensor& terms) { return sum(terms, Along(c), Keepdim(c)); };
-  const Tensor norm = where(order == 0, total(x != 0), pow(total(pow(sizes, order)), 1 / order));
-  if (c.tensor(name).type().is_number()) return to(norm, x.dtype());
-  // Only a float can be infinite.
-  const Tensor side = sign(order), extreme = amax(sizes * side, Along(c), Keepdim(c)) * side;
-  return to(where(isinf(order), extreme, norm), x.dtype());
-}
-
-// An order of 1 or -1 compares the sums of the columns, and an infinite one those of the rows.
-Result MatrixNorm(const Call& c) {
-  const Tensor x = Self(c);
-  const Dims dims = c.dims("dim", {-2, -1});
-  if (dims.size() != 2) Fail("a norm of matrices needs 2 dimensions");
-  const bool named = !c.has("ord") || c.is_string("ord");
-  if (named && c.string("ord", "fro") == "fro") return linalg_vector_norm(x, 2, dims, Keepdim(c));
-  const double ord = named ? 2 : c.real("ord");
-  if (std::abs(ord) != 1 && !std::isinf(ord))
-    Refuse("an order that needs singular values", "use 'fro', 1 or inf");
-  const Tensor sums = linalg_vector_norm(x, 1, dims[std::isinf(ord) ? 1 : 0], true);
-  // The norm of an empty matrix is 0.
-  if (ord > 0 && sums.numel().Is(0)) return sum(sums, dims, Keepdim(c));
-  return (ord > 0 ? amax : amin)(sums, dims, Keepdim(c));
-}
-
-// With an order and two dimensions, this is a norm of matrices.
-Result LinalgNorm(const Call& c) {
-  const int64_t rank = Along(c).empty() ? c.tensor("self").dim() : std::ssize(Along(c));
-  return c.has("ord") && rank != 1 ? MatrixNorm(c) : Norm(c, Self(c), "ord");
 }
 
 Result Histogram(const Call& c) {
@@ -125,9 +91,10 @@ Result Distinct(const Call& c, const std::tuple<Tensor, Tensor, Tensor>& all) {
 }
 
 // The median of nothing is NaN.
+template <decltype(median) kMedian>
 Result MedianOfAll(const Call& c) {
   const Tensor x = flatten(c.tensor("self"));
-  return x.size(0).Is(0) ? full({}, std::nan(""), x.dtype()) : median(x, 0).first;
+  return x.size(0).Is(0) ? full({}, std::nan(""), x.dtype()) : kMedian(x, 0, false).first;
 }
 
 Result IsIn(const Call& c) {
@@ -138,9 +105,15 @@ Result IsIn(const Call& c) {
 }
 
 const Family kReductions = {
-    {"sum sum.dim_IntList sum.IntList_out", Accumulate<sum>},
-    {"prod prod.dim_int prod.int_out", Accumulate<prod>},
-    {"mean mean.dim mean.dtype_out", Accumulate<mean>},
+    {"sum sum.dim_IntList", Accumulate<sum>},
+    {"prod prod.dim_int", Accumulate<prod>},
+    {"mean mean.dim", Accumulate<mean>},
+    {"nansum", Accumulate<nansum>},
+    {"nanmean", Accumulate<nanmean>},
+    {"hash_tensor", [](const Call& c) -> Result {
+       if (c.integer("mode", 0) != 0) Refuse("a mode other than 0", "leave it at its default");
+       return hash_tensor(c.tensor("self"), Along(c), Keepdim(c));
+     }},
     {"amax max", Reduce<amax>},
     {"amin min", Reduce<amin>},
     {"logsumexp special_logsumexp", Accumulate<logsumexp>},
@@ -159,12 +132,6 @@ const Family kReductions = {
     {"sum_to_size",
      [](const Call& c) -> Result { return sum_to_size(c.tensor("self"), c.shape("size")); },
      Aliasing::kIfSame},
-    {"linalg_vector_norm", [](const Call& c) -> Result { return Norm(c, Self(c), "ord"); }},
-    {"linalg_norm", LinalgNorm},
-    {"linalg_matrix_norm linalg_matrix_norm.str_ord linalg_norm.ord_str", MatrixNorm},
-    {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype "
-     "frobenius_norm.dim",
-     [](const Call& c) -> Result { return Norm(c, Terms(c), "p"); }},
     {"cumsum",
      [](const Call& c) -> Result { return Total(c, cumsum(Terms(c), c.integer("dim"))); }},
     {"cumprod",
@@ -197,7 +164,10 @@ const Family kReductions = {
        c.Ignore({"sorted"});
        return topk(c.tensor("self"), c.size("k"), c.integer("dim", -1), c.boolean("largest", true));
      }},
-    {"median", MedianOfAll},
+    {"median", MedianOfAll<median>},
+    {"nanmedian", MedianOfAll<nanmedian>},
+    {"nanmedian.dim", [](const Call& c) -> Result { return nanmedian(c.tensor("self"), c.integer("dim"), Keepdim(c)); }},
+    {"mode", [](const Call& c) -> Result { return mode(c.tensor("self"), c.integer("dim", -1), Keepdim(c)); }},
     {"msort", [](const Call& c) -> Result { return sort(c.tensor("self"), 0).first; }},
     {"searchsorted.Tensor searchsorted.Scalar", SearchSorted},
     {"bucketize.Tensor bucketize.Scalar",
@@ -221,10 +191,9 @@ const Family kReductions = {
        return median(c.tensor("self"), c.integer("dim"), Keepdim(c));
      }},
     {"_unique2", [](const Call& c) -> Result { return Distinct(c, unique(c.tensor("self"))); }},
-    {"unique_consecutive",
-     [](const Call& c) -> Result { return Distinct(c, unique_consecutive(c.tensor("self"))); }},
-    {"dist",
-     [](const Call& c) -> Result { return Norm(c, c.tensor("self") - c.tensor("other"), "p"); }},
+    {"unique_dim", [](const Call& c) -> Result { return Distinct(c, unique_dim(c.tensor("self"), c.integer("dim"))); }},
+    {"unique_consecutive unique_dim_consecutive",
+     [](const Call& c) -> Result { return Distinct(c, c.has("dim") ? unique_dim(c.tensor("self"), c.integer("dim"), true) : unique_consecutive(c.tensor("self"))); }},
 };
 
 }  // namespace

@@ -16,8 +16,8 @@ Result Upsample(const Call& c, const char* mode, bool antialias = false) {
     if (x.dim() >= 4) options.scales.push_back(c.real("scales_h", 0));
     options.scales.push_back(c.real(x.dim() >= 4 ? "scales_w" : "scales", 0));
   }
-  if (!IsFloating(x.dtype()) && !options.mode.starts_with("nearest"))
-    Refuse("integers", "convert them to float32 first");
+  if (!IsFloating(x.dtype()) && x.dtype() != DType::kUInt8 && !options.mode.starts_with("nearest"))
+    Refuse("integers other than uint8", "convert them to float32 first");
   return interpolate(x, c.shape("output_size", {}), options);
 }
 

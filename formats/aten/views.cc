@@ -4,6 +4,7 @@
 
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/computed.h"
 
 namespace isotrace::aten {
 namespace {
@@ -70,12 +71,8 @@ const Family kReshapes = {
     {"view _unsafe_view", [](const Call& c) -> Result { return view(Self(c), c.shape("size")); },
      kView, ReshapeBack},
     {"view.dtype",
-     [](const Call& c) -> Result {
-       if (c.dtype("dtype") != Self(c).dtype())
-         Refuse("another dtype", "compute with values instead of their bits");
-       return Self(c);
-     },
-     kIfSame},
+     [](const Call& c) -> Result { return Reinterpret(Self(c), c.dtype("dtype")); }, kView,
+     [](const Call& c, size_t /*result*/, const Tensor& changed) { return Reinterpret(changed, Self(c).dtype()); }},
     {"view_as", [](const Call& c) -> Result { return view(Self(c), c.tensor("other").shape()); },
      kView, ReshapeBack},
     {"_reshape_alias",
@@ -116,7 +113,7 @@ const Family kPermutations = {
      PermuteBack},
     Swap<Transpose>("transpose.int transpose_ swapdims"),
     Swap<SwapAxes>("swapaxes"),
-    Swap<TransposeMatrices>("t mT mH adjoint matrix_H"),
+    Swap<TransposeMatrices>("t mT"),
     Swap<ReverseDims>("numpy_T"),
     {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist",
      [](const Call& c) -> Result {
@@ -129,8 +126,8 @@ const Family kPermutations = {
 };
 
 const Family kIdentities = {
-    {"alias lift_fresh lift real conj _conj resolve_conj resolve_neg", Same, kView, SameBack},
-    {"_neg_view complex::_neg_view", [](const Call& c) -> Result { return -Self(c); }, kView,
+    {"alias lift_fresh lift resolve_conj resolve_neg", Same, kView, SameBack},
+    {"_neg_view", [](const Call& c) -> Result { return -Self(c); }, kView,
      [](const Call& /*call*/, size_t /*result*/, const Tensor& changed) { return -changed; }},
     {"positive", Same, kIfSame},
     {"requires_grad_",

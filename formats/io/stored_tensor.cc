@@ -78,9 +78,9 @@ int64_t Layout::End() const {
 
 Tensor ShareOrCopy(std::string_view what, const Type& type, const Layout& layout,
                    std::shared_ptr<const void> first) {
-  const size_t width = ByteSize(type.dtype());
+  const size_t width = ByteSize(type.dtype()), alignment = ByteSize(RealDType(type.dtype()));
   Tensor tensor;
-  if (layout.IsRowMajor() && reinterpret_cast<uintptr_t>(first.get()) % width == 0) {
+  if (layout.IsRowMajor() && reinterpret_cast<uintptr_t>(first.get()) % alignment == 0) {
     tensor = Tensor::FromMemory(type.dtype(), type.shape(), std::move(first));
   } else {
     tensor = Tensor::Uninitialized(type);

@@ -13,6 +13,7 @@ isotrace_library(
         "//ir/passes",
         "//tracer/control",
         "//tracer/ops",
+        "//tracer/transforms",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/strings",
     ],

@@ -2,15 +2,14 @@
 #ifndef ISOTRACE_FORMATS_PT2_ADVICE_H_
 #define ISOTRACE_FORMATS_PT2_ADVICE_H_
 
+#include <string>
 #include <string_view>
 
 namespace isotrace::pt2 {
 
 // These names are as CallAten and CallHigherOrder take them.
-std::string_view AdviceOnOverload(std::string_view name);
+std::string AdviceOnOverload(std::string_view name);
 std::string_view AdviceOnHigherOrderOp(std::string_view name);
-// `target` is the whole name of a Python function, such as "math.sin".
-std::string_view AdviceOnFunction(std::string_view target);
 
 }  // namespace isotrace::pt2
 

@@ -1,9 +1,10 @@
 #include "isotrace/formats/pt2/alias.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/call.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace::pt2 {
 
@@ -34,31 +35,48 @@ const Tensor& Alias::Read() {
   return value_;
 }
 
+Tensor Alias::Scattered(absl::Span<Alias* const> views, Tensor value) {
+  Alias& base = *views.front()->base_;
+  const Tensor whole = base.Read();
+  Tensor positions = reshape(arange(whole.numel()), whole.shape());
+  for (const Alias* alias : views) {
+    if (alias->view_.reinterprets) aten::Refuse("a change through a view of a view of another dtype", "change a clone, and copy that back");
+    positions = alias->view_.apply(positions);
+    if (alias->view_.flips.conjugated) value = conj(value);
+    if (alias->view_.flips.negated) {
+      positions = -positions;
+      value = -value;
+    }
+  }
+  return reshape(scatter(flatten(whole), 0, flatten(positions), flatten(value)), whole.shape());
+}
+
 void Alias::Write(Tensor value) {
   const std::vector<Alias*> chain = Chain();
-  if (std::ranges::all_of(chain, [](Alias* alias) { return alias->view_.write_back != nullptr; })) {
-    std::vector<Tensor> bases;
-    bases.reserve(chain.size());
-    for (Alias* alias : chain) bases.push_back(alias->base_->Read());
-    const int64_t version = root_->version_ + 1;
-    for (size_t i = chain.size(); i-- > 0;) {
-      chain[i]->value_ = value;
-      chain[i]->version_ = version;
-      value = chain[i]->view_.write_back(bases[i], value);
+  // The views in [first, last) take one step: a row of an expanded tensor can be written, although
+  // the whole cannot.
+  size_t first = chain.size(), last = 0;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    const View& view = chain[i]->view_;
+    if (view.write_back == nullptr) first = std::min(first, i);
+    if (view.write_back == nullptr || (first < i && last == i && !view.reinterprets)) last = i + 1;
+  }
+  if (base_ != nullptr) base_->Read();
+  const int64_t version = root_->version_ + 1;
+  for (size_t end = chain.size(); end > 0;) {
+    Alias& alias = *chain[end - 1];
+    if (end == last) {
+      value = Scattered(absl::MakeSpan(chain).subspan(first, last - first), value);
+      end = first;
+      continue;
     }
-  } else {
-    // In one step: a row of an expanded tensor can be written, although the whole cannot.
-    const Tensor& whole = root_->value_;
-    const auto seen = [&](Tensor part) {
-      for (Alias* alias : chain) part = alias->view_.apply(part);
-      return part;
-    };
-    Tensor positions = seen(reshape(arange(whole.numel()), whole.shape()));
-    if (signs_.any()) {
-      positions = abs(positions);
-      value = where(seen(ones(whole.shape(), DType::kInt8)) < 0, -value, value);
+    // Past a scatter, other elements of a view may have changed too.
+    if (end <= first) {
+      alias.value_ = value;
+      alias.version_ = version;
     }
-    value = reshape(scatter(flatten(whole), 0, flatten(positions), flatten(value)), whole.shape());
+    value = alias.view_.write_back(alias.base_->value_, value);
+    --end;
   }
   root_->value_ = std::move(value);
   ++root_->version_;

@@ -9,6 +9,7 @@
 
 #include "isotrace/formats/io/json.h"
 #include "isotrace/tracer/tensor.h"
+#include "absl/types/span.h"
 
 namespace isotrace::pt2 {
 
@@ -21,12 +22,15 @@ struct Signs {
 
 // How a view follows from its base.
 struct View {
-  // It only moves or negates elements, so it works on a tensor of their positions too.
+  // Unless it `reinterprets`, it only moves, negates or conjugates elements, and so works on a tensor
+  // of their positions too.
   std::function<Tensor(const Tensor& base)> apply;
   // The base with the viewed part replaced. Null if the view may show an element twice, or if there
   // is no quicker way than to scatter.
   std::function<Tensor(const Tensor& base, const Tensor& changed)> write_back;
   Signs flips;  // Those in which it differs from the base.
+  // Its elements are other parts of the memory, as the real part's are. It then has a `write_back`.
+  bool reinterprets = false;
 };
 
 // A tensor of the exported graph: a root, which owns its memory, or a view of another alias. A
@@ -51,6 +55,8 @@ class Alias {
  private:
   // The views from the root's first down to this one.
   std::vector<Alias*> Chain();
+  // The base of the first of `views`, with `value` where the last shows it.
+  static Tensor Scattered(absl::Span<Alias* const> views, Tensor value);
 
   Tensor value_;
   const formats::Json* meta_;

@@ -162,7 +162,7 @@ const Json& Archive::Parse(const std::string& entry) {
   return documents_.emplace_back(text, entry).root();
 }
 
-Place Archive::Locate(std::string_view name) const {
+Place Archive::Locate(std::string_view name, bool as_pairs) const {
   const auto found = payloads_.find(name);
   if (found == payloads_.end()) Fail("the archive has no data for the weight ", Quoted(name));
   const Json& config = *found->second.config;
@@ -181,7 +181,8 @@ Place Archive::Locate(std::string_view name) const {
   if (place.layout.sizes.size() != place.layout.strides.size()) {
     Fail("the weight ", Quoted(name), " needs a stride for each size");
   }
-  if (IsComplex(meta["dtype"])) {
+  if (as_pairs && IsComplex(*dtype)) {
+    place.dtype = RealDType(*dtype);
     for (int64_t& stride : place.layout.strides) stride = (SymInt(stride) * 2).value();
     place.layout.offset = (SymInt(place.layout.offset) * 2).value();
     place.layout.sizes.push_back(2);

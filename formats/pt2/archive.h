@@ -32,7 +32,8 @@ class Archive {
   const Json& program() const { return *program_; }
 
   // `name` is as in the state dict. A pickled weight is an error of the code kUnimplemented.
-  Place Locate(std::string_view name) const;
+  // With `as_pairs`, a complex one is found as view_as_real would give it.
+  Place Locate(std::string_view name, bool as_pairs) const;
   Tensor Read(std::string_view name, const Place& place);
 
  private:

@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/pt2/graph_reader.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/computed.h"
+#include "isotrace/formats/aten/foreach.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -46,23 +47,28 @@ class AtenNode {
       : reader_(reader),
         sizes_(reader.context().sizes),
         name_(name),
-        op_(absl::StripPrefix(name.substr(0, name.find('.')), "complex::")),
+        op_(name.substr(0, name.find('.'))),
         overload_(aten::FindOverload(name)),
         outputs_(outputs) {}
 
-  Values Run(const Json& node) {
-    for (const Json& input : node["inputs"].list()) AddArgument(input);
+  // `element` chooses among the lists of a _foreach_ op.
+  Values Run(absl::Span<const Json> inputs, std::optional<size_t> element = {}) {
+    for (const Json& input : inputs) AddArgument(input, element);
     for (const Slot& slot : outputs_) recorded_.push_back(reader_.RecordedType(slot));
-    TakeOut();
+    if (overload_.has_outs) TakeOuts();
     if (name_ == "einsum.default") FollowEinsum();
     if (name_.starts_with("as_strided")) AddressStorage();
     if (reader_.context().autocast) Autocast();
 
     call_ = std::make_shared<const aten::Call>(arguments_, recorded_);
-    std::vector<Tensor> results = overload_.binding->function(*call_).values;
+    std::vector<Tensor> results = overload_.Run(*call_).values;
     call_->CheckAllRead();
     if (results.size() > outputs_.size() && !outputs_.empty()) {
       Fail("it has ", results.size(), " results, but the archive records ", outputs_.size());
+    }
+    if (outputs_.empty() && !results.empty()) {
+      if (overload_.registered != nullptr) aten::Refuse("no result", "have it return its results instead of changing its arguments");
+      if (overload_.in_place) Overwrite(Base(), results[0]);
     }
     results.resize(outputs_.size());
     if (name_.starts_with("as_strided_scatter")) results.at(0) = AsSelf(results.at(0));
@@ -77,11 +83,12 @@ class AtenNode {
   }
 
  private:
-  void AddArgument(const Json& input) {
+  void AddArgument(const Json& input, std::optional<size_t> element) {
     using enum Argument::Kind;
     const Json& content = input["arg"].choice();
     const std::string_view tag = content.key();
     Argument argument = {.name = input["name"].string()};
+    if (element) argument.name = aten::ElementArgument(op_, argument.name);
     Values& sources = sources_.emplace_back();
     if (tag == "as_device" || tag == "as_layout" || tag == "as_memory_format") {
       argument.kind = kPlacement;
@@ -94,21 +101,17 @@ class AtenNode {
       if (!dtype && !outputs_.empty()) aten::Refuse(DescribeDType(content), "use another dtype");
       argument.kind = kDType;
       argument.dtype = dtype.value_or(DType::kFloat32);
-      argument.is_complex = {IsComplex(content)};
     } else {
-      const std::vector<Slot> slots = SlotsOf(input["arg"]);
-      for (const Slot& slot : slots) argument.is_complex.push_back(reader_.HoldsComplex(slot));
-      sources = reader_.GetAll(slots);
+      const bool is_list = content.is_list() && !element;
+      sources = reader_.GetAll(content.is_list() && element ? std::vector{ElementOf(input["arg"], *element)} : SlotsOf(input["arg"]));
       for (const Value& source : sources) {
         const Tensor& operand = argument.values.emplace_back(ToOperand(source));
-        if (argument.is_complex[argument.values.size() - 1] &&
-            (operand.dim() == 0 || !Expect(operand.size(-1) == 2))) {
-          Fail("an argument is recorded as complex, but is ", operand.type());
-        }
         has_number_as_tensor_ |=
             std::holds_alternative<Number>(source) && operand.type().is_tensor();
       }
-      argument.kind = content.is_list() ? kList : argument.values[0].defined() ? kValue : kNone;
+      argument.kind = is_list ? kList : argument.values[0].defined() ? kValue : kNone;
+      if (element && input["name"].string() == "scalars" && tag == "as_tensor")
+        argument.values[0] = select(argument.values[0], 0, *element);
     }
     arguments_.push_back(std::move(argument));
   }
@@ -123,21 +126,24 @@ class AtenNode {
   }
 
   // The binding of an overload such as add.out is the functional one, which sees only a dtype.
-  void TakeOut() {
-    if (arguments_.empty() || arguments_.back().name != "out" || sources_.back().size() != 1)
-      return;
-    out_ = &AsAlias(sources_.back()[0]);
-    arguments_.back() = {
-        .name = "out", .kind = Argument::Kind::kDType, .dtype = out_->Read().dtype(), .read = true};
-    sources_.back().clear();
+  void TakeOuts() {
+    if (outputs_.empty()) aten::Refuse("a list as `out`", "take its results instead");
+    while (outs_.size() < outputs_.size()) {
+      if (sources_.empty() || sources_.back().size() != 1) Fail("it needs a tensor for each result");
+      outs_.insert(outs_.begin(), &AsAlias(sources_.back()[0]));
+      arguments_.pop_back();
+      sources_.pop_back();
+    }
+    arguments_.push_back({.name = "out", .kind = Argument::Kind::kDType, .dtype = outs_[0]->Read().dtype(), .read = true});
+    sources_.emplace_back();
   }
 
   // An empty `out` is resized, and so shares nothing with what it was.
-  Value WriteOut(const Slot& slot, const Tensor& result) {
-    const Tensor before = out_->Read();
+  Value WriteOut(Alias* out, const Slot& slot, const Tensor& result) {
+    const Tensor before = out->Read();
     if (before.numel().Is(0)) return reader_.ValueFor(slot, to(result, before.dtype()));
-    Overwrite(*out_, result);
-    return out_;
+    Overwrite(*out, result);
+    return out;
   }
 
   // With one operand and nothing to sum, it gives a view.
@@ -158,7 +164,12 @@ class AtenNode {
 
   // Where `meta` starts, counted from the start of the root.
   SymInt OffsetIn(const Alias& root, const Json& meta) const {
-    return SizeOf(meta["storage_offset"]) - SizeOf(root.meta()["storage_offset"]);
+    return SizeOf(meta["storage_offset"]) - StartOf(root);
+  }
+  // In elements of the first argument of as_strided.
+  SymInt StartOf(const Alias& root) const {
+    const DType stored = FindDType(root.meta()["dtype"]).value_or(DType::kUInt8);
+    return SizeOf(root.meta()["storage_offset"]) * ByteSize(stored) / ByteSize(self_->Read().dtype());
   }
   SymInt SizeOf(const Json& size) const {
     const std::optional<SymInt> value = sizes_.FindWithData(size);
@@ -173,7 +184,7 @@ class AtenNode {
     if (overload_.in_place && overload_.aliasing != Aliasing::kView)
       Fail("it has no in-place form");
     self_ = &Base();
-    if (self_->signs().any()) aten::Refuse("a negated view", "call resolve_neg() first");
+    if (self_->signs().any()) aten::Refuse("a negated or conjugated view", "call resolve_neg() and resolve_conj() first");
     Alias& root = self_->root();
     const Layout layout = sizes_.ExampleLayout(root.meta());
     Dims order(layout.sizes.size()), inverse(order.size());
@@ -197,14 +208,20 @@ class AtenNode {
       storage =
           &reader_.context().aliases.emplace_back(view.apply(root.Read()), nullptr, root, view);
     }
+    if (const DType dtype = self_->Read().dtype(); dtype != root.Read().dtype()) {
+      const View view = {
+          .apply = [dtype](const Tensor& base) { return aten::Reinterpret(flatten(base), dtype); },
+          .write_back = [](const Tensor& base, const Tensor& changed) { return reshape(aten::Reinterpret(changed, base.dtype()), base.shape()); },
+          .reinterprets = true};
+      storage = &reader_.context().aliases.emplace_back(view.apply(storage->Read()), nullptr, *storage, view);
+    }
     sources_[0] = {storage};
     arguments_[0].values = {storage->Read()};
 
     auto offset = std::ranges::find(arguments_, "storage_offset", &Argument::name);
     if (offset == arguments_.end()) offset = arguments_.insert(offset, {.name = "storage_offset"});
     const SymInt start = offset->kind == Argument::Kind::kValue
-                             ? aten::Call({*offset}, {}).size("storage_offset") -
-                                   SizeOf(root.meta()["storage_offset"])
+                             ? aten::Call({*offset}, {}).size("storage_offset") - StartOf(root)
                              : OffsetIn(root, self_->meta());
     offset->kind = Argument::Kind::kValue;
     offset->values = {Tensor::Number(start)};
@@ -222,7 +239,7 @@ class AtenNode {
   // The recorded result tells the dtype that autocast chose, on any device. Where it chose nothing,
   // this is the promotion that the op would do itself.
   void Autocast() {
-    if (overload_.in_place || out_ != nullptr || outputs_.empty() || arguments_.empty() ||
+    if (overload_.in_place || overload_.has_outs || outputs_.empty() || arguments_.empty() ||
         outputs_[0].kind != Slot::Kind::kTensor ||
         std::ranges::count(arguments_, Argument::Kind::kDType, &Argument::kind) > 0) {
       return;
@@ -255,7 +272,7 @@ class AtenNode {
 
   // Which of the marks of the first argument a view of it changes.
   Signs Flips() const {
-    const bool is_complex = arguments_[0].is_complex.at(0), marked = Base().signs().conjugated;
+    const bool is_complex = IsComplex(Base().Read().dtype()), marked = Base().signs().conjugated;
     if (op_ == "real" || op_ == "imag") return {marked, marked && op_ == "imag"};
     return {is_complex && IsAnyOf(op_, {"conj", "_conj", "mH", "adjoint", "matrix_H"}),
             op_ == "_neg_view"};
@@ -303,16 +320,17 @@ class AtenNode {
   }
 
   // The binding itself, called on another first argument.
-  View BindingView(size_t index) const {
+  View BindingView(size_t index, const Tensor& result) const {
     const auto with_base = [call = call_, position = BasePosition(index)](const Tensor& base) {
       std::vector<Argument> arguments = call->arguments();
       arguments[0].values[position] = base;
-      return aten::Call(std::move(arguments), {});
+      return call->With(std::move(arguments));
     };
     const aten::Binding* binding = overload_.binding;
     View view = {
         [=](const Tensor& base) { return binding->function(with_base(base)).values.at(index); }};
     view.flips = Flips();
+    view.reinterprets = result.dtype() != Base(index).Read().dtype();
     if (binding->write_back != nullptr) {
       view.write_back = [=](const Tensor& base, const Tensor& changed) {
         return binding->write_back(with_base(base), index, changed);
@@ -329,7 +347,7 @@ class AtenNode {
     // A Python number would not have widened the result, as the tensor in its place may have.
     if (has_number_as_tensor_)
       result = to(result, FindDType(meta["dtype"]).value_or(result.dtype()));
-    if (out_ != nullptr) return WriteOut(slot, result);
+    if (overload_.has_outs) return WriteOut(outs_[index], slot, result);
     const auto view = [&](View how) {
       return &reader_.context().aliases.emplace_back(result, &meta, Base(index), std::move(how));
     };
@@ -338,7 +356,7 @@ class AtenNode {
         aten::Refuse("a tensor that is not contiguous", "call contiguous() first");
       }
       const bool grows = result.numel() > Base().Read().numel();
-      return grows ? reader_.ValueFor(slot, result) : view(BindingView(index));
+      return grows ? reader_.ValueFor(slot, result) : view(BindingView(index, result));
     }
     switch (overload_.aliasing) {
       case Aliasing::kView:
@@ -347,7 +365,7 @@ class AtenNode {
         if (op_ == "resolve_neg" && Base().signs().negated) break;
         PlaceView(index, meta["storage_offset"]);
         // Also for one such as t_, since later nodes use its result and not its argument.
-        return view(BindingView(index));
+        return view(BindingView(index, result));
       case Aliasing::kReshape:
         if (SameElements(sizes_, Base().meta(), meta)) return view(ReshapeView(result.shape()));
         break;
@@ -370,7 +388,7 @@ class AtenNode {
   GraphReader& reader_;
   Sizes& sizes_;
   std::string_view name_;
-  std::string_view op_;  // Without the overload, and the same for complex tensors.
+  std::string_view op_;  // Without the overload.
   aten::Overload overload_;
   const std::vector<Slot>& outputs_;
   std::vector<Type> recorded_;
@@ -378,15 +396,29 @@ class AtenNode {
   std::vector<Values> sources_;  // What each argument's values were read from.
   bool has_number_as_tensor_ = false;
   Alias* self_ = nullptr;  // The first argument of as_strided.
-  Alias* out_ = nullptr;
+  std::vector<Alias*> outs_;
   std::shared_ptr<const aten::Call> call_;
 };
 
 }  // namespace
 
-Values CallAten(GraphReader& reader, std::string_view name, const Json& node,
+Values CallAten(GraphReader& reader, std::string_view name, absl::Span<const Json> inputs,
                 const std::vector<Slot>& outputs) {
-  return AtenNode(reader, name, outputs).Run(node);
+  const std::string each = aten::ElementOverload(name);
+  if (each.empty()) return AtenNode(reader, name, outputs).Run(inputs);
+  // In turn, since a call may read what the one before it has changed.
+  const auto list = std::ranges::find_if(inputs, [](const Json& input) { return input["arg"].choice().is_list(); });
+  if (list == inputs.end()) Fail("it needs a list");
+  const size_t count = (*list)["arg"].choice().list().size();
+  const bool in_place = aten::FindOverload(each).in_place;
+  if (!in_place && outputs.size() != count) Fail("it needs a result for each element");
+  Values results;
+  for (size_t i = 0; i < count; ++i) {
+    const std::vector<Slot> one = in_place ? std::vector<Slot>() : std::vector{outputs[i]};
+    for (Value& value : AtenNode(reader, each, one).Run(inputs, i)) results.push_back(std::move(value));
+  }
+  results.resize(outputs.size());
+  return results;
 }
 
 }  // namespace isotrace::pt2

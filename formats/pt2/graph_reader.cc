@@ -1,7 +1,6 @@
 #include "isotrace/formats/pt2/graph_reader.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "absl/strings/strip.h"
@@ -13,6 +12,8 @@
 #include "isotrace/ir/node.h"
 #include "isotrace/tracer/origin.h"
 #include "isotrace/tracer/run_limits.h"
+#include "isotrace/tracer/ops/complex.h"
+#include "isotrace/tracer/ops.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -22,7 +23,7 @@ using formats::Quoted;
 using enum Slot::Kind;
 
 struct Target {
-  enum class Kind : uint8_t { kAten, kAssertion, kHigherOrder, kOperator };
+  enum class Kind : uint8_t { kAten, kAssertion, kHigherOrder, kOperator, kNothing };
 
   Kind kind;
   std::string name;
@@ -32,14 +33,11 @@ Target ParseTarget(std::string_view text) {
   using enum Target::Kind;
   // It needs the condition itself, which an argument of a binding cannot hold.
   if (text == "torch.ops.aten._assert_scalar.default") return {kAssertion};
-  if (absl::ConsumePrefix(&text, "torch.ops.aten.")) return {kAten, std::string(text)};
+  if (text.ends_with(".lazy_load_decompositions")) return {kNothing};
   if (absl::ConsumePrefix(&text, "torch.ops.higher_order.")) {
     return {kHigherOrder, std::string(text)};
   }
-  if (absl::ConsumePrefix(&text, "torch.ops.")) {
-    const size_t dot = text.find('.');
-    return {kAten, absl::StrCat(text.substr(0, dot), "::", text.substr(dot + 1))};
-  }
+  if (text.starts_with("torch.ops.")) return {kAten, OverloadName(text)};
   // Such as _operator.and_, math.trunc and torch._sym_sqrt.
   text.remove_prefix(text.rfind('.') + 1);
   absl::ConsumePrefix(&text, "_");
@@ -49,23 +47,23 @@ Target ParseTarget(std::string_view text) {
 }
 
 // What to do about a target that isotrace lacks, or "" if it has it.
-std::string_view AdviceFor(const Target& target, std::string_view text) {
+std::string AdviceFor(const Target& target) {
   switch (target.kind) {
     case Target::Kind::kAten:
       if (target.name.starts_with("export::access_subclass_inner_tensor")) {
         return "the weights are tensor subclasses, as torchao's are; save plain ones with "
                "torch.export.save(exported.run_decompositions({}), path)";
       }
-      return aten::FindOverload(target.name).binding != nullptr ? ""
-                                                                : AdviceOnOverload(target.name);
+      return aten::FindOverload(target.name).exists() ? "" : AdviceOnOverload(target.name);
     case Target::Kind::kAssertion:
+    case Target::Kind::kNothing:
       return "";
     case Target::Kind::kHigherOrder:
-      return IsHigherOrder(target.name) ? "" : AdviceOnHigherOrderOp(target.name);
+      return std::string(IsHigherOrder(target.name) ? "" : AdviceOnHigherOrderOp(target.name));
     case Target::Kind::kOperator:
       break;
   }
-  return IsOperator(target.name) ? "" : AdviceOnFunction(text);
+  return IsOperator(target.name) ? "" : "compute it on a tensor";
 }
 
 std::string DescribeRecorded(Sizes& sizes, const Json& meta) {
@@ -76,6 +74,13 @@ std::string DescribeRecorded(Sizes& sizes, const Json& meta) {
 }
 
 }  // namespace
+
+std::string OverloadName(std::string_view target) {
+  absl::ConsumePrefix(&target, "torch.ops.");
+  if (absl::ConsumePrefix(&target, "aten.")) return std::string(target);
+  const size_t dot = target.find('.');
+  return absl::StrCat(target.substr(0, dot), "::", target.substr(dot + 1));
+}
 
 Alias& AsAlias(const Value& value) {
   if (!std::holds_alternative<Alias*>(value)) Fail("expected a tensor");
@@ -113,10 +118,12 @@ Value GraphReader::Get(const Slot& slot) {
     if (slot.kind == kInteger) return Number(SymInt(slot.literal->integer()));
     if (slot.kind == kBool) return Number(SymBool(slot.literal->boolean()));
     if (slot.kind == kFloat) return Number(ReadFloat(*slot.literal));
-    if (slot.literal->key() == "as_complex")
-      aten::Refuse("a complex number", "make it a tensor with torch.complex");
+    if (slot.literal->key() == "as_complex") {
+      const auto part = [&](std::string_view name) { return full({}, ReadFloat((*slot.literal)[name]), DType::kFloat64); };
+      return Number::Read(complex(part("real"), part("imag")));
+    }
     aten::Refuse(absl::StrCat("an argument of the kind ", Printable(slot.literal->key())),
-                 "use tensors and real numbers");
+                 "use tensors and numbers");
   }
   if (const auto found = values_.find(slot.name); found != values_.end()) return found->second;
   const auto deferred = deferred_.find(slot.name);
@@ -178,15 +185,23 @@ Value GraphReader::StandIn(const Slot& slot) {
   if (slot.kind == kInteger) return Number(size_for(recorded));
   Shape shape;
   for (const Json& size : recorded["sizes"].list()) shape.push_back(size_for(size));
-  if (IsComplex(recorded["dtype"])) shape.push_back(2);
   return ValueFor(slot,
                   Tensor::Fake(FindDType(recorded["dtype"]).value_or(DType::kFloat32), shape));
 }
 
 void GraphReader::RunNodes(absl::FunctionRef<bool()> stop) {
-  for (const Json& node : graph_["nodes"].list()) {
-    if (stop()) return;
-    RunNode(node);
+  RunNodes(graph_["nodes"].list(), stop);
+}
+
+void GraphReader::RunNodes(absl::Span<const Json> nodes, absl::FunctionRef<bool()> stop) {
+  while (!nodes.empty() && !stop()) {
+    size_t count = 1;
+    if (EntersVmap(nodes[0])) {
+      count = RunVmap(*this, nodes);
+    } else {
+      RunNode(nodes[0]);
+    }
+    nodes.remove_prefix(count);
   }
 }
 
@@ -232,26 +247,12 @@ void GraphReader::RunNode(const Json& node) {
   }
 }
 
-bool GraphReader::HoldsComplex(const Slot& slot) const {
-  return slot.kind == kTensor && IsComplex(Recorded(slot)["dtype"]);
-}
-
-bool GraphReader::TouchesComplex(const Json& node, const std::vector<Slot>& outputs) const {
-  const auto any = [&](const std::vector<Slot>& slots) {
-    return std::ranges::any_of(slots, [&](const Slot& slot) { return HoldsComplex(slot); });
-  };
-  return any(outputs) || std::ranges::any_of(node["inputs"].list(), [&](const Json& input) {
-           return any(SlotsOf(input["arg"]));
-         });
-}
-
 // Empty if it has added a problem.
 Values GraphReader::Evaluate(std::string_view text, const Json& node,
                              const std::vector<Slot>& outputs) {
-  Target target = ParseTarget(text);
-  if (target.kind == Target::Kind::kAten && TouchesComplex(node, outputs))
-    target.name.insert(0, "complex::");
-  std::string problem(AdviceFor(target, text));
+  const Target target = ParseTarget(text);
+  if (target.kind == Target::Kind::kNothing) return Values(outputs.size());
+  std::string problem = AdviceFor(target);
   if (!problem.empty()) {
     problem = absl::StrCat(Printable(absl::StripPrefix(text, "torch.ops.")), ": ", problem);
   }
@@ -265,7 +266,7 @@ Values GraphReader::Evaluate(std::string_view text, const Json& node,
 
   Values results;
   if (target.kind == Target::Kind::kAten) {
-    results = CallAten(*this, target.name, node, outputs);
+    results = CallAten(*this, target.name, node["inputs"].list(), outputs);
   } else if (target.kind == Target::Kind::kAssertion) {
     Check(AsNumber(Get(OnlySlot(node["inputs"].at(0)["arg"]))).truth());
     results.resize(outputs.size());
@@ -298,10 +299,8 @@ void GraphReader::CheckResult(const Slot& slot, const Value& value) {
   const auto agrees = [&](const SymInt& ours, const Json& size) {
     return sizes.Agrees(ours, size);
   };
-  const int pairs = IsComplex(meta["dtype"]) ? 1 : 0;
   if (type.dtype() != FindDType(meta["dtype"]) ||
-      (pairs == 1 && !(type.rank() > 0 && Expect(type.size(-1) == 2))) ||
-      !std::ranges::equal(type.shape() | std::views::take(type.rank() - pairs),
+      !std::ranges::equal(type.shape(),
                           meta["sizes"].list(), agrees)) {
     Fail("the result is ", type, ", but the archive records ", DescribeRecorded(sizes, meta));
   }

@@ -57,7 +57,6 @@ class GraphReader {
 
   // The TensorMeta of a tensor, or the SymInt of an integer, that the graph names.
   const Json& Recorded(const Slot& slot) const;
-  bool HoldsComplex(const Slot& slot) const;
   // The type of none if it is not known beforehand.
   Type RecordedType(const Slot& slot) const;
   // `tensor` as what `slot` names: in memory of its own, or read as a number.
@@ -66,11 +65,12 @@ class GraphReader {
 
   // The inputs must be defined. It ends early if `stop`, which it asks before each node, says so.
   void RunNodes(absl::FunctionRef<bool()> stop = [] { return false; });
+  // A part of the graph's nodes.
+  void RunNodes(absl::Span<const Json> nodes, absl::FunctionRef<bool()> stop = [] { return false; });
   std::vector<Slot> outputs() const { return SlotsOfAll(graph_["outputs"]); }
 
  private:
   void RunNode(const Json& node);
-  bool TouchesComplex(const Json& node, const std::vector<Slot>& outputs) const;
   Values Evaluate(std::string_view target, const Json& node, const std::vector<Slot>& outputs);
   void CheckResult(const Slot& slot, const Value& value);
 
@@ -84,11 +84,19 @@ class GraphReader {
 
 // The kinds of node that have files of their own. Each gives a value for each of `outputs`, and
 // None for one that it does not compute. `name` has no namespace if that is aten or higher_order.
-Values CallAten(GraphReader& reader, std::string_view name, const Json& node,
+Values CallAten(GraphReader& reader, std::string_view name, absl::Span<const Json> inputs,
                 const std::vector<Slot>& outputs);
 bool IsHigherOrder(std::string_view name);
 Values CallHigherOrder(GraphReader& reader, std::string_view name, const Json& node,
                        const std::vector<Slot>& outputs);
+
+// The name that CallAten takes for a target such as torch.ops.aten.add.Tensor.
+std::string OverloadName(std::string_view target);
+
+// torch.vmap leaves its function's nodes in the graph, between two that enter and leave a level.
+bool EntersVmap(const Json& node);
+// Runs the nodes from such a one to its partner, and gives their number.
+size_t RunVmap(GraphReader& reader, absl::Span<const Json> nodes);
 
 }  // namespace isotrace::pt2
 

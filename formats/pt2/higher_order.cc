@@ -1,4 +1,4 @@
-// The ops that hold subgraphs: control flow, and the wrappers for the grad mode and autocast.
+// The ops that hold subgraphs: control flow, and the wrappers for effects, the grad mode and autocast.
 #include <algorithm>
 #include <utility>
 
@@ -7,6 +7,10 @@
 #include "isotrace/formats/pt2/graph_reader.h"
 #include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/io/text.h"
+#include "isotrace/formats/pt2/advice.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -164,6 +168,36 @@ Values ScanOver(const HigherOrderNode& node, const TensorList& start, size_t sca
   return node.Results(Join(last, stacked));
 }
 
+// One element after another. The function is associative, so only rounding depends on that.
+Values RunAssociativeScan(const HigherOrderNode& node) {
+  const TensorList constants = Operands(node.List(2));
+  TensorList first, rest;
+  for (const Tensor& x : Carried(node.List(1))) {
+    first.push_back(select(x, 0, 0));
+    rest.push_back(slice(x, 0, 1));
+  }
+  const auto step = [&](const TensorList& carry, const TensorList& rows) {
+    const TensorList next = RunBody(node.reader.context(), node.Subgraph(0), Join(Join(carry, rows), constants));
+    return std::pair(next, next);
+  };
+  TensorList results = Scan(step, first, rest).second;
+  for (size_t i = 0; i < results.size(); ++i) results[i] = cat({unsqueeze(first[i], 0), results[i]}, 0);
+  return node.Results(results);
+}
+
+// Its arguments are a token, an op and that op's. Our graphs keep their order without tokens.
+Values RunWithEffects(const HigherOrderNode& node) {
+  const std::string name = OverloadName(node.Argument(1)["as_operator"].string());
+  if (!aten::FindOverload(name).exists()) aten::Refuse(formats::Printable(name), AdviceOnOverload(name));
+  if (node.outputs.empty()) Fail("it gives no token");
+  std::vector<Slot> outputs(node.outputs.begin() + 1, node.outputs.end());
+  if (outputs.size() == 1 && outputs[0].kind == Slot::Kind::kNone) outputs.clear();
+  Values results = CallAten(node.reader, name, node.json["inputs"].list().subspan(2), outputs);
+  results.insert(results.begin(), Value());
+  results.resize(node.outputs.size());
+  return results;
+}
+
 // A wrapper's subgraph is part of the graph around it, and shares its memory. The subgraph is at
 // `position`, and its inputs follow.
 Values RunInline(const HigherOrderNode& node, size_t position) {
@@ -188,7 +222,7 @@ Values RunWithGradMode(const HigherOrderNode& node) {
   for (Value& result : results) {
     if (!std::holds_alternative<Alias*>(result)) continue;
     Alias& alias = AsAlias(result);
-    if (!IsFloating(alias.Read().dtype())) continue;
+    if (!IsInexact(alias.Read().dtype())) continue;
     result = &node.reader.context().aliases.emplace_back(detach(alias.Read()), &alias.meta(), alias,
                                                          detached);
   }
@@ -214,6 +248,8 @@ constexpr HigherOrderOp kOps[] = {
     {"while_loop", RunWhile},
     {"scan", [](const HigherOrderNode& node) { return ScanOver(node, Carried(node.List(1)), 2); }},
     {"map_impl", [](const HigherOrderNode& node) { return ScanOver(node, {}, 1); }},
+    {"associative_scan", RunAssociativeScan},
+    {"with_effects", RunWithEffects},
     {"wrap_with_set_grad_enabled", RunWithGradMode},
     {"wrap_with_autocast", RunWithAutocast},
 };

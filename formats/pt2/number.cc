@@ -7,6 +7,7 @@
 #include "isotrace/formats/io/text.h"
 #include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -163,9 +164,9 @@ std::string_view ShiftAsArithmetic(std::string_view name) {
 Number Number::Read(const Tensor& tensor) {
   const Type& type = tensor.type();
   if (type.is_number() && IsFloating(type.dtype())) return Number(type.number().ToDouble());
-  if (IsFloating(type.dtype())) {
+  if (IsInexact(type.dtype())) {
     Number number(0.0);
-    number.value_ = to(type.rank() == 0 ? tensor : reshape(tensor, {}), DType::kFloat64);
+    number.value_ = to(type.rank() == 0 ? tensor : reshape(tensor, {}), IsComplex(type.dtype()) ? DType::kComplex128 : DType::kFloat64);
     return number;
   }
   const bool is_bool = type.dtype() == DType::kBool;

@@ -13,7 +13,7 @@
 namespace isotrace::pt2 {
 
 // An int, a bool or a float, which may depend on sizes or on data. There are no symbolic floats, so
-// such a float is a ratio of sizes while that is exact, and from then on a tensor.
+// such a float is a ratio of sizes while that is exact, and from then on a tensor, as a complex number is.
 class Number {
  public:
   // The double nearest to the quotient. The denominator is positive.
@@ -41,7 +41,7 @@ class Number {
 
   // A Tensor::Number if one can hold it, and otherwise the same as ToTensor.
   Tensor ToOperand() const;
-  // Of rank 0, and bool, i64 or f64.
+  // Of rank 0, and bool, i64, f64 or c128.
   Tensor ToTensor() const;
 
  private:

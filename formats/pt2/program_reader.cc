@@ -11,6 +11,7 @@
 #include "isotrace/ir/passes.h"
 #include "isotrace/tracer/capture/recorder.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -69,8 +70,9 @@ struct Findings {
 // One trace of the graph.
 class ProgramReader {
  public:
-  ProgramReader(Archive& archive, const Findings& given)
+  ProgramReader(Archive& archive, const Pt2Options& options, const Findings& given)
       : archive_(archive),
+ as_pairs_(!options.native_complex),
         module_(archive.program()["graph_module"]),
         given_(given),
         found_(given),
@@ -143,6 +145,20 @@ class ProgramReader {
     context_.problems.AddUnsupported(absl::StrCat(prefix, status.message()), place);
   }
 
+  // What the caller sees of a type or a tensor of the graph, and the way back.
+  Type Outer(const Type& type) const {
+    if (!as_pairs_ || !type.is_tensor() || !IsComplex(type.dtype())) return type;
+    Shape shape = type.shape();
+    shape.push_back(2);
+    return {RealDType(type.dtype()), std::move(shape)};
+  }
+  Tensor Outer(const Tensor& x) const {
+    return as_pairs_ && IsComplex(x.dtype()) ? view_as_real(x) : x;
+  }
+  Value Inner(const Slot& slot, const Type& type, const Tensor& x) {
+    return reader_.ValueFor(slot, as_pairs_ && IsComplex(type.dtype()) ? view_as_complex(x) : x);
+  }
+
   Value AddArgument(const Slot& slot) {
     std::string problem = slot.kind == kTensor ? ProblemWithTensor(reader_.Recorded(slot))
                           : slot.kind == kInteger
@@ -153,7 +169,7 @@ class ProgramReader {
     type.ForEachSize([&](const SymInt& size) {
       if (type.is_tensor() && IsKnown(size < 0)) Fail(Quoted(slot.name), " has a negative size");
     });
-    return reader_.ValueFor(slot, recorder_.AddPlaceholder(slot.name, type, {}));
+    return Inner(slot, type, recorder_.AddPlaceholder(slot.name, Outer(type), {}));
   }
 
   Value AddWeight(std::string_view placeholder) {
@@ -163,7 +179,7 @@ class ProgramReader {
     Attempt("", name, [&] {
       const std::string problem = ProblemWithTensor(reader_.Recorded(slot));
       if (!problem.empty()) FailWith(absl::StatusCode::kUnimplemented, problem);
-      place = archive_.Locate(name);
+      place = archive_.Locate(name, as_pairs_);
     });
     if (!place) return reader_.StandIn(slot);
     if (const auto tied = std::ranges::find(weights_, *place, &Weight::place);
@@ -172,14 +188,14 @@ class ProgramReader {
     }
 
     const Tensor data = archive_.Read(name, *place);
-    if (!data.type().Is(reader_.RecordedType(slot))) {
-      Fail("the weight ", Quoted(name), " is ", data.type(), ", but the graph takes ",
-           reader_.RecordedType(slot));
+    const Type type = reader_.RecordedType(slot);
+    if (!data.type().Is(Outer(type))) {
+      Fail("the weight ", Quoted(name), " is ", data.type(), ", but the graph takes ", Outer(type));
     }
     const bool is_state = given_.state.contains(placeholder);
     if (is_state) buffers_[std::string(placeholder)] = data;
     Value value =
-        reader_.ValueFor(slot, is_state ? recorder_.AddPlaceholder(placeholder, data.type(), {})
+        Inner(slot, type, is_state ? recorder_.AddPlaceholder(placeholder, data.type(), {})
                                         : recorder_.AddCapture(placeholder, data.type(), data));
     weights_.push_back({placeholder, *std::move(place), &AsAlias(value)});
     return value;
@@ -217,7 +233,7 @@ class ProgramReader {
         // A number is a result even if it is constant, so that positions do not depend on that.
         const Value value = reader_.Get(slot);
         const bool as_tensor = slot.kind == kBool || slot.kind == kFloat;
-        results.push_back(as_tensor ? AsNumber(value).ToTensor() : ToOperand(value));
+        results.push_back(as_tensor ? AsNumber(value).ToTensor() : Outer(ToOperand(value)));
         leaves.push_back(Flatten(results.back()).spec);
         if (slot.kind == kInteger) leaves.back().kind = TreeSpec::Kind::kSize;
       }
@@ -238,7 +254,7 @@ class ProgramReader {
     for (const Weight& weight : weights_) {
       if (!weight.alias->was_written()) continue;
       found_.state.insert(weight.placeholder);
-      buffers[std::string(weight.placeholder)] = weight.alias->Read();
+      buffers[std::string(weight.placeholder)] = Outer(weight.alias->Read());
       const auto overlaps = [&](const Weight& other) {
         return &other != &weight && other.place.Overlaps(weight.place);
       };
@@ -252,7 +268,7 @@ class ProgramReader {
     for (const Slot& slot : inputs_.arguments) {
       if (slot.kind != kTensor) continue;
       Alias& alias = AsAlias(reader_.Get(slot));
-      if (alias.was_written()) arguments[std::string(slot.name)] = alias.Read();
+      if (alias.was_written()) arguments[std::string(slot.name)] = Outer(alias.Read());
     }
     for (const auto& [name, value] : arguments) changed_inputs_.push_back(name);
 
@@ -267,6 +283,7 @@ class ProgramReader {
   }
 
   Archive& archive_;
+  bool as_pairs_;
   const Json& module_;
   Findings given_, found_;
   Inputs inputs_;
@@ -284,13 +301,13 @@ class ProgramReader {
 
 }  // namespace
 
-LoadedProgram ReadProgram(Archive& archive) {
+LoadedProgram ReadProgram(Archive& archive, const Pt2Options& options) {
   // The first layer of most models settles their few sizes, so the first traces stop at a finding.
   // The last ones admit no empty input, which ends the search.
   constexpr int kHastyTraces = 3, kMostTraces = 6;
   Findings findings;
   for (int count = 0;; ++count) {
-    ProgramReader reader(archive, findings);
+    ProgramReader reader(archive, options, findings);
     std::optional<LoadedProgram> loaded = reader.Run(count < kHastyTraces);
     if (loaded) return *std::move(loaded);
     findings = reader.found();

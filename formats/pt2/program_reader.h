@@ -8,6 +8,7 @@
 
 #include "isotrace/formats/pt2/archive.h"
 #include "isotrace/tracer/program.h"
+#include "isotrace/formats/pt2.h"
 
 namespace isotrace::pt2 {
 
@@ -18,7 +19,7 @@ struct LoadedProgram {
   std::vector<std::string> changed_inputs;
 };
 
-LoadedProgram ReadProgram(Archive& archive);
+LoadedProgram ReadProgram(Archive& archive, const Pt2Options& options = {});
 
 }  // namespace isotrace::pt2
 

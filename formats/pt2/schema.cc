@@ -11,13 +11,10 @@ namespace {
 constexpr std::pair<int64_t, DType> kDTypes[] = {
     {1, DType::kUInt8},    {2, DType::kInt8},      {3, DType::kInt16},   {4, DType::kInt32},
     {5, DType::kInt64},    {6, DType::kFloat16},   {7, DType::kFloat32}, {8, DType::kFloat64},
-    {12, DType::kBool},    {13, DType::kBFloat16}, {9, DType::kFloat16}, {10, DType::kFloat32},
-    {11, DType::kFloat64},
-};
-
-constexpr std::pair<int64_t, std::string_view> kOtherDTypes[] = {
-    {28, "uint16"},          {29, "float8_e4m3fn"},  {30, "float8_e5m2"}, {31, "float8_e4m3fnuz"},
-    {32, "float8_e5m2fnuz"}, {33, "float8_e8m0fnu"}, {34, "uint32"},      {35, "uint64"},
+    {9, DType::kComplex32}, {10, DType::kComplex64}, {11, DType::kComplex128},
+    {12, DType::kBool}, {13, DType::kBFloat16}, {28, DType::kUInt16}, {29, DType::kFloat8E4M3FN},
+    {30, DType::kFloat8E5M2}, {31, DType::kFloat8E4M3FNUZ}, {32, DType::kFloat8E5M2FNUZ},
+    {33, DType::kFloat8E8M0FNU}, {34, DType::kUInt32}, {35, DType::kUInt64},
 };
 
 constexpr int64_t kStridedLayout = 7;
@@ -31,21 +28,14 @@ std::optional<DType> FindDType(const Json& scalar_type) {
   return std::nullopt;
 }
 
-bool IsComplex(const Json& scalar_type) {
-  return scalar_type.integer() >= 9 && scalar_type.integer() <= 11;
-}
-
 std::string DescribeDType(const Json& scalar_type) {
-  for (const auto& [number, name] : kOtherDTypes) {
-    if (number == scalar_type.integer()) return absl::StrCat("the dtype ", name);
-  }
   return absl::StrCat("the dtype number ", scalar_type.integer());
 }
 
 std::string ProblemWithTensor(const Json& meta) {
   if (!FindDType(meta["dtype"])) {
     return absl::StrCat("a tensor of ", DescribeDType(meta["dtype"]),
-                        ": use bool, uint8, a signed integer or a real type of 16 bits or more");
+                        ": use one of 8 bits or more");
   }
   const bool strided = meta["layout"].integer() == kStridedLayout;
   return strided ? "" : "a sparse or opaque tensor: convert it with to_dense() before the export";

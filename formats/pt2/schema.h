@@ -13,11 +13,9 @@ namespace isotrace::pt2 {
 
 using formats::Json;
 
-// Nothing for a ScalarType that isotrace lacks. For a complex one, the dtype of its two parts,
-// which a tensor holds in one more dimension.
+// Nothing for a ScalarType that isotrace lacks.
 std::optional<DType> FindDType(const Json& scalar_type);
-bool IsComplex(const Json& scalar_type);
-// Names a type that isotrace lacks, as in "the dtype uint16".
+// Names a type that isotrace lacks, as in "the dtype number 36".
 std::string DescribeDType(const Json& scalar_type);
 
 // What is unsupported about a TensorMeta, with advice, or "".

@@ -188,7 +188,6 @@ Type Sizes::TypeOf(const Json& meta) {
     if (!value) return {};
     shape.push_back(*std::move(value));
   }
-  if (IsComplex(meta["dtype"])) shape.push_back(2);
   const std::optional<DType> dtype = FindDType(meta["dtype"]);
   return dtype ? Type(*dtype, std::move(shape)) : Type();
 }

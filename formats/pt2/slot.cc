@@ -47,6 +47,11 @@ std::vector<Slot> SlotsOfAll(const Json& arguments) {
   return slots;
 }
 
+Slot ElementOf(const Json& argument, size_t index) {
+  const Json& content = argument.choice();
+  return ToSlot(absl::StripSuffix(content.key(), "s"), content.at(index));
+}
+
 Slot OnlySlot(const Json& argument) {
   const Json& content = argument.choice();
   if (content.is_list()) Fail("expected one value, not the list ", formats::Quoted(content.key()));

@@ -22,6 +22,8 @@ struct Slot {
 std::vector<Slot> SlotsOf(const Json& argument);
 // Those of each of a list of arguments, in order.
 std::vector<Slot> SlotsOfAll(const Json& arguments);
+// One of a list's.
+Slot ElementOf(const Json& argument, size_t index);
 // Throws unless there is exactly one.
 Slot OnlySlot(const Json& argument);
 

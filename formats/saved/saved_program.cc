@@ -75,6 +75,20 @@ void CheckCounts(const Graph& graph, const SavedInterface& interface) {
   }
 }
 
+// A complex tensor is stored as pairs, since safetensors has only one complex dtype.
+Tensor AsStored(const Tensor& value) {
+  if (!IsComplex(value.dtype())) return value;
+  Shape shape = value.shape();
+  shape.push_back(2);
+  return value.WithType({RealDType(value.dtype()), shape});
+}
+
+Tensor FromStored(const Tensor& value, DType dtype) {
+  const bool holds_pairs = value.dtype() == RealDType(dtype) && value.dim() > 0 && value.size(-1).Is(2);
+  if (!IsComplex(dtype) || !holds_pairs) return value;
+  return value.WithType({dtype, Shape(value.shape().begin(), value.shape().end() - 1)});
+}
+
 // Hands out a file's tensors by name, and notices those that nothing asks for.
 class TensorSupply {
  public:
@@ -93,11 +107,10 @@ class TensorSupply {
   Tensor Take(const Node& input) {
     const auto entry = unused_.extract(input.name());
     if (entry.empty()) Fail("the file has no ", DescribeTensor(input.name()));
-    if (!Fits(entry.mapped(), input.type())) {
-      Fail(DescribeTensor(input.name()), " must be ", input.type(), ", but is ",
-           entry.mapped().type());
-    }
-    return entry.mapped();
+    Tensor value = FromStored(entry.mapped(), input.type().dtype());
+    if (!Fits(value, input.type()))
+      Fail(DescribeTensor(input.name()), " must be ", input.type(), ", but is ", value.type());
+    return value;
   }
 
   void CheckAllTaken() const {
@@ -165,7 +178,7 @@ NamedTensors TensorsToStore(const Graph& graph, const ModelState& state,
     formats::RequirePlainData(DescribeTensor(name), value);
     const auto [first, is_new] = names.try_emplace({value.data(), value.type().ToString()}, name);
     if (is_new) {
-      stored[name] = value;
+      stored[name] = AsStored(value);
     } else {
       tied[name] = first->second;
     }

@@ -29,6 +29,12 @@ bool IsIdentifier(std::string_view text) {
          std::ranges::all_of(text, IsWordCharacter);
 }
 
+bool IsOpName(std::string_view text) {
+  const size_t split = text.find("::");
+  return IsIdentifier(text.substr(0, split)) &&
+         (split == std::string_view::npos || IsIdentifier(text.substr(split + 2)));
+}
+
 bool IsReservedWord(std::string_view text) {
   return text == "true" || text == "false" || text == "none" || text == "inf" || text == "nan";
 }
@@ -41,6 +47,7 @@ NameTable::Stems::value_type& NameTable::Find(std::string_view stem) {
 }
 
 NameTable::Name NameTable::Next(std::string_view identifier) {
+  identifier.remove_prefix(identifier.rfind(':') + 1);
   if (absl::ascii_isdigit(identifier.back())) return Claim(identifier);
   auto& [stem, numbers] = Find(identifier);
   while (numbers.claimed.contains(numbers.next)) ++numbers.next;

@@ -14,6 +14,8 @@ namespace isotrace {
 
 // Letters, digits and underscores, not starting with a digit.
 bool IsIdentifier(std::string_view text);
+// An identifier, or two with `::` between.
+bool IsOpName(std::string_view text);
 // Whether the text form gives `text` a meaning as a value, as it does "true" and "inf".
 bool IsReservedWord(std::string_view text);
 

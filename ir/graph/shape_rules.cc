@@ -8,6 +8,7 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/shape_env.h"
 #include "isotrace/ir/sizes/polynomial.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {
@@ -36,7 +37,9 @@ const SymInt& Simpler(const SymInt& a, const SymInt& b) {
   return a.symbol() || !b.symbol() ? a : b;
 }
 
-int Category(DType dtype) { return IsFloating(dtype) ? 2 : static_cast<int>(IsInteger(dtype)); }
+int Category(DType dtype) {
+  return IsComplex(dtype) ? 3 : IsFloating(dtype) ? 2 : static_cast<int>(IsInteger(dtype));
+}
 
 // A slice's bound as an offset from the start of a dimension, or as a negative one from its end.
 struct Bound {
@@ -118,7 +121,8 @@ DType PromoteOperands(const OperandTypes& inputs, size_t first) {
   }
   DType result = DType::kBool;
   for (const std::optional<DType>& dtype : by_priority) {
-    if (dtype && Category(*dtype) > Category(result)) result = *dtype;
+    if (!dtype || Category(*dtype) <= Category(result)) continue;
+    result = IsFloating(result) ? ComplexDType(result) : *dtype;
   }
   return result;
 }
@@ -128,7 +132,7 @@ DType ComputeType(const Signature& call) {
   if (promotion == Promotion::kLogical) return DType::kBool;
   if (promotion == Promotion::kCast) return call.attr("dtype").dtype();
   const DType dtype = PromoteOperands(call.inputs, promotion == Promotion::kSelect ? 1 : 0);
-  return promotion == Promotion::kFloating && !IsFloating(dtype) ? DType::kFloat32 : dtype;
+  return promotion == Promotion::kFloating && !IsInexact(dtype) ? DType::kFloat32 : dtype;
 }
 
 Types PointwiseRule(const Signature& call) {
@@ -170,6 +174,27 @@ void ExpectSameDType(const Type& a, const Type& b) {
 
 void ExpectFloating(const Type& type) {
   if (!IsFloating(type.dtype())) Fail("it needs a floating dtype, not ", type.dtype());
+}
+
+void ExpectInexact(const Type& type) {
+  if (!IsComplex(type.dtype())) ExpectFloating(type);
+}
+
+void ExpectNotComplex(const OperandTypes& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (IsComplex(inputs[i].dtype())) Fail("it is not defined for complex numbers");
+  }
+}
+
+bool IsEmulated(const Signature& call) {
+  bool found = std::ranges::any_of(call.attrs, [](const Attr& attr) {
+    const auto* dtype = std::get_if<DType>(&attr.value());
+    return dtype != nullptr && IsEmulated(*dtype);
+  });
+  for (size_t i = 0; i < call.inputs.size(); ++i) found |= IsEmulated(call.inputs[i].dtype());
+  const OpTraits& traits = call.op.traits();
+  return found && !traits.never_emulated && !traits.structural &&
+         call.op.kind() != Op::Kind::kCustom;
 }
 
 Dims WrapDims(const Dims& dims, int64_t rank) {

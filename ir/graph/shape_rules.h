@@ -18,7 +18,7 @@ Shape BroadcastShapes(const Shape& a, const Shape& b);
 bool Stretches(const SymInt& size, const SymInt& target);
 
 // ATen's result_type of the operands from `first` on: tensors of rank 0, and then numbers, count
-// only where they are of a higher category (bool, integer, floating).
+// only where they are of a higher category (bool, integer, floating, complex).
 DType PromoteOperands(const OperandTypes& inputs, size_t first = 0);
 
 // The dtype that a pointwise call converts its operands to. A condition stays bool.
@@ -33,6 +33,14 @@ void ExpectEqual(const Shape& a, const Shape& b, const char* what);
 void ExpectValidShape(const Shape& shape);
 void ExpectSameDType(const Type& a, const Type& b);
 void ExpectFloating(const Type& type);
+// Floating or complex.
+void ExpectInexact(const Type& type);
+// Of an op that orders its operands, or otherwise means nothing for complex ones.
+void ExpectNotComplex(const OperandTypes& inputs);
+
+// Whether a dtype among the operands or the attributes has no kernels, so that the call must be
+// opened into calls on others.
+bool IsEmulated(const Signature& call);
 
 // `dims` wrapped into [0, rank) and sorted. Throws on a repeat. As in ATen, a tensor of rank 0
 // accepts 0 and -1, which name nothing.

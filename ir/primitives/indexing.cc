@@ -50,6 +50,7 @@ Types CombineRule(const Signature& call) {
   if (reduce != "prod" && reduce != "amax" && reduce != "amin") {
     Fail("there is no reduction named '", reduce, "'");
   }
+  if (reduce != "prod") ExpectNotComplex(call.inputs);
   return WriteRule<GatheredShape>(call);
 }
 

@@ -92,6 +92,22 @@ Types FlipRule(const Signature& call) {
   return {Type(input.dtype(), input.shape())};
 }
 
+Types BitcastRule(const Signature& call) {
+  const Type& input = call.inputs[0];
+  const DType dtype = call.attr("dtype").dtype();
+  if (!input.is_tensor()) Fail("it needs a tensor");
+  if (dtype == DType::kBool) Fail("a byte other than 0 or 1 is no bool; compare with 0 instead");
+  const size_t from = ByteSize(input.dtype()), to = ByteSize(dtype);
+  Shape shape = input.shape();
+  if (from > to) shape.push_back(from / to);
+  if (from < to) {
+    if (shape.empty() || !Expect(shape.back() == to / from))
+      Fail("the last dimension must have size ", to / from, " to fill one ", dtype);
+    shape.pop_back();
+  }
+  return {Type(dtype, std::move(shape))};
+}
+
 }  // namespace
 
 ISOTRACE_EARLY const Op reshape("reshape(Tensor self, SymInt[] shape)", ReshapeRule,
@@ -105,5 +121,7 @@ ISOTRACE_EARLY const Op slice_scatter(
     SliceScatterRule);
 ISOTRACE_EARLY const Op cat("cat(Tensor[] tensors, int dim)", CatRule);
 ISOTRACE_EARLY const Op flip("flip(Tensor self, int[] dims)", FlipRule);
+ISOTRACE_EARLY const Op bitcast("bitcast(Tensor self, DType dtype)", BitcastRule,
+                                {.continuity = Continuity::kJumps, .never_emulated = true});
 
 }  // namespace isotrace::prim

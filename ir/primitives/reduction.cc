@@ -3,11 +3,12 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::prim {
 namespace {
 
-DType SumType(DType dtype) { return IsFloating(dtype) ? dtype : DType::kInt64; }
+DType SumType(DType dtype) { return IsInexact(dtype) ? dtype : DType::kInt64; }
 
 // An op with no identity element cannot reduce a dimension of size 0.
 Shape ReducedShape(const Type& input, const Dims& dims, bool keepdim, bool has_identity) {
@@ -31,12 +32,14 @@ Types SumRule(const Signature& call) {
 }
 
 Types ExtremumRule(const Signature& call) {
+  ExpectNotComplex(call.inputs);
   const Type& input = call.inputs[0];
   return {Type(input.dtype(), ReducedShape(input, call.attr("dim").dims(),
                                            call.attr("keepdim").boolean(), false))};
 }
 
 Types PositionRule(const Signature& call) {
+  ExpectNotComplex(call.inputs);
   return {Type(DType::kInt64, ReducedShape(call.inputs[0], {call.attr("dim").integer()},
                                            call.attr("keepdim").boolean(), false))};
 }
@@ -48,6 +51,7 @@ Types CumsumRule(const Signature& call) {
 }
 
 Types TopRule(const Signature& call) {
+  ExpectNotComplex(call.inputs);
   Shape shape = call.inputs[0].shape();
   SymInt& size = shape[WrapDim(call.attr("dim").integer(), std::ssize(shape))];
   const SymInt& count = call.attr("k").size();

@@ -3,6 +3,7 @@
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_env.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::prim {
 namespace {
@@ -34,7 +35,7 @@ Types UniformRule(const Signature& call) {
 
 Types ItemRule(const Signature& call) {
   const Type& input = call.inputs[0];
-  if (IsFloating(input.dtype())) {
+  if (IsInexact(input.dtype())) {
     Fail(
         "only an integer or a bool can become a size; keep the value a tensor, and branch on it "
         "with Cond");

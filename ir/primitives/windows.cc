@@ -68,11 +68,11 @@ Shape PooledShape(const Shape& input, const Signature& call) {
   return shape;
 }
 
-// All the operands have one dtype, which the result takes. Only convolutions take integers.
+// All the operands have one dtype, which the result takes. Only convolutions take other than floats.
 Types Result(const Signature& call, Shape shape) {
   const bool convolves = call.op == convolution || call.op == convolution_backward_input ||
                          call.op == convolution_backward_weight;
-  if (!convolves || !IsInteger(call.inputs[0].dtype())) ExpectFloating(call.inputs[0]);
+  if (!convolves || call.inputs[0].dtype() == DType::kBool) ExpectFloating(call.inputs[0]);
   ExpectSameDType(call.inputs[0], call.inputs[call.inputs.size() - 1]);
   ExpectValidShape(shape);
   return {Type(call.inputs[0].dtype(), std::move(shape))};

@@ -74,7 +74,12 @@ void Lexer::Advance() {
     token_.kind =
         std::ranges::all_of(token_.text, IsDigit) ? Token::Kind::kInteger : Token::Kind::kReal;
   } else if (IsWordCharacter(rest[0])) {
-    token_.text = rest.substr(0, Skip(rest, 0, IsWordCharacter));
+    size_t end = Skip(rest, 0, IsWordCharacter);
+    // Only the name of an op has a namespace.
+    const size_t qualified = Skip(rest, end + 2, IsWordCharacter);
+    if (rest.substr(end).starts_with("::") && rest.substr(qualified).starts_with('('))
+      end = qualified;
+    token_.text = rest.substr(0, end);
     token_.kind = Token::Kind::kWord;
   } else if (rest[0] == '"') {
     token_.text = rest.substr(0, StringLength(rest));

@@ -68,7 +68,7 @@ Wide Load(const Buffer& buffer, int64_t index) {
       return FromReal<Wide>(FromBFloat16(Read<uint16_t>(buffer, index)));
     case DType::kFloat32:
       return FromReal<Wide>(Read<float>(buffer, index));
-    case DType::kFloat64:
+    default:
       break;
   }
   return FromReal<Wide>(Read<double>(buffer, index));
@@ -95,7 +95,7 @@ void Store(Wide value, const Buffer& buffer, int64_t index) {
       return Write(ToBFloat16(static_cast<float>(value)), buffer, index);
     case DType::kFloat32:
       return Write(static_cast<float>(value), buffer, index);
-    case DType::kFloat64:
+    default:
       return Write(static_cast<double>(value), buffer, index);
   }
 }

@@ -12,11 +12,15 @@ namespace isotrace::reference {
 
 using Family = std::vector<std::pair<const Op*, Kernel>>;
 
+Family EliminationKernels();
+Family FourierKernels();
 Family IndexingKernels();
 Family MovementKernels();
+Family OrthogonalKernels();
 Family PointwiseKernels();
 Family ReductionKernels();
 Family SourceKernels();
+Family SvdKernels();
 Family WindowKernels();
 
 }  // namespace isotrace::reference

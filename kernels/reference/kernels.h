@@ -1,4 +1,5 @@
-// Plain C++ kernels for every primitive in every dtype: the oracle for all faster ones.
+// Plain C++ kernels for every primitive in every dtype that is not emulated: the oracle for all
+// faster ones.
 #ifndef ISOTRACE_KERNELS_REFERENCE_KERNELS_H_
 #define ISOTRACE_KERNELS_REFERENCE_KERNELS_H_
 

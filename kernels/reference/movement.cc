@@ -91,6 +91,7 @@ void Flip(const KernelCall& call) {
 Family MovementKernels() {
   return {
       {&prim::reshape, Reshape},
+      {&prim::bitcast, Reshape},
       {&prim::permute, Permute},
       {&prim::expand, Expand},
       {&prim::slice, Slice},

@@ -10,6 +10,7 @@
 #include "isotrace/kernels/reference/elements.h"
 #include "isotrace/kernels/reference/families.h"
 #include "isotrace/kernels/reference/random.h"
+#include "isotrace/kernels/reference/special.h"
 
 namespace isotrace::reference {
 namespace {
@@ -72,6 +73,8 @@ void Either(const KernelCall& call) {
   IsFloating(call.compute) ? Only<double, kReal>(call) : Only<int64_t, kInteger>(call);
 }
 
+void Special(const KernelCall& call) { Map(call, FindSpecial(call.attr("function").string())); }
+
 constexpr auto kIdentity = [](auto a) { return a; };
 constexpr auto kSign = [](auto a) { return (a > 0) - (a < 0); };
 constexpr auto kAdd = [](auto a, auto b) { return Add(a, b); };
@@ -130,6 +133,7 @@ Family PointwiseKernels() {
       {&prim::bitwise_or, Only<int64_t, std::bit_or<>{}>},
       {&prim::bitwise_xor, Only<int64_t, std::bit_xor<>{}>},
       {&prim::where, Either<kWhere>},
+      {&prim::special, Special},
       {&prim::fold_in, Only<int64_t, FoldIn>},
   };
 }

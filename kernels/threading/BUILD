@@ -21,5 +21,8 @@ isotrace_library(
         "//tests/kernels/fast:__pkg__",
         "//tests/runtime:__pkg__",
     ],
-    deps = ["@com_google_absl//absl/functional:function_ref"],
+    deps = [
+        "//kernels/core",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
 )

@@ -192,4 +192,10 @@ Arrays Lowering::DenseResults(const Node& call) {
   return results;
 }
 
+Arrays Lowering::EmitDense(const Node& call, kernels::KernelPtr kernel) {
+  Arrays results = DenseResults(call);
+  plan_.Emit(std::move(kernel), DenseInputs(call), results);
+  return results;
+}
+
 }  // namespace isotrace::runtime

@@ -82,6 +82,8 @@ class Lowering {
   // Row-major operands of the call, and new results, for a kernel that knows no strides.
   Arrays DenseInputs(const Node& call);
   Arrays DenseResults(const Node& call);
+  // Emits a kernel on those, and gives the results.
+  Arrays EmitDense(const Node& call, kernels::KernelPtr kernel);
 
   void Define(const Node& node, Array array) { arrays_.insert_or_assign(&node, std::move(array)); }
   // The results of the group's last call, or for a loop each of the group's.

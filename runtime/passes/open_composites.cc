@@ -4,6 +4,7 @@
 #include "isotrace/runtime/passes/passes.h"
 #include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/tracer/capture/retrace.h"
+#include "isotrace/ir/graph/shape_rules.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -13,8 +14,11 @@ bool HasOthers(const Graph& graph, const Keeps& keeps) {
   ShapeEnv sizes = graph.sizes();
   const ShapeEnv::Scope scope(&sizes);
   for (const Node& node : graph) {
-    if (node.is_call() && KernelDecompositions().Find(node.op()) != nullptr && !keeps(node))
+    if (!node.is_call()) continue;
+    if (IsEmulated({node.op(), node.input_types(), node.attrs()}) ||
+        (KernelDecompositions().Find(node.op()) != nullptr && !keeps(node))) {
       return true;
+    }
   }
   return false;
 }
@@ -25,7 +29,8 @@ bool OpenComposites(Graph& graph, const Keeps& keeps) {
   if (!HasOthers(graph, keeps)) return false;
   graph = internal::Retrace(graph, {.keep = Isolation::Keep::kNothing,
                                     .decompositions = &KernelDecompositions(),
-                                    .keeps = keeps});
+                                    .keeps = keeps,
+.emulates = true});
   return true;
 }
 

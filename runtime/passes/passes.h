@@ -11,8 +11,8 @@ namespace isotrace::runtime {
 // Whether a call that could be opened has a kernel.
 using Keeps = std::function<bool(const Node&)>;
 
-// Replaces each other one by KernelDecompositions. The second leaves those that later passes look
-// for.
+// Replaces each other one by KernelDecompositions, and opens emulated calls. The second leaves
+// those that later passes look for.
 bool OpenComposites(Graph& graph, const Keeps& keeps);
 bool OpenCompositesButPatterns(Graph& graph, const Keeps& keeps);
 

@@ -29,6 +29,28 @@ Node* DropIdentity(Rewriter& r, Node& node) {
   return keeps_values && r.HasTypeOf(*node.input(0), node) ? node.input(0) : nullptr;
 }
 
+// These two undo the joining of a complex result from its parts, where the next op parts it again.
+Node* DropBitcasts(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::bitcast) || !node.input(0)->Calls(prim::bitcast)) return nullptr;
+  Node* source = node.input(0)->input(0);
+  return r.HasTypeOf(*source, node) ? source : nullptr;
+}
+
+Node* TakePartOfCat(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::slice) || !IsPlainCat(*node.input(0)) || node.attr("step").integer() != 1)
+    return nullptr;
+  const Node& cat = *node.input(0);
+  const int64_t rank = node.type().rank(), dim = WrapDim(node.attr("dim").integer(), rank);
+  const Attr& start = node.attr("start");
+  if (cat.inputs().size() != 2 || WrapDim(cat.attr("dim").integer(), rank) != dim ||
+      start.is_none()) {
+    return nullptr;
+  }
+  const bool is_second = start.size().Is(cat.input(0)->type().size(dim));
+  Node* part = cat.input(is_second ? 1 : 0);
+  return (is_second || start.size().Is(0)) && r.HasTypeOf(*part, node) ? part : nullptr;
+}
+
 Node* DropEmptyParts(Rewriter& r, Node& node) {
   if (!node.Calls(prim::cat)) return nullptr;
   Nodes parts;
@@ -402,7 +424,7 @@ bool Simplify(Graph& graph) {
       DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling, KeepReducedDims,  SliceFirst,
       NarrowScatter,  DelayDequantizing,   ShareMatrix};
   // The other rules count users, of which a view that is being merged is one too many.
-  const bool merged = Rewriter(graph, {DropIdentity, MergeViews}).Run();
+  const bool merged = Rewriter(graph, {DropIdentity, DropBitcasts, TakePartOfCat, MergeViews}).Run();
   if (!Rewriter(graph, kRules).Run()) return merged;
   Rewriter(graph, {SliceFirst}).Run();
   return true;

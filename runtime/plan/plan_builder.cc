@@ -84,8 +84,20 @@ void PlanBuilder::Emit(kernels::KernelPtr kernel, absl::Span<const Array> inputs
                          .bytes = DistinctBytes(inputs) + DistinctBytes(outputs)});
 }
 
+namespace {
+
+Array AsPairs(Array array) {
+  for (int64_t& stride : array.layout.strides) stride *= 2;
+  array.layout.sizes.push_back(2);
+  array.layout.strides.push_back(1);
+  return {array.storage, array.offset * 2, RealDType(array.dtype), array.layout};
+}
+
+}  // namespace
+
 void PlanBuilder::Copy(const Array& from, const Array& to) {
   if (to.layout.numel() == 0) return;
+  if (IsComplex(to.dtype)) return Copy(AsPairs(from), AsPairs(to));
   Emit(kernels::PrepareCopy(to.dtype, {{from.layout, to.layout}}, threads_), {from}, {to});
 }
 

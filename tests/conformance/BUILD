@@ -12,6 +12,7 @@ isotrace_binary(
         "//runtime",
         "//tracer",
         "//tracer:reference_backend",
+        "//tracer:transforms",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -7,6 +7,7 @@
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/capture/retrace.h"
 #include "isotrace/tracer/generator.h"
+#include "isotrace/tracer/dispatch/emulation.h"
 
 namespace isotrace::internal {
 namespace {
@@ -88,6 +89,10 @@ Node* Recorder::NodeFor(const Tensor& tensor) {
 Tensors Recorder::Handle(const OpCall& call) {
   const Decompositions* table = options_.decompositions;
   if (table == nullptr) return RecordCall(call);
+  if (options_.emulates && IsEmulated(call)) {
+    const ModeScope resume(*this);
+    return internal::Open(call);
+  }
   const OpFunction* decomposition = table->Find(call.op);
   if (decomposition != nullptr && !std::ranges::count(options_.opening, &call.op))
     return Open(call, *decomposition);
@@ -95,7 +100,8 @@ Tensors Recorder::Handle(const OpCall& call) {
   RecorderOptions inner{.keep = Isolation::Keep::kNothing,
                         .decompositions = table,
                         .opening = options_.opening,
-                        .keeps = options_.keeps};
+                        .keeps = options_.keeps,
+ .emulates = options_.emulates};
   // Control flow inside control flow is another call, not the one that is being opened.
   std::erase_if(inner.opening, [](const Op* op) { return op->traits().structural; });
   return RecordCall(RetraceSubgraphs(call, inner));

@@ -26,6 +26,8 @@ struct RecorderOptions {
   std::vector<const Op*> opening;
   // Sees each call that the table would open, and may keep it whole. Not for a trace that computes.
   std::function<bool(const Node&)> keeps;
+  // With a table, emulated calls are opened too, whatever it and `keeps` say.
+  bool emulates = false;
 };
 
 // One trace: add the placeholders, then Record once.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <bit>
 
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
@@ -10,6 +11,7 @@
 #include "isotrace/tracer/dispatch/run_control_flow.h"
 #include "isotrace/tracer/generator.h"
 #include "isotrace/tracer/level.h"
+#include "isotrace/tracer/dispatch/emulation.h"
 
 namespace isotrace {
 namespace {
@@ -49,6 +51,11 @@ Tensors Compute(const OpCall& call) {
       call.inputs[0].dtype() == types[0].dtype()) {
     return {call.inputs[0].WithType(std::move(types[0]))};
   }
+  if (call.op == prim::bitcast &&
+      std::bit_cast<uintptr_t>(call.inputs[0].data()) % ByteSize(RealDType(types[0].dtype())) == 0) {
+    return {call.inputs[0].WithType(std::move(types[0]))};
+  }
+  if (internal::IsEmulated(call)) return internal::Open(call);
   const Backend* backend = CurrentBackend();
   if (backend == nullptr) {
     FailWith(absl::StatusCode::kUnimplemented, "cannot compute ", call.name(),

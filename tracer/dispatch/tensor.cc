@@ -12,6 +12,7 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/run_limits.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {
@@ -84,7 +85,7 @@ Tensor Tensor::ForValues(DType dtype, const Shape& shape, size_t count) {
 Tensor Tensor::FromMemory(DType dtype, Shape shape, std::shared_ptr<const void> data) {
   Type type(dtype, std::move(shape));
   if (ByteCount(type) == 0) return Uninitialized(std::move(type));
-  if (data == nullptr || std::bit_cast<uintptr_t>(data.get()) % ByteSize(dtype) != 0) {
+  if (data == nullptr || std::bit_cast<uintptr_t>(data.get()) % ByteSize(RealDType(dtype)) != 0) {
     Fail("the memory for ", type, " is null or not aligned to its elements");
   }
   return Tensor(std::make_shared<TensorImpl>(
@@ -152,8 +153,17 @@ Scalar Tensor::ElementAt(int64_t index) const {
       return std::bit_cast<float>(uint32_t{static_cast<const uint16_t*>(first)[index]} << 16);
     case DType::kFloat32:
       return static_cast<const float*>(first)[index];
-    default:
+    case DType::kFloat64:
       return static_cast<const double*>(first)[index];
+    case DType::kUInt16:
+      return static_cast<const uint16_t*>(first)[index];
+    case DType::kUInt32:
+      return static_cast<const uint32_t*>(first)[index];
+    case DType::kUInt64:
+      return static_cast<const uint64_t*>(first)[index];
+    default:
+      if (IsComplex(dtype())) Fail("no plain number holds an element of ", type(), "; use ToVector");
+      return Float8Format::Of(dtype()).ValueOf(static_cast<const uint8_t*>(first)[index]);
   }
 }
 

@@ -15,6 +15,19 @@ constexpr int64_t kAtEachEnd = 3;
 // The ends alone can be too many at a high rank.
 constexpr size_t kMostShown = 2000;
 
+std::string ElementText(const Tensor& tensor, int64_t index) {
+  if (IsComplex(tensor.dtype())) {
+    const Tensor parts = tensor.WithType({RealDType(tensor.dtype()), {tensor.numel() * 2}});
+    const std::string imaginary = ElementText(parts, 2 * index + 1);
+    return absl::StrCat(ElementText(parts, 2 * index), imaginary.starts_with('-') ? "" : "+",
+                        imaginary, "i");
+  }
+  const Scalar value = tensor.ElementAt(index);
+  if (tensor.dtype() == DType::kUInt64)
+    return absl::StrCat(static_cast<uint64_t>(value.integer().value()));
+  return IsFloating(value.dtype()) ? absl::StrCat(value.ToDouble()) : value.ToString();
+}
+
 class TensorPrinter {
  public:
   explicit TensorPrinter(const Tensor& tensor)
@@ -40,10 +53,7 @@ class TensorPrinter {
   // `block` counts the blocks of dimension `dim` and up, in row-major order.
   void AddBlock(int64_t dim, int64_t block) {
     if (dim == tensor_.dim()) {
-      const Scalar value = tensor_.ElementAt(block);
-      cells_.push_back({std::exchange(punctuation_, ""), IsFloating(value.dtype())
-                                                             ? absl::StrCat(value.ToDouble())
-                                                             : value.ToString()});
+      cells_.push_back({std::exchange(punctuation_, ""), ElementText(tensor_, block)});
       return;
     }
     const int64_t size = tensor_.size(dim).value(), inner = tensor_.dim() - dim - 1;

@@ -12,9 +12,11 @@ namespace {
 
 std::optional<int64_t> FirstNan(const Tensor& tensor) {
   const Tensor& plain = tensor.Peek();
-  if (!plain.defined() || !IsFloating(plain.dtype())) return std::nullopt;
-  for (int64_t i = 0, count = plain.numel().value(); i < count; ++i) {
-    if (std::isnan(plain.ElementAt(i).ToDouble())) return i;
+  if (!plain.defined() || !IsFloating(RealDType(plain.dtype()))) return std::nullopt;
+  const int64_t each = IsComplex(plain.dtype()) ? 2 : 1, count = plain.numel().value() * each;
+  const Tensor parts = plain.WithType({RealDType(plain.dtype()), {count}});
+  for (int64_t i = 0; i < count; ++i) {
+    if (std::isnan(parts.ElementAt(i).ToDouble())) return i / each;
   }
   return std::nullopt;
 }

@@ -33,6 +33,7 @@ filegroup(
         ["**/*.h"],
         exclude = [
             "building_blocks.h",
+            "emulation.h",
             "nn/helpers.h",
             "nn/windows.h",
         ],

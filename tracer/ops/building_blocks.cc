@@ -6,6 +6,8 @@
 
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/ops/bits.h"
 
 namespace isotrace::internal {
 namespace {
@@ -69,15 +71,42 @@ DType ResultType(const Tensors& operands) {
 
 DType FloatingType(const Tensors& operands) {
   const DType dtype = ResultType(operands);
-  return IsFloating(dtype) ? dtype : DType::kFloat32;
+  return IsInexact(dtype) ? dtype : DType::kFloat32;
 }
 
 Tensor Widen(const Tensor& x, DType dtype) {
-  return to(x, IsFloating(dtype) ? PromoteTypes(dtype, DType::kFloat32) : dtype);
+  return to(x, IsInexact(dtype) ? PromoteTypes(dtype, DType::kFloat32) : dtype);
+}
+
+// Each half counts from its own end, so that both ends are exact.
+Tensor Between(const Tensor& start, const Tensor& end, const SymInt& steps) {
+  const DType dtype = PromoteTypes(ResultType({start, end}), DType::kFloat64);
+  const Tensor first = to(start, dtype), last = to(end, dtype), index = arange(steps, DType::kFloat64);
+  const Tensor step = (last - first) / sym_max(steps - 1, 1);
+  return where(index < sym_max(steps / 2, 1), first + index * step, last - (steps - 1 - index) * step);
+}
+
+Tensor PowerOfTwo(const Tensor& exponent) {
+  return bitcast((to(exponent, DType::kInt64) + 1023) * (int64_t{1} << 52), DType::kFloat64);
+}
+
+Tensor ExponentOf(const Tensor& x) {
+  return (bitwise_right_shift(bitcast(x, DType::kInt64), 52) & 2047) - 1023;
 }
 
 std::pair<Scalar, Scalar> Limits(DType dtype) {
-  switch (dtype) {
+  if (IsFloat8(dtype)) {
+    const Float8Format& format = Float8Format::Of(dtype);
+    const double greatest = format.ValueOf(format.greatest);
+    return {format.is_scale() ? format.ValueOf(0) : -greatest, greatest};
+  }
+  switch (RealDType(dtype)) {
+    case DType::kUInt16:
+      return LimitsOf<uint16_t>();
+    case DType::kUInt32:
+      return LimitsOf<uint32_t>();
+    case DType::kUInt64:
+      return LimitsOf<uint64_t>();
     case DType::kBool:
       return LimitsOf<bool>();
     case DType::kUInt8:
@@ -96,10 +125,9 @@ std::pair<Scalar, Scalar> Limits(DType dtype) {
       return {-0x1.fep127, 0x1.fep127};
     case DType::kFloat32:
       return LimitsOf<float>();
-    case DType::kFloat64:
-      break;
+    default:
+      return LimitsOf<double>();
   }
-  return LimitsOf<double>();
 }
 
 bool IsNumber(const Tensor& x, double value) {

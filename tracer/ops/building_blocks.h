@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -27,13 +28,19 @@ Tensor PositionsAlong(const Tensor& x, int64_t dim);
 Operand AtLeastVector(const Operand& x);
 Tensor InRankOf(const Operand& x, const Tensor& result);
 
-// The dtype that the defined operands promote to, and the same but f32 where that is not floating.
+// The dtype that the defined operands promote to, and the same but f32 for integers and bools.
 DType ResultType(const Tensors& operands);
 DType FloatingType(const Tensors& operands);
 // `x` in `dtype`, but in f32 for a 16-bit float, so that several steps round only once.
 Tensor Widen(const Tensor& x, DType dtype);
 // The quickest dtype that holds every integer up to `count` in magnitude.
 DType CountingType(const SymInt& count);
+// `steps` evenly spaced values in f64 or c128, from and to those of rank 0.
+Tensor Between(const Tensor& start, const Tensor& end, const SymInt& steps);
+// 2 to the power of integers from -1022 to 1023, exactly, in f64.
+Tensor PowerOfTwo(const Tensor& exponent);
+// The exponent in the bits of an f64: -1023 for 0 and subnormals, and 1024 unless it is finite.
+Tensor ExponentOf(const Tensor& x);
 // The least and the greatest finite value.
 std::pair<Scalar, Scalar> Limits(DType dtype);
 // Whether `x` is a plain number with that value.
@@ -46,6 +53,9 @@ inline std::vector<Tensor> ToList(const Tensors& tensors) {
   return {tensors.begin(), tensors.end()};
 }
 inline std::pair<Tensor, Tensor> ToPair(const Tensors& tensors) { return {tensors[0], tensors[1]}; }
+inline std::tuple<Tensor, Tensor, Tensor> ToTriple(const Tensors& tensors) {
+  return {tensors[0], tensors[1], tensors[2]};
+}
 
 }  // namespace isotrace::internal
 

@@ -7,6 +7,8 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/ir/graph/shape_rules.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace {
 namespace {
@@ -61,12 +63,17 @@ Tensor Logit(const Tensor& given, std::optional<double> eps) {
 
 // Scaling keeps the squares from overflowing and from vanishing.
 Tensor Hypot(const Tensor& a, const Tensor& b) {
+  ExpectFloating(a.type());
   const Tensor larger = detach(maximum(abs(a), abs(b))), scale = where(larger == 0, 1, larger);
   return where(isinf(a) || isinf(b), std::numeric_limits<double>::infinity(),
                sqrt(square(a / scale) + square(b / scale)) * scale);
 }
 
 Tensor LogAddExp(const Tensor& a, const Tensor& b) {
+  if (IsComplex(a.dtype())) {
+    const Tensor is_less = real(a) < real(b), greater = where(is_less, b, a);
+    return greater + log1p(exp(where(a == b, 0, where(is_less, a, b) - greater)));
+  }
   // Two equal infinities have no difference.
   const Tensor gap = where(isinf(a) && a == b, 0, abs(a - b));
   return maximum(a, b) + log1p(exp(-gap));
@@ -77,11 +84,34 @@ Tensor XLogY(const Tensor& x, const Tensor& y) {
   return x * log(where(x == 0 && !has_logarithm && !isnan(y), 1, y));
 }
 
+// A circular function of z is its hyperbolic one of i z, over i. The same goes for their inverses.
+template <Tensor (*kFormula)(const Operand&)>
+Tensor Turned(const Tensor& z) {
+  const Tensor y = kFormula(complex(-imag(z), real(z)));
+  return complex(imag(y), -real(y));
+}
+
+Tensor ComplexCosh(const Tensor& z) { return cos(complex(-imag(z), real(z))); }
+
+// Kahan's formulas, which are accurate up to the branch cuts.
+Tensor ComplexAsin(const Tensor& z) {
+  const Tensor below = sqrt(1 - z), above = sqrt(z + 1);
+  return complex(atan2(real(z), real(below * above)), asinh(imag(conj(below) * above)));
+}
+Tensor ComplexAcos(const Tensor& z) {
+  const Tensor below = sqrt(1 - z), above = sqrt(z + 1);
+  return complex(atan2(real(below), real(above)) * 2, asinh(imag(conj(above) * below)));
+}
+Tensor ComplexAcosh(const Tensor& z) {
+  const Tensor below = sqrt(z - 1), above = sqrt(z + 1);
+  return complex(asinh(real(conj(below) * above)), atan2(imag(below), real(above)) * 2);
+}
+
 // Applies a formula in at least f32, and rounds its result once.
-template <Tensor (*kFormula)(const Tensor&)>
+template <Tensor (*kFormula)(const Tensor&), Tensor (*kComplex)(const Tensor&) = kFormula>
 Tensor Unary(const Tensor& x) {
   const DType dtype = FloatingType({x});
-  return to(kFormula(Widen(x, dtype)), dtype);
+  return to((IsComplex(dtype) ? kComplex : kFormula)(Widen(x, dtype)), dtype);
 }
 
 template <Tensor (*kFormula)(const Tensor&, const Tensor&)>
@@ -90,14 +120,14 @@ Tensor Binary(const Tensor& a, const Tensor& b) {
   return to(kFormula(Widen(a, dtype), Widen(b, dtype)), dtype);
 }
 
-ISOTRACE_EARLY const CompositeOp kTan("tan(Tensor self)", Unary<Tan>);
-ISOTRACE_EARLY const CompositeOp kAsin("asin(Tensor self)", Unary<Asin>);
-ISOTRACE_EARLY const CompositeOp kAcos("acos(Tensor self)", Unary<Acos>);
-ISOTRACE_EARLY const CompositeOp kAtan("atan(Tensor self)", Unary<Atan>);
-ISOTRACE_EARLY const CompositeOp kSinh("sinh(Tensor self)", Unary<Sinh>);
-ISOTRACE_EARLY const CompositeOp kCosh("cosh(Tensor self)", Unary<Cosh>);
-ISOTRACE_EARLY const CompositeOp kAsinh("asinh(Tensor self)", Unary<Asinh>);
-ISOTRACE_EARLY const CompositeOp kAcosh("acosh(Tensor self)", Unary<Acosh>);
+ISOTRACE_EARLY const CompositeOp kTan("tan(Tensor self)", Unary<Tan, Turned<tanh>>);
+ISOTRACE_EARLY const CompositeOp kAsin("asin(Tensor self)", Unary<Asin, ComplexAsin>);
+ISOTRACE_EARLY const CompositeOp kAcos("acos(Tensor self)", Unary<Acos, ComplexAcos>);
+ISOTRACE_EARLY const CompositeOp kAtan("atan(Tensor self)", Unary<Atan, Turned<atanh>>);
+ISOTRACE_EARLY const CompositeOp kSinh("sinh(Tensor self)", Unary<Sinh, Turned<sin>>);
+ISOTRACE_EARLY const CompositeOp kCosh("cosh(Tensor self)", Unary<Cosh, ComplexCosh>);
+ISOTRACE_EARLY const CompositeOp kAsinh("asinh(Tensor self)", Unary<Asinh, Turned<asin>>);
+ISOTRACE_EARLY const CompositeOp kAcosh("acosh(Tensor self)", Unary<Acosh, ComplexAcosh>);
 ISOTRACE_EARLY const CompositeOp kAtanh("atanh(Tensor self)", Unary<Atanh>);
 ISOTRACE_EARLY const CompositeOp kExp2("exp2(Tensor self)", Unary<Exp2>);
 ISOTRACE_EARLY const CompositeOp kSinc("sinc(Tensor self)", Unary<Sinc>);

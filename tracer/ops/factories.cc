@@ -8,6 +8,8 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace {
 namespace {
@@ -40,7 +42,7 @@ Tensor RealRange(double start, double end, double step, DType dtype) {
   if (!(steps >= 0 && steps < 0x1p62))
     Fail("a step of ", step, " never leads from ", start, " to ", end);
   const Tensor index = arange(static_cast<int64_t>(std::ceil(steps)), DType::kFloat64);
-  return IsFloating(dtype) ? index * step + start : index * std::trunc(step) + std::trunc(start);
+  return IsInexact(dtype) ? index * step + start : index * std::trunc(step) + std::trunc(start);
 }
 
 Tensor Arange(const Scalar& start, const Scalar& end, const Scalar& step, DType dtype) {
@@ -53,16 +55,8 @@ Tensor Arange(const Scalar& start, const Scalar& end, const Scalar& step, DType 
             dtype);
 }
 
-// Each half counts from its own end, so that both ends are exact.
 Tensor Linspace(const Scalar& start, const Scalar& end, const SymInt& steps, DType dtype) {
-  const auto wide = [&](const Scalar& value) {
-    return to(full({}, value, dtype), DType::kFloat64);
-  };
-  const Tensor first = wide(start), last = wide(end), index = arange(steps, DType::kFloat64);
-  const Tensor step = (last - first) / sym_max(steps - 1, 1);
-  return to(
-      where(index < sym_max(steps / 2, 1), first + index * step, last - (steps - 1 - index) * step),
-      dtype);
+  return to(internal::Between(full({}, start, dtype), full({}, end, dtype), steps), dtype);
 }
 
 Tensor HammingWindow(const SymInt& length, bool periodic, double alpha, double beta, DType dtype) {
@@ -75,7 +69,7 @@ Tensor HammingWindow(const SymInt& length, bool periodic, double alpha, double b
 Tensor Logspace(const Scalar& start, const Scalar& end, const SymInt& steps, double base,
                 DType dtype) {
   const auto exponent = [&](const Scalar& x) {
-    return IsFloating(dtype) ? x : Scalar(std::trunc(x.ToDouble()));
+    return IsInexact(dtype) ? x : Scalar(std::trunc(x.ToDouble()));
   };
   return to(pow(base, linspace(exponent(start), exponent(end), steps, DType::kFloat64)), dtype);
 }

@@ -2,14 +2,18 @@
 
 #include <cmath>
 #include <vector>
+#include <utility>
 
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/tracer/control_flow.h"
 
 namespace isotrace {
 namespace {
+
+using internal::ToTriple;
 
 Tensor Histc(const Tensor& given, int64_t bins, double min, double max) {
   if (bins < 1) Fail("the number of bins must be positive, not ", bins);
@@ -75,7 +79,20 @@ Tensors Unique(const Tensor& x) {
   return results;
 }
 
-std::tuple<Tensor, Tensor, Tensor> ToTriple(const Tensors& all) { return {all[0], all[1], all[2]}; }
+// Stable sorts by each column, from the last to the first, put the rows in order.
+Tensors UniqueSlices(const Tensor& x, int64_t dim, bool consecutive) {
+  const Tensor rows = flatten(unsqueeze(movedim(detach(x), dim, 0), -1), 1);
+  const auto by_column = [](const Tensor& order, const Tensor& column) {
+    return std::pair(index_select(order, 0, argsort(index_select(column, 0, order))), std::vector<Tensor>());
+  };
+  const Tensor places = arange(rows.size(0));
+  const Tensor order = consecutive ? places : Scan(by_column, places, transpose(rows, 0, 1), {.reverse = true}).first;
+  const Tensor sorted = index_select(rows, 0, order);
+  const Tensor starts = any(sorted != roll(sorted, {1}, 0), 1) || places == 0;
+  const Tensor firsts = masked_select(order, starts), runs = cumsum(starts, 0) - 1;
+  return {index_select(x, dim, firsts), index_copy(runs, 0, order, runs),
+          index_add(zeros_like(firsts), 0, runs, ones_like(runs))};
+}
 
 ISOTRACE_EARLY const CompositeOp kHistc("histc(Tensor self, int bins, float min, float max)",
                                         Histc);
@@ -87,9 +104,11 @@ ISOTRACE_EARLY const CompositeOp kUnique("unique(Tensor self) -> Tensor[]", Uniq
                                          {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp kUniqueConsecutive("unique_consecutive(Tensor self) -> Tensor[]",
                                                     UniqueConsecutive, {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp kUniqueSlices("unique_dim(Tensor self, int dim, bool consecutive) -> Tensor[]", UniqueSlices, {.always_opens = true});
 
 }  // namespace
 
+std::tuple<Tensor, Tensor, Tensor> unique_dim(const Operand& x, int64_t dim, bool consecutive) { return ToTriple(ApplyAll(kUniqueSlices, x, dim, consecutive)); }
 Tensor histc(const Operand& x, int64_t bins, double min, double max) {
   return Apply(kHistc, x, bins, min, max);
 }

@@ -8,6 +8,7 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {
@@ -106,7 +107,7 @@ Tensor ScatterReduce(Tensor x, int64_t dim, const Tensor& index, const Tensor& s
   const Tensor total = scatter_add(x, dim, index, source);
   const Tensor count =
       maximum(scatter_add(full(x.shape(), include_self ? 1 : 0), dim, index, 1), 1);
-  return to(IsFloating(x.dtype()) ? Widen(total, x.dtype()) / count : floor_divide(total, count),
+  return to(IsInexact(x.dtype()) ? Widen(total, x.dtype()) / count : floor_divide(total, count),
             x.dtype());
 }
 

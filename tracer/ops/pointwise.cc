@@ -8,6 +8,8 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace {
 namespace {
@@ -23,8 +25,12 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 Tensor Square(const Tensor& x) { return x.dtype() == DType::kBool ? to(x, DType::kInt64) : x * x; }
 Tensor Reciprocal(const Tensor& x) { return 1 / x; }
 Tensor IsNan(const Tensor& x) { return ne(x, x); }
-Tensor IsInf(const Tensor& x) { return x == kInfinity || x == -kInfinity; }
-Tensor IsFinite(const Tensor& x) { return x > -kInfinity && x < kInfinity; }
+Tensor IsInf(const Tensor& x) {
+  return IsComplex(x.dtype()) ? isinf(real(x)) || isinf(imag(x)) : x == kInfinity || x == -kInfinity;
+}
+Tensor IsFinite(const Tensor& x) {
+  return IsComplex(x.dtype()) ? isfinite(real(x)) && isfinite(imag(x)) : x > -kInfinity && x < kInfinity;
+}
 Tensor Trunc(const Tensor& x) { return where(x < 0, ceil(x), floor(x)); }
 Tensor Frac(const Tensor& x) { return x - trunc(x); }
 
@@ -47,6 +53,7 @@ Tensor Round(const Tensor& x, int64_t decimals) {
 
 Tensor NanToNum(const Tensor& x, double nan, std::optional<double> posinf,
                 std::optional<double> neginf) {
+  if (IsComplex(x.dtype())) return view_as_complex(NanToNum(view_as_real(x), nan, posinf, neginf));
   if (!IsFloating(x.dtype())) return x;
   const double greatest = Limits(x.dtype()).second.ToDouble();
   const Tensor finite = where(x == kInfinity, posinf.value_or(greatest),
@@ -60,7 +67,8 @@ Tensor LogicalXor(const Tensor& a, const Tensor& b) {
 
 // `x` times a factor that has no say in the dtype.
 Tensor Scaled(const Tensor& x, const Tensor& factor) {
-  if (IsFloating(factor.dtype()) && !IsFloating(x.dtype())) Fail("integers need an integer factor");
+  if (IsInexact(factor.dtype()) && !IsInexact(x.dtype())) Fail("integers need an integer factor");
+  if (IsComplex(factor.dtype()) && !IsComplex(x.dtype())) Fail("real numbers need a real factor");
   return IsNumber(factor, 1) ? x : x * to(factor, x.dtype());
 }
 
@@ -125,7 +133,7 @@ Tensor IsClose(const Tensor& x, const Tensor& y, double rtol, double atol, bool 
 
 Tensor MaskedFill(const Tensor& x, const Tensor& mask, const Tensor& value) {
   // Promoting `x` to the value's dtype could round it.
-  const bool rounds = IsFloating(value.dtype()) && !IsFloating(x.dtype());
+  const bool rounds = IsInexact(value.dtype()) && !IsInexact(x.dtype());
   return to(where(mask, rounds ? to(value, x.dtype()) : value, x), x.dtype());
 }
 
@@ -145,6 +153,7 @@ Tensor Clamp(const Tensor& given, const Tensor& min, const Tensor& max) {
 }
 
 Tensor CopySign(const Tensor& magnitude, const Tensor& sign) {
+  if (IsComplex(magnitude.dtype())) Fail("it is not defined for complex numbers");
   const Tensor size = abs(to(magnitude, FloatingType({magnitude, sign})));
   return where(signbit(sign), -size, size);
 }

@@ -7,6 +7,7 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {
@@ -28,14 +29,14 @@ Tensor Product(const Tensor& a, const Tensor& b) {
 Tensor Times(const Tensor& x, const Scalar& factor) {
   const Tensor number = Tensor::Number(factor);
   if (IsNumber(number, 1)) return x;
-  return x * (IsFloating(x.dtype()) ? number : to(number, x.dtype()));
+  return x * (IsInexact(x.dtype()) ? number : to(number, x.dtype()));
 }
 
 // Whether `factor` is 0 once it is rounded for arithmetic on `x`.
 bool IsZeroFor(const Tensor& x, const Scalar& factor) {
   if (!factor.is_constant()) return false;
   const double value = factor.ToDouble();
-  return x.dtype() == DType::kFloat64 ? value == 0 : static_cast<float>(value) == 0;
+  return RealDType(x.dtype()) == DType::kFloat64 ? value == 0 : static_cast<float>(value) == 0;
 }
 
 // Whether ATen leaves the product to BLAS, which does not read the factors if alpha is 0. Its own

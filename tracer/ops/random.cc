@@ -1,12 +1,16 @@
 #include "isotrace/tracer/ops/random.h"
 
 #include <numbers>
+#include <vector>
 
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/tracer/ops/complex.h"
+#include "isotrace/tracer/ops/special.h"
+#include "isotrace/tracer/control_flow.h"
 
 namespace isotrace {
 namespace {
@@ -16,7 +20,10 @@ using internal::Checked;
 constexpr CompositeTraits kDraws = {.has_effect = true};
 
 Tensor Uniform(const Tensor& key, const Shape& shape, DType dtype) {
-  return Apply(prim::uniform, key, shape, dtype);
+  if (!IsComplex(dtype)) return Apply(prim::uniform, key, shape, dtype);
+  Shape pairs = shape;
+  pairs.push_back(2);
+  return view_as_complex(Uniform(key, pairs, RealDType(dtype)));
 }
 
 ISOTRACE_EARLY const CompositeOp kRand(
@@ -28,11 +35,13 @@ ISOTRACE_EARLY const CompositeOp kRand(
 ISOTRACE_EARLY const CompositeOp kRandn(
     "randn(SymInt[] size, *, DType dtype)",
     [](const Shape& shape, DType dtype) {
-      ExpectFloating(Type(dtype, {}));
-      const DType wide = PromoteTypes(dtype, DType::kFloat32);
+      ExpectInexact(Type(dtype, {}));
+      const DType wide = PromoteTypes(RealDType(dtype), DType::kFloat32);
       const Tensor key = Apply(prim::next_key);
       const Tensor radius = sqrt(-2 * log1p(-Uniform(key, shape, wide)));
       const Tensor turns = Uniform(Apply(prim::fold_in, key, Operand(1)), shape, wide);
+      if (IsComplex(dtype))
+        return to(polar(radius / std::numbers::sqrt2, 2 * std::numbers::pi * turns), dtype);
       return to(radius * cos(2 * std::numbers::pi * turns), dtype);
     },
     kDraws);
@@ -79,6 +88,23 @@ Tensor Multinomial(const Tensor& given, const SymInt& count, bool replacement) {
   return Draws(weights, count, replacement);
 }
 
+// Bisects for the first count whose cumulative probability reaches a uniform number.
+Tensor Poisson(const Tensor& given) {
+  ExpectFloating(given.type());
+  Tensor rate = to(detach(given), DType::kFloat64);
+  rate = Checked(rate, rate >= 0 && rate <= 0x1p50, "the rates of poisson must be from 0 to 2^50");
+  const Tensor level = rand(rate.shape(), DType::kFloat64), margin = sqrt(rate) * 10 + 30;
+  using Ends = std::vector<Tensor>;
+  const auto halve = [&](const Ends& ends) -> Ends {
+    const Tensor middle = floor((ends[0] + ends[1]) / 2);
+    const Tensor reaches = igammac(middle + 1, rate) > level || ends[0] == ends[1];
+    return {where(reaches, ends[0], middle + 1), where(reaches, middle, ends[1])};
+  };
+  const Ends widest = {relu(floor(rate - margin)), ceil(rate + margin)};
+  return to(While([](const Ends& ends) { return any(ends[0] < ends[1]); }, halve, widest)[0], given.dtype());
+}
+
+ISOTRACE_EARLY const CompositeOp kPoisson("poisson(Tensor self)", Poisson, kDraws);
 ISOTRACE_EARLY const CompositeOp kRandperm("randperm(SymInt n)", Randperm, kDraws);
 ISOTRACE_EARLY const CompositeOp kBernoulli("bernoulli(Tensor self)", Bernoulli, kDraws);
 ISOTRACE_EARLY const CompositeOp kMultinomial(
@@ -97,6 +123,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, CallSite site) {
 }
 Tensor randperm(const SymInt& n, CallSite site) { return Apply(kRandperm, n, site); }
 Tensor bernoulli(const Operand& probabilities) { return Apply(kBernoulli, probabilities); }
+Tensor poisson(const Operand& rates) { return Apply(kPoisson, rates); }
 Tensor multinomial(const Operand& weights, const SymInt& num_samples, bool replacement) {
   return Apply(kMultinomial, weights, num_samples, replacement);
 }

@@ -9,6 +9,7 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace {
 namespace {
@@ -56,7 +57,7 @@ Tensor Prod(const Tensor& x, const Dims& dims, bool keepdim) {
 }
 
 Tensor Mean(const Tensor& x, const Dims& dims, bool keepdim) {
-  ExpectFloating(x.type());
+  ExpectInexact(x.type());
   return to(sum(to(x, Accumulator(x)), dims, keepdim) / ReducedCount(x, dims), x.dtype());
 }
 
@@ -92,6 +93,8 @@ Spread SpreadOf(const Tensor& given, const Dims& dims, const Scalar& correction,
 }
 
 Tensor Var(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
+  if (IsComplex(x.dtype()))
+    return Var(real(x), dims, correction, keepdim) + Var(imag(x), dims, correction, keepdim);
   // A variance vanishes along with the squares, and magnifying would lose its derivative too.
   const auto [scaled, unit] = SpreadOf(x, dims, correction, keepdim, /*magnifies=*/false);
   return to(scaled * unit * unit, x.dtype());
@@ -104,6 +107,8 @@ Tensor FlatAtZero(const Tensor& total, Root root) {
 }
 
 Tensor Std(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
+  if (IsComplex(x.dtype()))
+    return abs(complex(Std(real(x), dims, correction, keepdim), Std(imag(x), dims, correction, keepdim)));
   const auto [scaled, unit] = SpreadOf(x, dims, correction, keepdim, /*magnifies=*/true);
   return to(FlatAtZero(scaled, sqrt) * unit, x.dtype());
 }
@@ -120,6 +125,7 @@ Tensor WideNorm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
 }
 
 Tensor VectorNorm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
+  if (IsComplex(x.dtype())) return VectorNorm(abs(x), ord, dims, keepdim);
   ExpectFloating(x.type());
   return to(WideNorm(to(x, Accumulator(x)), ord, dims, keepdim), x.dtype());
 }
@@ -127,7 +133,7 @@ Tensor VectorNorm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
 Tensor LogSumExp(const Tensor& given, const Dims& dims, bool keepdim) {
   if (HasEmpty(given, dims)) return log(sum(given, dims, keepdim));
   const Tensor x = to(given, Accumulator(given));
-  Tensor shift = detach(amax(x, dims, true));
+  Tensor shift = detach(amax(real(x), dims, true));
   shift = where(isinf(shift), 0, shift);
   const Tensor total = sum(exp(x - shift), dims, keepdim);
   return to(log(total) + reshape(shift, total.shape()), FloatingType({given}));

@@ -6,6 +6,7 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {
@@ -16,7 +17,7 @@ using internal::PositionsAlong;
 
 Tensor Cumprod(const Tensor& given, int64_t dim) {
   const Tensor x =
-      to(AtLeastVector(given), IsFloating(given.dtype()) ? given.dtype() : DType::kInt64);
+      to(AtLeastVector(given), IsInexact(given.dtype()) ? given.dtype() : DType::kInt64);
   // Adding -0.0 changes nothing, not even the sign of a zero.
   const Tensor terms = where(PositionsAlong(x, dim) == 0, x, full({}, -0.0, x.dtype()));
   return InRankOf(given, Apply(prim::linear_recurrence, x, terms, dim));

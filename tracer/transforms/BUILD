@@ -12,6 +12,7 @@ isotrace_library(
         "@com_google_absl//absl/base:no_destructor",
     ],
     visibility = [
+        "//formats/pt2:__pkg__",
         "//tests/transforms:__pkg__",
         "//tracer:__pkg__",
     ],

@@ -179,6 +179,12 @@ Tensors WithSharedWeights(const VmapCall& c) {
   return shared ? Dispatch(c.call) : Tensors();
 }
 
+// Its tolerances are for each matrix, or else for all.
+Tensors OfMatrices(const VmapCall& c) {
+  const auto is_shared = [&](size_t i) { return !c.batched[i] && c.call.inputs[i].dim() == 0; };
+  return is_shared(1) && is_shared(2) ? Dispatch(c.call) : Tensors();
+}
+
 Tensors Item(const VmapCall& /*call*/) {
   Fail(
       "Vmap: a size cannot depend on the example, as it would with item, nonzero or masked_select "
@@ -214,7 +220,8 @@ void AddBatchingRules(RuleTable& table) {
       {&prim::convolution, &prim::convolution_backward_input, &prim::convolution_backward_weight});
   add(Pool, {&prim::avg_pool, &prim::avg_pool_backward, &prim::max_pool, &prim::max_pool_backward,
              &prim::max_pool_select});
-  add(VmapOverLeadingDimension, {&prim::uniform, &Op::Named("require")});
+  add(VmapOverLeadingDimension, {&prim::uniform, &Op::Named("require"), &prim::bitcast, &prim::dft, &prim::cholesky, &prim::lu, &prim::solve, &prim::triangular_solve, &prim::qr, &prim::geqrf, &prim::eigh, &prim::eig, &prim::svd});
+  add(OfMatrices, {&Op::Named("linalg_pinv")});
   add(LoopOverBatch, {&prim::nonzero_static});
   add(Item, {&prim::item});
   table[&prim::sym_size].batched_call = SymSize;

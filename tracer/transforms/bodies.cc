@@ -10,7 +10,7 @@ namespace {
 bool Passes(const Node& call, Flow flow) {
   if (call.type().is_number()) return false;
   if (flow == Flow::kValues) return true;
-  return (call.is_tuple() || IsFloating(call.type().dtype())) &&
+  return (call.is_tuple() || IsInexact(call.type().dtype())) &&
          !RulesOf(call.op())->zero_derivative;
 }
 

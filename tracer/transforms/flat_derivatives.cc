@@ -20,7 +20,7 @@ Tensors CheckedInputs(const char* transform, const Leaves& inputs) {
     Fail(transform, ": the argument to differentiate in holds no tensor");
   }
   for (const Tensor& input : inputs) {
-    if (IsReal(input) || IsSize(input)) continue;
+    if (HasTangent(input) || IsSize(input)) continue;
     Fail(transform, ": cannot differentiate in ", input.type(),
          ", which is no floating tensor. Pass it as another argument, or convert it with to()");
   }
@@ -66,7 +66,7 @@ Tensors Match(const char* what, const FlatTree& given, const TreeSpec& spec,
     Fail(what, " must have the structure ", spec.ToString(), ", but has ", given.spec.ToString());
   }
   for (size_t i = 0; i < matched.size(); ++i) {
-    if (!IsReal(values[i])) matched[i] = Tensor();
+    if (!HasTangent(values[i])) matched[i] = Tensor();
     if (matched[i].defined() && !ExpectType(matched[i], values[i].type())) {
       Fail(what, " of ", values[i].type(), " must have that type, but is ", matched[i].type());
     }
@@ -80,7 +80,7 @@ class Space {
   explicit Space(const Tensors& values) : values_(values) {
     for (const Tensor& value : values) {
       starts_.push_back(dimension_);
-      if (IsReal(value)) dimension_ += value.numel();
+      if (HasTangent(value)) dimension_ += value.numel();
     }
   }
 
@@ -92,8 +92,8 @@ class Space {
     Batches basis = {Tensors(values_.size())};
     for (size_t i = 0; i < values_.size(); ++i) {
       const Tensor& x = values_[i];
-      basis.batched.push_back(IsReal(x));
-      if (!IsReal(x)) continue;
+      basis.batched.push_back(HasTangent(x));
+      if (!HasTangent(x)) continue;
       const Tensor rows = unsqueeze(arange(dimension_), 1);
       const Tensor hits = rows == arange(starts_[i], starts_[i] + x.numel());
       basis.values[i] = ReshapeTo(to(hits, x.dtype()), Concat({dimension_}, x.shape()));
@@ -119,7 +119,7 @@ std::pair<FlatTree, Leaves> ValueAndGrad(TreeFunction f, const Leaves& inputs, S
   TreeSpec spec;
   const Tape tape = Record("Grad", f, inputs, spec);
   const Tensor loss = tape.results().empty() ? Tensor() : tape.results()[0];
-  if (!IsReal(loss) || loss.dim() != 0) {
+  if (!HasTangent(loss) || IsComplex(loss.dtype()) || loss.dim() != 0) {
     Fail("Grad: the function must return a floating scalar, but returned ", loss.type(),
          ". Reduce it with sum() or mean(), or use Vjp or Jacobian");
   }
@@ -172,7 +172,9 @@ std::pair<FlatTree, Leaves> Jacobian(TreeFunction f, const Leaves& leaves, Direc
   const auto block = [&](size_t result, size_t input) {
     const Tensor &y = results[result], &x = inputs[input];
     if (IsSize(y) || IsSize(x)) return IsSize(y) ? y : x;
-    if (!IsReal(y)) Fail("Jacobian: the function must return floating tensors, not ", y.type());
+    if (IsComplex(x.dtype()) || IsComplex(y.dtype()))
+      Fail("Jacobian: a complex number has two directions, so pass and return its view_as_real");
+    if (!HasTangent(y)) Fail("Jacobian: the function must return floating tensors, not ", y.type());
     const Shape shape = Concat(y.shape(), x.shape());
     const size_t image = reverse ? input : result;
     if (!images.values[image].defined()) return zeros(shape, (reverse ? x : y).dtype());

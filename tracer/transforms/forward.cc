@@ -15,7 +15,7 @@ class ForwardMode final : public TransformMode {
   Tensors Wrap(Duals duals, const Op* op) {
     for (size_t i = 0; i < duals.values.size(); ++i) {
       Tensor& value = duals.values[i];
-      if (!duals.tangents[i].defined() || !IsReal(value)) continue;
+      if (!duals.tangents[i].defined() || !HasTangent(value)) continue;
       tangents_.push_back(AsTangentOf(value, duals.tangents[i]));
       value = level().Wrap(value.type(), value, tangents_.size() - 1, op);
     }
@@ -34,12 +34,12 @@ class ForwardMode final : public TransformMode {
     const Tensors tangents = TangentsOf(call.inputs);
     if (!AnyDefined(tangents)) return Dispatch(call);
     const std::shared_ptr<const OpRules> rules = RulesOf(call.op);
-    if (call.op.is_composite() && !rules->jvp) return Open(call);
+    if (Opens(call, *rules, rules->jvp != nullptr)) return Open(call);
     const OpCall lower = call.With(Unwrap(level(), call.inputs));
     if (rules->dual_call != nullptr) return Wrap(rules->dual_call(lower, tangents), &call.op);
 
     Tensors results = Dispatch(lower);
-    if (rules->zero_derivative || std::ranges::none_of(results, IsReal)) return results;
+    if (rules->zero_derivative || std::ranges::none_of(results, HasTangent)) return results;
     if (!rules->jvp) FailWithoutDerivative(call.op);
     return Wrap({results, rules->jvp({{lower, results}, tangents})}, &call.op);
   }

@@ -34,12 +34,12 @@ Tensors ReviveAll(Tensors tensors) {
 }
 
 Tensor AsTangentOf(const Tensor& result, const Tensor& tangent) {
-  if (!tangent.defined() || !IsReal(result)) return {};
+  if (!tangent.defined() || !HasTangent(result)) return {};
   return ExpandTo(to(tangent, result.dtype()), result.shape());
 }
 
 Tensor AsCotangentOf(const Tensor& input, const Tensor& cotangent) {
-  if (!cotangent.defined() || !IsReal(input)) return {};
+  if (!cotangent.defined() || !HasTangent(input)) return {};
   if (SameShape(cotangent.shape(), input.shape())) return to(cotangent, input.dtype());
   // Sizes that only a guard makes equal are restated as the input's own. Otherwise the guard of one
   // branch would have to hold outside it.
@@ -53,7 +53,7 @@ Tensor Accumulate(const Tensor& a, const Tensor& b) {
 
 Tensors FillZeros(Tensors derivatives, const Tensors& values) {
   for (size_t i = 0; i < derivatives.size(); ++i) {
-    if (!derivatives[i].defined() && IsReal(values[i])) derivatives[i] = zeros_like(values[i]);
+    if (!derivatives[i].defined() && HasTangent(values[i])) derivatives[i] = zeros_like(values[i]);
   }
   return derivatives;
 }

@@ -11,6 +11,7 @@
 #include "isotrace/tracer/ops/building_blocks.h"
 #include "isotrace/tracer/transforms/flat.h"
 #include "isotrace/tracer/transforms/rules.h"
+#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::transforms {
 
@@ -33,8 +34,7 @@ inline bool AnyDefined(const Tensors& tensors) {
   return std::ranges::any_of(tensors, &Tensor::defined);
 }
 Flags Defined(const Tensors& tensors);
-// Whether `x` can have a tangent.
-inline bool IsReal(const Tensor& x) { return x.type().is_tensor() && IsFloating(x.dtype()); }
+inline bool HasTangent(const Tensor& x) { return x.type().is_tensor() && IsInexact(x.dtype()); }
 // Whether `x` can be a tensor of `type`, which then becomes a guard.
 [[nodiscard]] bool ExpectType(const Tensor& x, const Type& type);
 
@@ -49,7 +49,7 @@ Tensor AsTangentOf(const Tensor& result, const Tensor& tangent);
 Tensor AsCotangentOf(const Tensor& input, const Tensor& cotangent);
 // The sum, where an undefined tensor is zero.
 Tensor Accumulate(const Tensor& a, const Tensor& b);
-// `derivatives` with zeros for those that are undefined although their value is real.
+// `derivatives` with zeros for those that are undefined although their value can have one.
 Tensors FillZeros(Tensors derivatives, const Tensors& values);
 
 using internal::ExpandTo;

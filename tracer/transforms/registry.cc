@@ -18,6 +18,8 @@ RuleTable MakeBuiltInRules() {
   AddPointwiseDerivatives(table);
   AddShapedDerivatives(table);
   AddLayerDerivatives(table);
+  AddSpecialDerivatives(table);
+  AddLinalgDerivatives(table);
   AddControlFlowDerivatives(table);
   AddBatchingRules(table);
   AddControlFlowBatching(table);
@@ -72,16 +74,7 @@ void SetDerivatives(const Op& op, const Rules& given, OpRules& rules) {
       return ExpectCount(jvp({c, tangents}), c.results.size(), c.call.op, "jvp");
     };
   }
-  if (!given.vjp && transposes) {
-    rules.vjp = [jvp = rules.jvp](const VjpCall& c) {
-      const auto linear = [&](const Tensors& tangents) {
-        Tensors pushed = jvp({c, tangents});
-        for (size_t i = 0; i < pushed.size(); ++i) pushed[i] = AsTangentOf(c.results[i], pushed[i]);
-        return pushed;
-      };
-      return Transpose(linear, c.call.inputs, c.needed, c.cotangents);
-    };
-  }
+  if (!given.vjp && transposes) DeriveReverseRule(rules);
   if (!given.jvp && transposes) {
     rules.jvp = [vjp = rules.vjp](const JvpCall& c) {
       const Flags needed = Defined(c.tangents);
@@ -93,13 +86,24 @@ void SetDerivatives(const Op& op, const Rules& given, OpRules& rules) {
       return Transpose(linear, c.results, Flags(c.results.size(), true), c.tangents);
     };
   }
-  rules.custom_derivative = true;
+  rules.custom_derivative = rules.takes_complex = true;
   rules.zero_derivative = false;
   rules.record = nullptr;
   rules.dual_call = nullptr;
 }
 
 }  // namespace
+
+void DeriveReverseRule(OpRules& rules) {
+  rules.vjp = [jvp = rules.jvp](const VjpCall& c) {
+    const auto linear = [&](const Tensors& tangents) {
+      Tensors pushed = jvp({c, tangents});
+      for (size_t i = 0; i < pushed.size(); ++i) pushed[i] = AsTangentOf(c.results[i], pushed[i]);
+      return pushed;
+    };
+    return Transpose(linear, c.call.inputs, c.needed, c.cotangents);
+  };
+}
 
 std::shared_ptr<const OpRules> RulesOf(const Op& op) {
   CustomTable& custom = CustomTable::Get();

@@ -26,6 +26,7 @@ struct OpRules : Rules {
   // The op is piecewise constant, or has no floating operand or result.
   bool zero_derivative = false;
   bool custom_derivative = false;
+  bool takes_complex = false;
 
   // Control flow needs these wider forms. `record` makes the call for reverse mode, and gives the
   // results and then whatever else `vjp` will want to find among them. The other two stand in for
@@ -41,11 +42,16 @@ std::shared_ptr<const OpRules> RulesOf(const Op& op);
 // Throws for a primitive or a custom op that lacks the derivative that is asked of it.
 [[noreturn]] void FailWithoutDerivative(const Op& op);
 
+// Gives `rules` the transpose of their forward rule.
+void DeriveReverseRule(OpRules& rules);
+
 // The built-in rules, by the file that holds them.
 using RuleTable = absl::flat_hash_map<const Op*, OpRules>;
 void AddPointwiseDerivatives(RuleTable& table);
 void AddShapedDerivatives(RuleTable& table);
 void AddLayerDerivatives(RuleTable& table);
+void AddSpecialDerivatives(RuleTable& table);
+void AddLinalgDerivatives(RuleTable& table);
 void AddControlFlowDerivatives(RuleTable& table);
 void AddBatchingRules(RuleTable& table);
 void AddControlFlowBatching(RuleTable& table);

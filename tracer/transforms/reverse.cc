@@ -12,7 +12,7 @@ class Tape::Recording final : public TransformMode {
   explicit Recording(Tape& tape) : TransformMode("Grad", Level::Kind::kTransparent), tape_(tape) {}
 
   Tensor Track(const Tensor& value, const Op* op) {
-    return IsReal(value) ? level().Wrap(value.type(), value, tape_.slot_count_++, op) : value;
+    return HasTangent(value) ? level().Wrap(value.type(), value, tape_.slot_count_++, op) : value;
   }
 
   Slots SlotsOf(const Tensors& tensors) const {
@@ -24,7 +24,7 @@ class Tape::Recording final : public TransformMode {
   Tensors Handle(const OpCall& call) override {
     if (!Any(Owned(level(), call.inputs))) return Dispatch(call);
     std::shared_ptr<const OpRules> rules = RulesOf(call.op);
-    if (call.op.is_composite() && !rules->vjp) return Open(call);
+    if (Opens(call, *rules, rules->vjp != nullptr)) return Open(call);
     OpCall lower = call.With(Unwrap(level(), call.inputs));
     if (rules->zero_derivative) return Dispatch(lower);
 

@@ -43,7 +43,7 @@ struct VmapCall {
 };
 
 // Rules are written with ops. Tangents and cotangents, given or returned, exist only for floating
-// tensors and are otherwise undefined; returning an undefined one means zero. Either derivative
+// and complex tensors, and are otherwise undefined; returning an undefined one means zero. Either derivative
 // rule is enough, because the other follows by transposing it, unless the op has an ordered effect.
 struct Rules {
   // Gives a cotangent for each operand. One that has the shape which the operand was broadcast to

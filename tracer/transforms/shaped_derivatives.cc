@@ -171,6 +171,28 @@ void AddReductions(RuleTable& table) {
   Add(table, prim::matmul, Bilinear, MatmulTranspose);
 }
 
+// Only between complex numbers and their parts do the same bytes mean the same.
+void AddBitcast(RuleTable& table) {
+  const auto push = [](const JvpCall& c) {
+    return RealDType(c.input(0).dtype()) == RealDType(c.result().dtype()) ? Linear(c) : Tensors(1);
+  };
+  Add(table, prim::bitcast, push, [](C c, size_t) {
+    const DType dtype = c.input(0).dtype();
+    return RealDType(dtype) == RealDType(c.result().dtype()) ? Apply(prim::bitcast, c.cotangent(), dtype) : Tensor();
+  });
+}
+
+// The transform in the other direction. In half a spectrum, each frequency that is not its own
+// mirror image stands for two.
+Tensor DftTranspose(const VjpCall& c, size_t /*operand*/) {
+  const SymInt& size = c.attr("size").size();
+  const bool forward = c.attr("forward").boolean(), real = c.attr("real").boolean();
+  const auto back = [&](const Tensor& x) { return Apply(prim::dft, x, size, !forward, real); };
+  if (!real) return back(c.cotangent());
+  const Tensor copies = unsqueeze(where(arange(size / 2 + 1) * 2 % size == 0, 1, 2), 1);
+  return forward ? back(c.cotangent() / copies) : back(c.cotangent()) * copies;
+}
+
 void AddMovement(RuleTable& table) {
   Add(table, prim::reshape, Linear,
       [](C c, size_t) { return ReshapeTo(c.cotangent(), c.input(0).shape()); });
@@ -316,6 +338,8 @@ void AddPooling(RuleTable& table) {
 void AddShapedDerivatives(RuleTable& table) {
   AddReductions(table);
   AddMovement(table);
+  AddBitcast(table);
+  Add(table, prim::dft, Linear, DftTranspose);
   AddIndexing(table, prim::index_select, prim::index_add, prim::index_copy);
   AddIndexing(table, prim::gather, prim::scatter_add, prim::scatter);
   AddScatterCombine(table);

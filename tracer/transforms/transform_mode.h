@@ -6,6 +6,8 @@
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/mode_stack.h"
 #include "isotrace/tracer/transforms/helpers.h"
+#include "isotrace/tracer/dispatch/emulation.h"
+#include "isotrace/tracer/transforms/registry.h"
 
 namespace isotrace::transforms {
 
@@ -25,10 +27,17 @@ class TransformMode : public DispatchMode {
  protected:
   TransformMode(const char* name, Level::Kind kind) : level_(name, kind) {}
 
-  // Handles a composite by handling the ops that it is made of.
+  // Whether to differentiate the call by way of the ops that it is made of. Most rules are for real
+  // numbers.
+  static bool Opens(const OpCall& call, const OpRules& rules, bool has_rule) {
+    if (call.op.is_composite() && !has_rule) return true;
+    return !rules.takes_complex && internal::IsEmulatedComplex(call);
+  }
+
+  // Handles a call by handling those.
   Tensors Open(const OpCall& call) {
     const ModeScope resume(*this);
-    return Decompose(call);
+    return internal::Open(call);
   }
 
  private:

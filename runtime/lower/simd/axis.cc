@@ -2,7 +2,6 @@
 #include "isotrace/kernels/simd/axis/axis.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "isotrace/kernels/simd/index/nonzero.h"
 #include "isotrace/runtime/lower/rules.h"
@@ -33,16 +32,10 @@ kernels::Lines LinesOf(const Lowering& lowering, const Node& call) {
           kernels::Product({along + 1, sizes.end()})};
 }
 
-Arrays Emit(Lowering& lowering, const Node& call, kernels::KernelPtr kernel) {
-  Arrays results = lowering.DenseResults(call);
-  lowering.plan().Emit(std::move(kernel), lowering.DenseInputs(call), results);
-  return results;
-}
-
 template <Running kRunning>
 Arrays LowerRunning(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
-  return Emit(lowering, call,
+  return lowering.EmitDense(call,
               kernels::PrepareRunning(kRunning, DTypeOfOperands(call), LinesOf(lowering, call),
                                       lowering.threads()));
 }
@@ -53,7 +46,7 @@ Arrays LowerSort(Lowering& lowering, const Group& group) {
                                   .k = lowering.AttrOf(call, "k").integer(),
                                   .largest = call.attr("largest").boolean(),
                                   .gives_values = call.is_tuple()};
-  return Emit(lowering, call,
+  return lowering.EmitDense(call,
               kernels::PreparePartialSort(DTypeOfOperands(call), sort, lowering.threads()));
 }
 
@@ -63,7 +56,7 @@ Arrays LowerSearch(Lowering& lowering, const Group& group) {
   const int64_t rows = kernels::Product(sorted) / sorted.back();
   const kernels::Search search{rows, sorted.back(), kernels::Product(lowering.SizesOf(call)) / rows,
                                call.attr("right").boolean()};
-  return Emit(lowering, call,
+  return lowering.EmitDense(call,
               kernels::PrepareSearch(DTypeOfOperands(call), search, lowering.threads()));
 }
 
@@ -71,7 +64,7 @@ bool ReadsBools(const Node& call) { return DTypeOfOperands(call) == DType::kBool
 
 Arrays LowerNonzero(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
-  return Emit(lowering, call,
+  return lowering.EmitDense(call,
               kernels::PrepareNonzero(lowering.SizesOf(*call.input(0)), lowering.SizesOf(call)[0],
                                       lowering.threads()));
 }

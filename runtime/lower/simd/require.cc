@@ -29,11 +29,7 @@ class RequireKernel final : public kernels::Kernel {
 
 Arrays LowerRequire(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
-  Arrays results = lowering.DenseResults(call);
-  lowering.plan().Emit(
-      std::make_unique<RequireKernel>(results[0].layout.numel(), call.attr("message").string()),
-      lowering.DenseInputs(call), results);
-  return results;
+  return lowering.EmitDense(call, std::make_unique<RequireKernel>(kernels::Product(lowering.SizesOf(call)), call.attr("message").string()));
 }
 
 ISOTRACE_EARLY const SimdRule kRequire({"require", TakesAll, LowerRequire});

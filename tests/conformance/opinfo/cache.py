@@ -9,6 +9,8 @@ from typing import Any
 
 # "core" is the graph after run_decompositions(), and "plain" the one before it.
 FORMS = ("core", "plain")
+# What the names of PyTorch's module database start with.
+MODULE = "module."
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Sample:
     kwargs: dict[str, Any]
     inputs: list[Array]
     expected: Outputs
+    # For a gradient: of which inputs, and through how many results. `expected` then holds it.
+    differentiated: tuple[int, ...] = ()
+    results: int = 0
 
 
 @dataclass

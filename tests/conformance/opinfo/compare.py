@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from opinfo import factors
 from opinfo.cache import Array, Outputs, Override
 from opinfo.split import Case
 
@@ -16,6 +17,9 @@ _TOLERANCES = {
     "bfloat16": (1e-5, 1.6e-2),
     "float32": (1e-5, 1.3e-6),
     "float64": (1e-7, 1e-7),
+    "complex32": (1e-5, 1e-3),
+    "complex64": (1e-5, 1.3e-6),
+    "complex128": (1e-7, 1e-7),
     "number": (1e-7, 1e-7),
 }
 # These suites test derivatives, which have errors of their own.
@@ -31,7 +35,15 @@ _UNINITIALIZED = {
 }
 _RESIZING = {"resize_", "resize_as_"}
 # Ops that may order equal elements in any way: which result has positions, and where `dim` is.
-_TIES = {"argsort": (0, 1), "sort": (1, 1), "topk": (1, 2), "kthvalue": (1, 2), "median": (1, 1)}
+_TIES = {
+    "argsort": (0, 1),
+    "sort": (1, 1),
+    "topk": (1, 2),
+    "kthvalue": (1, 2),
+    "median": (1, 1),
+    "nanmedian": (1, 1),
+    "mode": (1, 1),
+}
 # How far a statistic of a random result may be from that of PyTorch's draws, in their deviations.
 _DEVIATIONS = 6
 
@@ -53,7 +65,10 @@ class Tolerance:
 
 
 def values_of(array: Array) -> Values:
-    """The elements, with floats as float64."""
+    """The elements, with floats as float64 or complex128."""
+    if array.dtype.startswith("complex"):
+        pairs = np.ascontiguousarray(values_of(array.as_real()))
+        return pairs.reshape(-1).view(np.complex128).reshape(array.shape)
     if array.dtype == "bfloat16":
         flat: Values = (np.frombuffer(array.data, np.uint16).astype(np.uint32) << 16).view(
             np.float32
@@ -81,7 +96,8 @@ def _difference(ours: Values, theirs: Values, dtype: str, extra: Tolerance) -> s
 
 def _statistics(values: Values) -> NDArray[np.float64]:
     """Bounded, so that heavy tails do not make them useless."""
-    squashed = np.arctan(np.nan_to_num(values.astype(np.float64)))
+    parts = np.stack([values.real, values.imag]) if np.iscomplexobj(values) else values
+    squashed = np.arctan(np.nan_to_num(parts.astype(np.float64)))
     return np.array([squashed.mean(), np.abs(squashed).mean(), squashed.std()])
 
 
@@ -117,25 +133,55 @@ def _argument(case: Case, position: int, name: str, default: int) -> int:
     return int(args[position] if position < len(args) else case.sample.kwargs.get(name, default))
 
 
+def _like(mine: Array, theirs: Array) -> Array:
+    """Our pairs as the complex tensor that they stand for."""
+    pairs = theirs.as_real()
+    fits = (mine.dtype, mine.shape) == (pairs.dtype, pairs.shape)
+    return Array(theirs.dtype, theirs.shape, mine.data) if fits else mine
+
+
+def _has_free_vectors(name: str, case: Case) -> bool:
+    sample = case.sample
+    computed = sample.kwargs.get("compute_uv", True)
+    return name in factors.VALUES and computed and not sample.differentiated
+
+
+def _bad_factors(name: str, case: Case, ours: list[Array]) -> str | None:
+    given, parts = case.sample.inputs[0], [values_of(part) for part in ours]
+    upper = case.sample.kwargs.get("UPLO") == "U"
+    return factors.flaw(name, values_of(given), parts, given.dtype, upper=upper)
+
+
+def _comparable(name: str, case: Case, index: int, mine: Array, theirs: Array) -> Values:
+    """Our values, without the freedom that a factorisation has. What is free becomes theirs."""
+    if not _has_free_vectors(name, case):
+        return values_of(mine)
+    if index != factors.VALUES[name]:
+        return values_of(theirs)
+    if name in factors.UNORDERED:
+        return factors.in_order_of(values_of(mine), values_of(theirs))
+    return values_of(mine)
+
+
 def _mismatch(
     name: str, case: Case, ours: list[Array], runs: list[Outputs], extra: Tolerance
 ) -> str | None:
-    columns = [
-        [a.as_real() for a in column if a] for column in zip(*runs, strict=True) if column[0]
-    ]
+    columns = [[a for a in column if a] for column in zip(*runs, strict=True) if column[0]]
     if len(ours) < len(columns):
         return f"{len(ours)} results, not {len(columns)}"
-    for i, (mine, draws) in enumerate(zip(ours, columns, strict=False)):
+    ours = [_like(mine, draws[0]) for mine, draws in zip(ours, columns, strict=False)]
+    for i, (mine, draws) in enumerate(zip(ours, columns, strict=True)):
         first = draws[0]
         if mine.shape != first.shape or first.dtype not in (mine.dtype, "number"):
             return f"result {i} is {mine.dtype}{mine.shape}, not {first.dtype}{first.shape}"
         if name in _UNINITIALIZED:
             continue
-        actual, expected = values_of(mine), values_of(first)
+        actual, expected = _comparable(name, case, i, mine, first), values_of(first)
         if name in _RESIZING:
             kept = values_of(case.sample.inputs[0]).size
             actual, expected = actual.ravel()[:kept], expected.ravel()[:kept]
-        if name in _TIES and _TIES[name][0] == i and not case.sample.kwargs.get("stable"):
+        exact = case.sample.kwargs.get("stable") or case.sample.differentiated
+        if name in _TIES and _TIES[name][0] == i and not exact:
             problem = _bad_positions(
                 case, actual, expected, _argument(case, _TIES[name][1], "dim", -1)
             )
@@ -145,7 +191,7 @@ def _mismatch(
             problem = _difference(actual, expected, first.dtype, extra)
         if problem:
             return f"result {i}: {problem}"
-    return None
+    return _bad_factors(name, case, ours) if _has_free_vectors(name, case) else None
 
 
 def mismatch(name: str, case: Case, ours: list[Array], extra: Tolerance) -> str | None:
@@ -154,7 +200,7 @@ def mismatch(name: str, case: Case, ours: list[Array], extra: Tolerance) -> str 
     return problem and _mismatch(name, case, ours, [case.sample.expected], extra) and problem
 
 
-def is_as_accurate(case: Case, ours: list[Array], wide: Outputs | None, extra: Tolerance) -> bool:
+def is_as_accurate(name: str, case: Case, ours: list[Array], wide: Outputs | None, extra: Tolerance) -> bool:
     """Whether it is PyTorch's rounding that explains a mismatch.
 
     Each element must be within the tolerance of the float64 result, or as near to it as the worst
@@ -162,19 +208,21 @@ def is_as_accurate(case: Case, ours: list[Array], wide: Outputs | None, extra: T
     """
     if wide is None:
         return False
-    pairs = [
-        (a.as_real(), b.as_real()) for a, b in zip(case.results[0], wide, strict=True) if a and b
-    ]
-    for mine, (theirs, exact) in zip(ours, pairs, strict=False):
+    pairs = [(a, b) for a, b in zip(case.results[0], wide, strict=True) if a and b]
+    ours = [_like(mine, theirs) for mine, (theirs, _) in zip(ours, pairs, strict=False)]
+    for i, (mine, (theirs, exact)) in enumerate(zip(ours, pairs, strict=False)):
         if (mine.dtype, mine.shape) != (theirs.dtype, theirs.shape):
             return False
-        if not _difference(values_of(mine), values_of(theirs), mine.dtype, extra):
+        if not _difference(_comparable(name, case, i, mine, theirs), values_of(theirs), mine.dtype, extra):
             continue
-        if mine.dtype not in _TOLERANCES or (exact.dtype, exact.shape) != ("float64", mine.shape):
+        is_wide = exact.dtype in ("float64", "complex128") and exact.shape == mine.shape
+        if mine.dtype not in _TOLERANCES or not is_wide:
             return False
         with np.errstate(invalid="ignore"):
-            errors = np.abs(np.subtract(values_of(theirs), values_of(exact)))
+            errors = np.abs(np.subtract(_comparable(name, case, i, theirs, exact), values_of(exact)))
         own = Tolerance(max(extra.atol, errors[np.isfinite(errors)].max(initial=0)), extra.rtol)
-        if _difference(values_of(mine), values_of(exact), mine.dtype, own):
+        if _difference(_comparable(name, case, i, mine, exact), values_of(exact), mine.dtype, own):
             return False
+    if _has_free_vectors(name, case) and _bad_factors(name, case, ours):
+        return False
     return len(ours) >= len(pairs) and len({tuple(run) for run in case.results}) == 1

@@ -1,13 +1,14 @@
 """Exports OpInfo samples. This is the only module that imports PyTorch."""
 
 import contextlib
+import functools
 import gc
 import io
 import logging
 import struct
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -15,15 +16,18 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.testing._internal.common_device_type import precisionOverride, toleranceOverride
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_modules import module_db
+from torch.testing._internal.opinfo.core import SampleInput
 from torch.utils import _pytree as pytree
 
-from opinfo.cache import FORMS, Array, Catalog, Entry, Export, Outputs, Override, Sample
+from opinfo.cache import FORMS, MODULE, Array, Catalog, Entry, Export, Outputs, Override, Sample
 
 # An export has a large fixed cost, and some of its steps are quadratic in the graph's size.
 SAMPLES_PER_EXPORT = 64
 DRAWS = 32
 
 OPS = {op.full_name: op for op in op_db}
+MODULES = {MODULE + info.name.removeprefix("nn."): info for info in module_db}
 
 torch.set_num_threads(1)
 torch.fx.config.do_not_emit_stack_traces = True
@@ -48,6 +52,34 @@ def catalog() -> Catalog:
             core.add(f"{packet}.{overload or 'default'}")
     dtypes = {name: sorted(map(_name, op.supported_dtypes("cpu"))) for name, op in OPS.items()}
     return Catalog(dtypes, sorted(core))
+
+
+def modules() -> list[str]:
+    """The entries of the module database."""
+    return list(MODULES)
+
+
+def out_forms() -> list[tuple[str, str]]:
+    """Each overload with `out` tensors, and the one that takes the same arguments without them."""
+    options = {"dtype", "layout", "device", "pin_memory"}
+
+    def signature(schema: Any) -> list[tuple[str, str]]:  # noqa: ANN401
+        given = (a for a in schema.arguments if not a.is_out and a.name not in options)
+        return [(a.name, str(a.type)) for a in given]
+
+    pairs = []
+    names = {name.partition(".")[0] for name in torch._C._dispatch_get_all_op_names()}
+    for name in sorted(name for name in names if name.startswith("aten::")):
+        packet = getattr(torch.ops.aten, name.removeprefix("aten::"))
+        schemas = {
+            f"{packet.__name__}.{overload}": getattr(packet, overload)._schema
+            for overload in packet.overloads()
+        }
+        outs = {key for key, schema in schemas.items() if any(a.is_out for a in schema.arguments)}
+        for out in sorted(key for key in outs if schemas[key].returns):
+            alike = (k for k in schemas if signature(schemas[k]) == signature(schemas[out]))
+            pairs += [(out, key) for key in alike if key not in outs][:1]
+    return pairs
 
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:
@@ -122,6 +154,11 @@ def _inputs(calls: list[_Call]) -> list[torch.Tensor]:
 
 def _trace(calls: list[_Call], progress: _Progress) -> ExportedProgram:
     class Calls(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            layers = (call.op for call in calls if isinstance(call.op, torch.nn.Module))
+            self.layers = torch.nn.ModuleList(layers)
+
         def forward(self, *x: torch.Tensor) -> tuple[Any, ...]:
             rest = iter(x)
             outputs = []
@@ -140,9 +177,9 @@ def _evaluate(program: ExportedProgram, calls: list[_Call], seed: int) -> list[O
     signature = program.graph_signature
     given = iter(_inputs(calls))
     # A token, which orders effects, has no target.
-    constants = program.constants | {None: torch.empty(0)}
+    constants = program.state_dict | program.constants | {None: torch.empty(0)}
     arguments = [
-        next(given) if spec.kind == InputKind.USER_INPUT else constants[spec.target].clone()
+        next(given) if spec.kind == InputKind.USER_INPUT else _dense(constants[spec.target])
         for spec in signature.input_specs
     ]
     torch.manual_seed(seed)
@@ -210,43 +247,106 @@ def _overrides(op: Any, dtype: torch.dtype) -> list[Override]:  # noqa: ANN401
     return found
 
 
-def _samples(op: Any, dtype: torch.dtype) -> Iterator[tuple[int, Any]]:  # noqa: ANN401
+def _samples(name: str, dtype: torch.dtype, *, grad: bool = False) -> Iterator[tuple[Any, Any]]:
+    """What to call, and on what."""
     torch.manual_seed(0)
-    return enumerate(op.sample_inputs("cpu", dtype))
+    if name in OPS:
+        yield from ((OPS[name], each) for each in OPS[name].sample_inputs("cpu", dtype, grad))
+        return
+    info = MODULES[name]
+    for training in (False, True) if info.train_and_eval_differ else (False,):
+        for each in info.module_inputs_func(
+            info, device="cpu", dtype=dtype, requires_grad=False, training=training
+        ):
+            if each.forward_input is None:
+                continue
+            made, given = each.constructor_input, each.forward_input
+            module = info.module_cls(*made.args, **made.kwargs).to(dtype).train(training)
+            kwargs = dict(given.kwargs)
+            first, *rest = given.args or [kwargs.pop("input")]
+            yield module, SampleInput(first, args=tuple(rest), kwargs=kwargs)
+
+
+def _wide(dtype: torch.dtype) -> torch.dtype:
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype
 
 
 def in_float64(name: str, dtype_name: str) -> dict[int, Outputs]:
     """The results of each sample with its floats widened, where PyTorch can compute them."""
 
     def widen(value: object) -> object:
-        if isinstance(value, torch.Tensor) and value.is_floating_point():
-            return value.double()
-        return (
-            torch.float64 if isinstance(value, torch.dtype) and value.is_floating_point else value
-        )
+        if isinstance(value, torch.Tensor):
+            return value.to(_wide(value.dtype))
+        return _wide(value) if isinstance(value, torch.dtype) else value
 
     results = {}
-    for index, sample in _samples(OPS[name], getattr(torch, dtype_name)):
+    for index, (op, sample) in enumerate(_samples(name, getattr(torch, dtype_name))):
+        wide = op.double() if isinstance(op, torch.nn.Module) else op
         # Integers promote to the default dtype. Making the next sample must not see it.
         torch.set_default_dtype(torch.float64)
         with contextlib.suppress(Exception):
-            results[index] = _Call(OPS[name], index, sample.transform(widen)).sample.expected
+            results[index] = _Call(wide, index, sample.transform(widen)).sample.expected
         torch.set_default_dtype(torch.float32)
     return results
 
 
-def export(name: str, dtype_name: str) -> Entry:
-    """Exports every sample of an op in one dtype."""
-    op, dtype = OPS[name], getattr(torch, dtype_name)
-    entry = Entry(overrides=_overrides(op, dtype))
-    calls = []
-    for index, sample in _samples(op, dtype):
+def _entry(calls: Iterator[Callable[[], _Call]], forms: list[str]) -> tuple[Entry, list[_Call]]:
+    entry, made = Entry(), []
+    for index, make in enumerate(calls):
         entry.count += 1
         try:
-            calls.append(_Call(op, index, sample))
-            entry.samples[index] = calls[-1].sample
+            made.append(make())
+            entry.samples[index] = made[-1].sample
         except Exception as error:
-            entry.refusals |= {(form, index): _reason(error) for form in FORMS}
-    for start in range(0, len(calls), SAMPLES_PER_EXPORT):
-        _export(calls[start : start + SAMPLES_PER_EXPORT], list(FORMS), entry)
+            entry.refusals |= {(form, index): _reason(error) for form in forms}
+    for start in range(0, len(made), SAMPLES_PER_EXPORT):
+        _export(made[start : start + SAMPLES_PER_EXPORT], forms, entry)
+    return entry, made
+
+
+def export(name: str, dtype_name: str) -> Entry:
+    """Exports every sample of an op, or of a module, in one dtype."""
+    dtype = getattr(torch, dtype_name)
+    samples = enumerate(_samples(name, dtype))
+    calls = (functools.partial(_Call, op, index, sample) for index, (op, sample) in samples)
+    entry, _ = _entry(calls, list(FORMS) if name in OPS else ["plain"])
+    entry.overrides = _overrides(OPS.get(name) or MODULES[name], dtype)
     return entry
+
+
+def _gradient(call: _Call) -> Sample:
+    """The cotangent is a function of the result, the same as in runner.cc."""
+    given = [leaf for leaf in call.leaves if isinstance(leaf, torch.Tensor)]
+    chosen = tuple(i for i, tensor in enumerate(given) if tensor.requires_grad)
+    inputs = [x.requires_grad_(i in chosen) for i, x in enumerate(call.inputs())]
+    results = [y for y in call([x.clone() for x in inputs]) if y is not None]
+    smooth = [y for y in results if isinstance(y, torch.Tensor) and y.requires_grad]
+    smooth = [torch.view_as_real(y.resolve_conj()) if y.is_complex() else y for y in smooth]
+    cotangents = [y.detach().nan_to_num().atan() + 0.25 for y in smooth]
+    gradients = torch.autograd.grad(
+        smooth, [inputs[i] for i in chosen], cotangents, materialize_grads=True
+    )
+    expected = [_array(gradient.to_dense()) for gradient in gradients]
+    return replace(call.sample, expected=expected, differentiated=chosen, results=len(results))
+
+
+def gradients(name: str) -> tuple[Entry, dict[int, Sample]]:
+    """The samples for derivatives in float64, and those with a gradient as what is expected."""
+
+    def call_of(op: Any, index: int, sample: Any) -> _Call:  # noqa: ANN401
+        # This takes away what is arbitrary, such as the signs of singular vectors.
+        return _Call(lambda *a, **k: sample.output_process_fn_grad(op(*a, **k)), index, sample)
+
+    if not OPS[name].supports_autograd:
+        return Entry(), {}
+    samples = enumerate(_samples(name, torch.float64, grad=True))
+    calls = (functools.partial(call_of, op, index, sample) for index, (op, sample) in samples)
+    entry, made = _entry(calls, ["plain"])
+    found = {}
+    for call in made:
+        # A gradient that PyTorch does not give, is nothing to compare with.
+        with contextlib.suppress(Exception):
+            found[call.sample.index] = _gradient(call)
+    return entry, found

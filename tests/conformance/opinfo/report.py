@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 # "error" is a refusal of a valid call that does not say "unsupported".
 VERDICTS = ("pass", "unsupported", "wrong", "error", "crash")
 FAULTS = VERDICTS[2:]
-# Decomposed graphs that hold only Core ATen ops, the other decomposed graphs, and plain exports.
-GROUPS = ("core", "other", "plain")
-TARGET = 0.98
+# Decomposed graphs that hold only Core ATen ops, the other decomposed graphs, plain exports,
+# those of modules, and the gradients of plain exports. Each has the least share that must pass.
+GROUPS = {"core": 0.999, "other": 0, "plain": 0.99, "module": 0.99, "gradient": 0.98}
 BY_ACCURACY = "differs from PyTorch, but is as close to its float64 result"
 
 
@@ -28,7 +28,7 @@ class Report:
         self._totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self._op: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._faults: list[str] = []
-        self._last_gap = ""
+        self._gaps: Counter[str] = Counter()
         self._by_accuracy: Counter[str] = Counter()
         self.not_exported: Counter[str] = Counter()
         print(_heading("op"))
@@ -41,20 +41,16 @@ class Report:
             self._by_accuracy[f"{group} {dtype}"] += 1
         elif verdict in FAULTS:
             self._faults.append(f"  {verdict}: {dtype} {group} {sample}: {reason}")
-        elif verdict == "unsupported" and group == "core":
-            self._last_gap = re.sub(r"\s+", " ", reason)
+        elif verdict == "unsupported":
+            self._gaps.update(set(re.findall(r"\d x ([^:]+):", reason)) or {reason})
 
     def end_op(self, name: str, most_faults: int) -> None:
         """Prints the op's rows, and the first of its faults."""
         for group in GROUPS:
             counts = self._op[group]
-            matters = any(counts[fault] for fault in FAULTS) or (
-                group == "core" and counts["unsupported"]
-            )
+            matters = counts["pass"] < counts.total()
             if counts.total() and (matters or not self._quiet):
                 print(_row(f"{name} ({group})", counts))
-            if group == "core" and counts["unsupported"]:
-                print(f"  unsupported: {self._last_gap}")
         for fault in self._faults[:most_faults]:
             print(fault)
         print(end="", flush=True)
@@ -71,11 +67,16 @@ class Report:
                     print(f"{_row(f'{group} {dtype}', counts)}{share:>12.2%}")
         for kind, count in sorted(self._by_accuracy.items()):
             print(f"{kind}: each of {count} passes {BY_ACCURACY}")
+        for gap, count in sorted(self._gaps.items()):
+            print(f"refused in {count} samples: {gap}")
         for form, count in sorted(self.not_exported.items()):
             print(f"PyTorch gave no {form} graph for {count} samples")
         return not any(counts[fault] for counts in self._totals.values() for fault in FAULTS)
 
-    def meets_target(self) -> bool:
-        """Whether enough of the core samples pass in every dtype."""
-        core = [counts for (group, _), counts in self._totals.items() if group == "core"]
-        return all(counts["pass"] >= TARGET * counts.total() for counts in core)
+    def shortfalls(self) -> list[str]:
+        """The groups and dtypes in which too few samples pass."""
+        return [
+            f"Fewer than {GROUPS[group]:.1%} of the {group} samples pass in {dtype}"
+            for (group, dtype), counts in self._totals.items()
+            if counts["pass"] < GROUPS[group] * counts.total()
+        ]

@@ -7,7 +7,7 @@ import struct
 import subprocess
 from pathlib import Path
 
-from opinfo.cache import Array
+from opinfo.cache import Array, Sample
 
 # No sample takes a second, but the machine may be busy.
 TIMEOUT_SECONDS = 120
@@ -23,12 +23,14 @@ _CODES = {
     "bfloat16": "BF16",
     "float32": "F32",
     "float64": "F64",
+    "uint64": "U64",
 }
-DTYPES = tuple(_CODES)
+DTYPES = (*(name for name in _CODES if name != "uint64"), "complex64", "complex128")
 
 
-def _write_safetensors(path: Path, arrays: list[Array]) -> None:
-    header, end = {}, 0
+def _write_safetensors(path: Path, arrays: list[Array], metadata: dict[str, str]) -> None:
+    header: dict[str, object] = {"__metadata__": metadata}
+    end = 0
     for i, array in enumerate(arrays):
         offsets = [end, end := end + len(array.data)]
         header[str(i)] = {
@@ -83,11 +85,12 @@ class Runner:
         self.close()
         return "crash", reason
 
-    def prepare(self, archive: bytes, inputs: list[Array]) -> None:
+    def prepare(self, archive: bytes, sample: Sample) -> None:
         """Sets what `run` runs."""
         model, tensors = self._folder / "model.pt2", self._folder / "inputs.safetensors"
         model.write_bytes(archive)
-        _write_safetensors(tensors, [array.as_real() for array in inputs])
+        metadata = {f"differentiate {i}": str(sample.results) for i in sample.differentiated}
+        _write_safetensors(tensors, [array.as_real() for array in sample.inputs], metadata)
 
     def run(self, path: str) -> tuple[str, str]:
         """Runs on the "compiled" or the "reference" path, and replies as `ask` does."""

@@ -18,6 +18,11 @@ std::pair<Tensor, Tensor> adaptive_max_pool1d(const Operand& x, const Shape& out
 std::pair<Tensor, Tensor> adaptive_max_pool2d(const Operand& x, const Shape& output_size);
 std::pair<Tensor, Tensor> adaptive_max_pool3d(const Operand& x, const Shape& output_size);
 
+// The same over windows of `kernel_size`, whose uneven steps follow from `samples` in [0, 1): one
+// for each of 2 or 3 spatial dimensions, of each channel of each example. For 2, the width's is first.
+std::pair<Tensor, Tensor> fractional_max_pool(const Operand& x, const Dims& kernel_size,
+                                              const Shape& output_size, const Operand& samples);
+
 // The gradient of `x`, from that of the result. It uses only the shape of `x`.
 Tensor adaptive_avg_pool2d_backward(const Operand& grad, const Operand& x);
 Tensor adaptive_avg_pool3d_backward(const Operand& grad, const Operand& x);

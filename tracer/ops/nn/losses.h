@@ -24,6 +24,15 @@ Tensor cross_entropy_loss(const Operand& logits, const Operand& target, const Op
 // Over [classes] or [batch, classes]. `p` is 1 or 2.
 Tensor multi_margin_loss(const Operand& x, const Operand& target, int64_t p = 1, double margin = 1,
                          const Operand& weight = {}, std::string_view reduction = "mean");
+// The classes of each example are those of `target` up to the first negative one.
+Tensor multilabel_margin_loss(const Operand& x, const Operand& target,
+                              std::string_view reduction = "mean");
+
+// The negative log likelihood of each target under connectionist temporal classification, over
+// [time, batch, classes]. `targets` are padded rows, or one vector of them all. It is infinite, with
+// no derivative, for a target that the input is too short for.
+Tensor ctc_loss(const Operand& log_probabilities, const Operand& targets,
+                const Operand& input_lengths, const Operand& target_lengths, int64_t blank = 0);
 
 // The rest go element by element.
 Tensor mse_loss(const Operand& x, const Operand& target, std::string_view reduction = "mean");

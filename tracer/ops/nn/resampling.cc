@@ -10,6 +10,7 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/nn/helpers.h"
+#include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace {
 namespace {
@@ -40,13 +41,13 @@ std::vector<Tap> Taps(const Tensor& base, const Tensor& fraction, bool cubic) {
 class Resizer {
  public:
   Resizer(const Tensor& x, int64_t dim, const SymInt& count, std::optional<double> scale,
-          bool align_corners)
+          bool align_corners, bool in_fixed_point)
       : x_(x),
         dim_(dim),
         size_(x.size(dim)),
         count_(count),
         align_corners_(align_corners),
-        real_(x.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32),
+        real_(x.dtype() == DType::kFloat64 || in_fixed_point ? DType::kFloat64 : DType::kFloat32),
         from_(align_corners ? size_ - 1 : size_),
         to_(align_corners ? sym_max(count - 1, 1) : count) {
     if (scale > 0 && !align_corners) scale_ = scale;
@@ -64,14 +65,16 @@ class Resizer {
   }
 
   Tensor Polynomial(bool cubic) const {
-    if (count_.Is(size_) && (!cubic || !scale_)) return x_;
+    if (count_.Is(size_) && (!cubic || !scale_ || is_bytes())) return x_;
     const Tensor index = arange(count_, real_);
     const Tensor step = cubic ? Step() : StepUnlessSameSize();
     Tensor source = align_corners_ ? index * step : (index + 0.5) * step - 0.5;
     if (!cubic) source = maximum(source, 0);
     const Tensor base = minimum(floor(source), size_ - 1);
+    const std::vector<Tap> taps = Taps(base, minimum(source - base, 1), cubic);
+    if (is_bytes()) return Merged(taps);
     Tensor total;
-    for (const Tap& tap : Taps(base, minimum(source - base, 1), cubic)) {
+    for (const Tap& tap : taps) {
       const Tensor term = Read(tap.position) * nn::Trailed(tap.weight, -dim_ - 1);
       total = total.defined() ? total + term : term;
     }
@@ -94,12 +97,45 @@ class Resizer {
     Tensor weights = where(inside, Filter(distance, radius), 0);
     const Tensor total = sum(weights, 0, true);
     weights /= where(total == 0, 1, total);
+    if (is_bytes()) return InFixedPoint(minimum(positions, size_ - 1), weights, amax(weights));
     const Tensor taps = nn::Pick(x_, dim_, to(minimum(positions, size_ - 1), DType::kInt64));
     return sum(where(nn::Trailed(inside, -dim_ - 1), taps, 0) * nn::Trailed(weights, -dim_ - 1),
                dim_ - 1);
   }
 
  private:
+  bool is_bytes() const { return x_.dtype() == DType::kUInt8; }
+
+  // Bytes have weights of 16 bits, as in ATen and Pillow, scaled so that `greatest` just fits. The
+  // positions and the weights are [taps, results].
+  Tensor InFixedPoint(const Tensor& positions, const Tensor& weights, const Tensor& greatest) const {
+    const Tensor bits = sum(greatest * internal::PowerOfTwo(arange(22) + 1) + 0.5 < 32768);
+    const Tensor unit = internal::PowerOfTwo(bits);
+    const Tensor factors = to(weights * unit + where(weights < 0, -0.5, 0.5), DType::kInt32);
+    const Tensor taps = nn::Pick(x_, dim_, to(positions, DType::kInt64));
+    const Tensor total = sum(taps * nn::Trailed(factors, -dim_ - 1), dim_ - 1) + to(unit / 2, DType::kInt64);
+    return to(clamp(bitwise_right_shift(total, bits), 0, 255), DType::kUInt8);
+  }
+
+  // The taps past an edge add their weights to its own before those are rounded.
+  Tensor Merged(const std::vector<Tap>& taps) const {
+    std::vector<Tensor> positions, weights;
+    Tensor greatest = zeros({}, real_);
+    for (const Tap& tap : taps) {
+      const Tensor position = clamp(tap.position, 0, size_ - 1);
+      Tensor weight = tap.weight;
+      if (!weights.empty()) {
+        const Tensor moves = position == positions.back();
+        weight += where(moves, weights.back(), 0);
+        weights.back() = where(moves, 0, weights.back());
+      }
+      greatest = maximum(greatest, amax(weight));
+      positions.push_back(position);
+      weights.push_back(weight);
+    }
+    return InFixedPoint(stack(positions, 0), stack(weights, 0), greatest);
+  }
+
   // The triangle, the cubic and Lanczos's filter have radii of 1, 2 and 3.
   static Tensor Filter(const Tensor& d, int64_t radius) {
     if (radius == 1) return 1 - d;
@@ -162,9 +198,11 @@ Tensor Interpolate(const Tensor& x, const Shape& sizes, const std::string& mode,
   if (radius == 3 && !antialias) Fail("lanczos needs antialias");
 
   const std::array scales = {scale_0, scale_1, scale_2};
-  Tensor y = nearest ? x : nn::Widen(x);
-  // The last dimension is the slowest to resize, so it goes when the image is at its smallest.
-  const bool shrinks = IsKnown(sizes[0] < x.size(2));
+  const bool in_fixed_point = !nearest && x.dtype() == DType::kUInt8;
+  Tensor y = nearest || in_fixed_point ? x : nn::Widen(x);
+  // The last dimension is the slowest to resize, so it goes when the image is at its smallest. Bytes
+  // are rounded after each, so they keep ATen's order.
+  const bool shrinks = !in_fixed_point && IsKnown(sizes[0] < x.size(2));
   for (int64_t turn = 0; turn < rank; ++turn) {
     const int64_t i = shrinks ? turn : rank - 1 - turn;
     if (!Expect(sizes[i] >= 1) || nn::IsEmptyAlong(x, i + 2))
@@ -172,7 +210,7 @@ Tensor Interpolate(const Tensor& x, const Shape& sizes, const std::string& mode,
     // ATen's kernel for small images ignores the scale of a size that stays or doubles.
     const bool ignored = mode == "nearest" && rank == 2 && IsKnown(sizes[0] + sizes[1] <= 128) &&
                          (sizes[i].Is(x.size(i + 2)) || sizes[i].Is(2 * x.size(i + 2)));
-    const Resizer resizer(y, i - rank, sizes[i], ignored ? std::nullopt : scales[i], align_corners);
+    const Resizer resizer(y, i - rank, sizes[i], ignored ? std::nullopt : scales[i], align_corners, in_fixed_point);
     y = nearest     ? resizer.Nearest(mode != "nearest")
         : antialias ? resizer.Antialiased(radius)
                     : resizer.Polynomial(radius == 2);

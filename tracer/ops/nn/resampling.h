@@ -11,8 +11,8 @@
 namespace isotrace {
 
 struct InterpolateOptions {
-  // "nearest", "nearest-exact", "linear", "cubic" or "lanczos". All but the first two need floats,
-  // and the last needs `antialias`.
+  // "nearest", "nearest-exact", "linear", "cubic" or "lanczos". All but the first two need floats
+  // or u8, and the last needs `antialias`.
   std::string mode = "nearest";
   // Whether the corner elements' centres line up, rather than their outer edges.
   bool align_corners = false;
