@@ -47,7 +47,8 @@ NamedTensors WeightsOf(const Model& model) {
 // Files hold only tensors, so a number comes as a tensor of one element.
 Tensor AsValue(const Node& node, std::string_view role, const Tensor& tensor) {
   if (!node.type().is_number()) return tensor;
-  if (!tensor.numel().Is(1) || IsComplex(tensor.dtype()) || IsFloating(tensor.dtype()) != IsFloating(node.type().dtype())) {
+  if (!tensor.numel().Is(1) || IsComplex(tensor.dtype()) ||
+      IsFloating(tensor.dtype()) != IsFloating(node.type().dtype())) {
     Fail(role, " ", node.name(), " must be one ",
          IsFloating(node.type().dtype()) ? "float" : "integer", ", but is ", tensor.type());
   }

@@ -18,15 +18,28 @@ namespace {
 using formats::Layout;
 
 constexpr std::pair<DType, uint8_t> kCodes[] = {
-    {DType::kBool, kDLBool},     {DType::kUInt8, kDLUInt},      {DType::kInt8, kDLInt},
-    {DType::kInt16, kDLInt},     {DType::kInt32, kDLInt},       {DType::kInt64, kDLInt},
-    {DType::kFloat16, kDLFloat}, {DType::kBFloat16, kDLBfloat}, {DType::kFloat32, kDLFloat},
+    {DType::kBool, kDLBool},
+    {DType::kUInt8, kDLUInt},
+    {DType::kInt8, kDLInt},
+    {DType::kInt16, kDLInt},
+    {DType::kInt32, kDLInt},
+    {DType::kInt64, kDLInt},
+    {DType::kFloat16, kDLFloat},
+    {DType::kBFloat16, kDLBfloat},
+    {DType::kFloat32, kDLFloat},
     {DType::kFloat64, kDLFloat},
-    {DType::kUInt16, kDLUInt}, {DType::kUInt32, kDLUInt}, {DType::kUInt64, kDLUInt},
-    {DType::kComplex32, kDLComplex}, {DType::kComplex64, kDLComplex}, {DType::kComplex128, kDLComplex},
+    {DType::kUInt16, kDLUInt},
+    {DType::kUInt32, kDLUInt},
+    {DType::kUInt64, kDLUInt},
+    {DType::kComplex32, kDLComplex},
+    {DType::kComplex64, kDLComplex},
+    {DType::kComplex128, kDLComplex},
     // By number, since DLPack 1.0 has no names for them.
-    {DType::kFloat8E4M3FN, 10}, {DType::kFloat8E4M3FNUZ, 11}, {DType::kFloat8E5M2, 12},
-    {DType::kFloat8E5M2FNUZ, 13}, {DType::kFloat8E8M0FNU, 14},
+    {DType::kFloat8E4M3FN, 10},
+    {DType::kFloat8E4M3FNUZ, 11},
+    {DType::kFloat8E5M2, 12},
+    {DType::kFloat8E5M2FNUZ, 13},
+    {DType::kFloat8E8M0FNU, 14},
 };
 
 DType FromDataType(DLDataType type) {

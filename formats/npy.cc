@@ -28,10 +28,10 @@ using formats::Quoted;
 constexpr std::string_view kMagic = "\x93NUMPY";
 
 constexpr std::pair<std::string_view, DType> kDTypes[] = {
-    {"b1", DType::kBool},    {"u1", DType::kUInt8},   {"i1", DType::kInt8},
-    {"i2", DType::kInt16},   {"i4", DType::kInt32},   {"i8", DType::kInt64},
-    {"f2", DType::kFloat16}, {"f4", DType::kFloat32}, {"f8", DType::kFloat64},
-    {"u2", DType::kUInt16}, {"u4", DType::kUInt32}, {"u8", DType::kUInt64},
+    {"b1", DType::kBool},      {"u1", DType::kUInt8},       {"i1", DType::kInt8},
+    {"i2", DType::kInt16},     {"i4", DType::kInt32},       {"i8", DType::kInt64},
+    {"f2", DType::kFloat16},   {"f4", DType::kFloat32},     {"f8", DType::kFloat64},
+    {"u2", DType::kUInt16},    {"u4", DType::kUInt32},      {"u8", DType::kUInt64},
     {"c8", DType::kComplex64}, {"c16", DType::kComplex128},
 };
 

@@ -30,7 +30,9 @@ std::pair<Tensor, Tensor> RandomizedRelu(const Call& c) {
 Result SoftmaxBackward(const Call& c, bool of_logarithm) {
   const Tensor gradient = Wide(c.tensor("grad_output")), y = Wide(c.tensor("output"));
   const int64_t dim = c.integer("dim");
-  return to(of_logarithm ? gradient - exp(y) * sum(gradient, dim, true) : (gradient - sum(gradient * y, dim, true)) * y, c.dtype("input_dtype"));
+  return to(of_logarithm ? gradient - exp(y) * sum(gradient, dim, true)
+                         : (gradient - sum(gradient * y, dim, true)) * y,
+            c.dtype("input_dtype"));
 }
 
 Result Threshold(const Call& c) {
@@ -95,14 +97,18 @@ const Family kActivations = {
     {"prelu", [](const Call& c) -> Result { return prelu(c.tensor("self"), c.tensor("weight")); }},
     {"rrelu", [](const Call& c) -> Result { return RandomizedRelu(c).first; }},
     {"rrelu_with_noise_functional", [](const Call& c) -> Result { return RandomizedRelu(c); }},
-    {"rrelu_with_noise", [](const Call& c) -> Result {
+    {"rrelu_with_noise",
+     [](const Call& c) -> Result {
        const auto [y, noise] = RandomizedRelu(c);
        c.Overwrite("noise", noise);
        return y;
      }},
     {"_softmax_backward_data", [](const Call& c) { return SoftmaxBackward(c, false); }},
     {"_log_softmax_backward_data", [](const Call& c) { return SoftmaxBackward(c, true); }},
-    {"native_dropout_backward", [](const Call& c) -> Result { return c.tensor("grad_output") * c.tensor("mask") * c.real("scale"); }},
+    {"native_dropout_backward",
+     [](const Call& c) -> Result {
+       return c.tensor("grad_output") * c.tensor("mask") * c.real("scale");
+     }},
     {"threshold", Threshold},
     {"hardtanh", Hardtanh},
     {"hardsigmoid", [](const Call& c) -> Result { return hardsigmoid(c.tensor("self")); }},

@@ -8,7 +8,8 @@ namespace isotrace::aten {
 namespace {
 
 // With dropout, or if they are asked for, the weights are computed on their own.
-Result Attend(const Call& c, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask, bool is_causal, bool with_weights, bool enable_gqa) {
+Result Attend(const Call& c, const Tensor& query, const Tensor& key, const Tensor& value,
+              const Tensor& mask, bool is_causal, bool with_weights, bool enable_gqa) {
   const double dropout_p = c.real("dropout_p", 0);
   const std::optional<double> scale = c.optional_real("scale");
   if (!with_weights && dropout_p == 0)
@@ -19,7 +20,9 @@ Result Attend(const Call& c, const Tensor& query, const Tensor& key, const Tenso
 }
 
 Result Attention(const Call& c, bool with_weights, bool enable_gqa) {
-  return Attend(c, c.tensor("query"), c.tensor("key"), c.tensor("value"), c.optional_tensor("attn_mask"), c.boolean("is_causal", false), with_weights, enable_gqa);
+  return Attend(c, c.tensor("query"), c.tensor("key"), c.tensor("value"),
+                c.optional_tensor("attn_mask"), c.boolean("is_causal", false), with_weights,
+                enable_gqa);
 }
 
 // Where the diagonal of a causal mask starts, in the order of ATen's custom_mask_type.
@@ -28,19 +31,26 @@ enum class Corner : uint8_t { kNone, kTopLeft, kBottomRight };
 // The kernels of a GPU. Their other results serve only their own backward ops. The _forward ones
 // have the positions before the heads.
 Result GpuAttention(const Call& c, Corner causal, bool heads_first = true) {
-  c.Ignore({"compute_log_sumexp", "return_debug_mask", "max_q", "max_k", "max_seqlen_q", "max_seqlen_k", "num_splits"});
+  c.Ignore({"compute_log_sumexp", "return_debug_mask", "max_q", "max_k", "max_seqlen_q",
+            "max_seqlen_k", "num_splits"});
   const auto arranged = [&](const Tensor& x) { return heads_first ? x : transpose(x, 1, 2); };
   const Tensor query = arranged(c.tensor("query")), key = arranged(c.tensor("key"));
   Tensor mask = c.optional_tensor(c.has("bias") ? "bias" : "attn_bias");
   const SymInt rows = query.size(-2), columns = key.size(-2);
-  if (causal != Corner::kNone && (mask.defined() || (causal == Corner::kBottomRight && !rows.Is(columns)))) {
-    const Tensor kept = tril(ones({rows, columns}, DType::kBool), causal == Corner::kTopLeft ? 0 : columns - rows);
+  if (causal != Corner::kNone &&
+      (mask.defined() || (causal == Corner::kBottomRight && !rows.Is(columns)))) {
+    const Tensor kept =
+        tril(ones({rows, columns}, DType::kBool), causal == Corner::kTopLeft ? 0 : columns - rows);
     mask = mask.defined() ? where(kept, mask, -std::numeric_limits<double>::infinity()) : kept;
   }
-  return arranged(Attend(c, query, key, arranged(c.tensor("value")), mask, causal != Corner::kNone && !mask.defined(), false, true).values[0]);
+  return arranged(Attend(c, query, key, arranged(c.tensor("value")), mask,
+                         causal != Corner::kNone && !mask.defined(), false, true)
+                      .values[0]);
 }
 
-Corner IfCausal(const Call& c, Corner corner) { return c.boolean("is_causal", false) ? corner : Corner::kNone; }
+Corner IfCausal(const Call& c, Corner corner) {
+  return c.boolean("is_causal", false) ? corner : Corner::kNone;
+}
 
 Result FlashAttention(const Call& c) {
   Result result = Attention(c, false, true);
@@ -74,11 +84,15 @@ const Family kAttention = {
     {"_scaled_dot_product_attention_math _scaled_dot_product_attention_math_for_mps",
      [](const Call& c) { return Attention(c, true, c.boolean("enable_gqa", false)); }},
     {"_scaled_dot_product_flash_attention_for_cpu", FlashAttention},
-    {"_scaled_dot_product_flash_attention", [](const Call& c) { return GpuAttention(c, IfCausal(c, Corner::kBottomRight)); }},
-    {"_flash_attention_forward", [](const Call& c) { return GpuAttention(c, IfCausal(c, Corner::kBottomRight), false); }},
-    {"_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention _scaled_dot_product_fused_attention_overrideable",
+    {"_scaled_dot_product_flash_attention",
+     [](const Call& c) { return GpuAttention(c, IfCausal(c, Corner::kBottomRight)); }},
+    {"_flash_attention_forward",
+     [](const Call& c) { return GpuAttention(c, IfCausal(c, Corner::kBottomRight), false); }},
+    {"_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention "
+     "_scaled_dot_product_fused_attention_overrideable",
      [](const Call& c) { return GpuAttention(c, IfCausal(c, Corner::kTopLeft)); }},
-    {"_efficient_attention_forward", [](const Call& c) {
+    {"_efficient_attention_forward",
+     [](const Call& c) {
        const int64_t type = c.integer("custom_mask_type");
        if (type < 0 || type > 2) Fail("custom_mask_type cannot be ", type);
        return GpuAttention(c, static_cast<Corner>(type), false);

@@ -4,10 +4,10 @@
 #include <map>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "absl/strings/match.h"
 #include "isotrace/formats/aten/foreach.h"
 #include "isotrace/formats/aten/out_forms.h"
 #include "isotrace/formats/aten/registered.h"
@@ -48,7 +48,8 @@ Result Overload::Run(const Call& call) const {
 
 Overload FindOverload(std::string_view name) {
   const std::string_view op = name.substr(0, name.find('.'));
-  if (const Op* registered = absl::StrContains(op, "::") ? Op::Find(op) : nullptr) return {.registered = registered};
+  if (const Op* registered = absl::StrContains(op, "::") ? Op::Find(op) : nullptr)
+    return {.registered = registered};
   if (const std::string each = ElementOverload(name); !each.empty()) return FindOverload(each);
   if (const std::optional<std::string> plain = WithoutOuts(name)) {
     const Binding* binding = FindOverload(*plain).binding;
@@ -62,7 +63,8 @@ Overload FindOverload(std::string_view name) {
     binding = Find(absl::StrCat(functional, name.substr(op.size())));
   }
   // A special function of a number, as special_zeta.self_scalar is.
-  if (binding == nullptr && op.starts_with("special_") && name.ends_with("_scalar")) binding = Find(op);
+  if (binding == nullptr && op.starts_with("special_") && name.ends_with("_scalar"))
+    binding = Find(op);
   if (binding != nullptr) return {binding, !functional.empty(), binding->aliasing};
   if (!op.ends_with("_copy")) return {};
   binding = Find(absl::StrCat(absl::StripSuffix(op, "_copy"), name.substr(op.size())));

@@ -56,7 +56,8 @@ struct Overload {
   const Binding* binding = nullptr;
   bool in_place = false;
   Aliasing aliasing = Aliasing::kNever;  // The binding's, but never for a form such as view_copy.
-  bool has_outs = false;  // Its last arguments take the results. The binding is the functional form's.
+  bool has_outs =
+      false;  // Its last arguments take the results. The binding is the functional form's.
   const Op* registered = nullptr;  // In place of a binding, the user's op of that name.
 };
 

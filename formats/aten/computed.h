@@ -1,4 +1,5 @@
-// Steps that bindings share, most for an op that takes a constant where the model computes a number.
+// Steps that bindings share, most for an op that takes a constant where the model computes a
+// number.
 #ifndef ISOTRACE_FORMATS_ATEN_COMPUTED_H_
 #define ISOTRACE_FORMATS_ATEN_COMPUTED_H_
 

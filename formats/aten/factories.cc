@@ -3,9 +3,9 @@
 #include <numbers>
 
 #include "isotrace/formats/aten/binding.h"
-#include "isotrace/tracer/ops.h"
 #include "isotrace/formats/aten/factory.h"
 #include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
 #include "isotrace/tracer/ops/special.h"
 
@@ -61,7 +61,8 @@ Tensor BetweenComputedEnds(const Call& c, bool truncate) {
 
 // torch.range includes its end.
 Result Range(const Call& c) {
-  const double start = c.real("start"), step = c.real("step", 1), count = std::floor((c.real("end") - start) / step) + 1;
+  const double start = c.real("start"), step = c.real("step", 1),
+               count = std::floor((c.real("end") - start) / step) + 1;
   if (!(count >= 0 && count < 0x1p62)) Fail("the step does not lead to the end");
   return to(arange(static_cast<int64_t>(count), DType::kFloat64) * step + start, ResultDType(c));
 }
@@ -69,7 +70,8 @@ Result Range(const Call& c) {
 // A window, from its value at places that run from -1 to 1.
 template <Tensor (*kShape)(const Call&, const Tensor&)>
 Result Window(const Call& c) {
-  const SymInt length = c.size("window_length"), span = c.boolean("periodic", true) ? length : sym_max(length - 1, 1);
+  const SymInt length = c.size("window_length"),
+               span = c.boolean("periodic", true) ? length : sym_max(length - 1, 1);
   const Tensor places = arange(length, DType::kFloat64) * 2 / span - 1;
   return to(where(full({}, length) == 1, 1, kShape(c, places)), ResultDType(c));
 }
@@ -83,13 +85,15 @@ Tensor Kaiser(const Call& c, const Tensor& x) {
 }
 
 Result Linspace(const Call& c) {
-  if (c.computed({"start", "end"})) return to(BetweenComputedEnds(c, !IsInexact(ResultDType(c))), ResultDType(c));
+  if (c.computed({"start", "end"}))
+    return to(BetweenComputedEnds(c, !IsInexact(ResultDType(c))), ResultDType(c));
   return linspace(c.scalar("start"), c.scalar("end"), c.size("steps"), ResultDType(c));
 }
 
 Result Logspace(const Call& c) {
   const double base = c.real("base", 10);
-  if (c.computed({"start", "end"})) return to(pow(base, BetweenComputedEnds(c, !IsInexact(ResultDType(c)))), ResultDType(c));
+  if (c.computed({"start", "end"}))
+    return to(pow(base, BetweenComputedEnds(c, !IsInexact(ResultDType(c)))), ResultDType(c));
   return logspace(c.scalar("start"), c.scalar("end"), c.size("steps"), base, ResultDType(c));
 }
 

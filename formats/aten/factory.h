@@ -1,5 +1,5 @@
-// What the ops that make tensors share. They come in three forms: zeros(size), x.new_zeros(size) and
-// zeros_like(x).
+// What the ops that make tensors share. They come in three forms: zeros(size), x.new_zeros(size)
+// and zeros_like(x).
 #ifndef ISOTRACE_FORMATS_ATEN_FACTORY_H_
 #define ISOTRACE_FORMATS_ATEN_FACTORY_H_
 

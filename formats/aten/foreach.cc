@@ -10,9 +10,10 @@ namespace {
 
 // The others have the same name, and no overload. One binding serves both tensors and numbers.
 constexpr std::pair<std::string_view, std::string_view> kOverloads[] = {
-    {"add", "add.Tensor"}, {"sub", "sub.Tensor"}, {"mul", "mul.Tensor"}, {"div", "div.Tensor"},
-    {"pow", "pow.Tensor_Tensor"}, {"lerp", "lerp.Tensor"}, {"clamp_min", "maximum"}, {"clamp_max", "minimum"},
-    {"norm", "linalg_vector_norm"}, {"powsum", "linalg__powsum"},
+    {"add", "add.Tensor"},        {"sub", "sub.Tensor"},        {"mul", "mul.Tensor"},
+    {"div", "div.Tensor"},        {"pow", "pow.Tensor_Tensor"}, {"lerp", "lerp.Tensor"},
+    {"clamp_min", "maximum"},     {"clamp_max", "minimum"},     {"norm", "linalg_vector_norm"},
+    {"powsum", "linalg__powsum"},
 };
 
 }  // namespace

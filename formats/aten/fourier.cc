@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "isotrace/formats/aten/binding.h"
-#include "isotrace/tracer/ops.h"
 #include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace::aten {
@@ -79,8 +79,8 @@ Result Stft(const Call& c, bool center) {
   const Tensor window = Window(c);
   const bool is_complex = IsComplex(x.dtype()) || IsComplex(window.dtype());
   const Tensor pairs = stft(x, size, c.integer("hop_length", size / 4), window,
-              c.boolean("normalized", false) ? FftScale::kByRoot : FftScale::kNone,
-              c.boolean("onesided", !is_complex));
+                            c.boolean("normalized", false) ? FftScale::kByRoot : FftScale::kNone,
+                            c.boolean("onesided", !is_complex));
   return c.boolean("return_complex", is_complex) ? view_as_complex(pairs) : pairs;
 }
 
@@ -89,12 +89,15 @@ Result Istft(const Call& c) {
   const int64_t size = c.integer("n_fft"), hop = c.integer("hop_length", size / 4);
   const int64_t start = c.boolean("center", true) ? size / 2 : 0;
   const SymInt length = c.size("length", (spectra.size(-1) - 1) * hop + size - 2 * start);
-  const bool onesided = c.has("onesided") ? c.boolean("onesided") : static_cast<bool>(spectra.size(-2) != size);
+  const bool onesided =
+      c.has("onesided") ? c.boolean("onesided") : static_cast<bool>(spectra.size(-2) != size);
   // A real signal follows from half of the frequencies.
   const bool is_real = onesided || !c.boolean("return_complex", false);
   c.Ignore({"return_complex"});
-  return istft(view_as_real(is_real && !onesided ? slice(spectra, -2, 0, size / 2 + 1) : spectra), size, hop, Window(c),
-               c.boolean("normalized", false) ? FftScale::kByRoot : FftScale::kBySize, is_real, start, length);
+  return istft(view_as_real(is_real && !onesided ? slice(spectra, -2, 0, size / 2 + 1) : spectra),
+               size, hop, Window(c),
+               c.boolean("normalized", false) ? FftScale::kByRoot : FftScale::kBySize, is_real,
+               start, length);
 }
 
 // In cycles for each unit of `d`. Those of a whole spectrum are negative in its second half.
@@ -102,7 +105,9 @@ Result Frequencies(const Call& c, bool onesided) {
   const SymInt size = c.size("n");
   const Tensor index = arange(onesided ? size / 2 + 1 : size, DType::kFloat64);
   const Tensor cycles = onesided ? index : where(index < (size + 1) / 2, index, index - size);
-  return to(cycles / size / c.real("d", 1), c.dtype("dtype", c.dtype("out", c.recorded().is_tensor() ? c.recorded().dtype() : DType::kFloat32)));
+  return to(cycles / size / c.real("d", 1),
+            c.dtype("dtype", c.dtype("out", c.recorded().is_tensor() ? c.recorded().dtype()
+                                                                     : DType::kFloat32)));
 }
 
 // Moves the zero frequency to the middle, or with a `sign` of -1 back.
@@ -136,8 +141,7 @@ const Family kFourier = {
        return irfft(c.tensor("self"), c.size("last_dim_size"), c.dims("dim"), Scale(c));
      }},
     {"stft", [](const Call& c) { return Stft(c, false); }},
-    {"stft.center",
-     [](const Call& c) { return Stft(c, c.boolean("center", true)); }},
+    {"stft.center", [](const Call& c) { return Stft(c, c.boolean("center", true)); }},
     {"istft", Istft},
     {"fft_fftfreq", [](const Call& c) { return Frequencies(c, false); }},
     {"fft_rfftfreq", [](const Call& c) { return Frequencies(c, true); }},

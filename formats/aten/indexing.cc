@@ -57,8 +57,12 @@ Result NonzeroStatic(const Call& c) {
 Result IndexReduce(const Call& c) {
   const Tensor x = c.tensor("self"), source = internal::AtLeastVector(c.tensor("source"));
   const int64_t dim = WrapDim(c.integer("dim"), source.dim());
-  const Tensor index = reshape(c.tensor("index"), internal::Splice(Shape(source.dim(), 1), dim, dim + 1, {source.size(dim)}));
-  return reshape(scatter_reduce(internal::AtLeastVector(x), dim, expand(to(index, DType::kInt64), source.shape()), source, c.string("reduce"), c.boolean("include_self", true)), x.shape());
+  const Tensor index = reshape(c.tensor("index"), internal::Splice(Shape(source.dim(), 1), dim,
+                                                                   dim + 1, {source.size(dim)}));
+  return reshape(scatter_reduce(internal::AtLeastVector(x), dim,
+                                expand(to(index, DType::kInt64), source.shape()), source,
+                                c.string("reduce"), c.boolean("include_self", true)),
+                 x.shape());
 }
 
 // An index may be out of range where the mask is false.
@@ -72,7 +76,8 @@ std::vector<Tensor> Clamped(const Call& c) {
 }
 
 Result MaskedIndex(const Call& c) {
-  const Tensor x = c.tensor("self"), mask = c.tensor("mask"), fill = to(c.tensor("fill"), x.dtype());
+  const Tensor x = c.tensor("self"), mask = c.tensor("mask"),
+               fill = to(c.tensor("fill"), x.dtype());
   const std::vector<Tensor> indices = Clamped(c);
   if (x.numel().Is(0) && c.recorded().is_tensor()) return expand(fill, c.recorded().shape());
   return where(mask, index(x, indices), fill);

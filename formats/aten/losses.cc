@@ -4,8 +4,8 @@
 
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/choice.h"
-#include "isotrace/tracer/ops.h"
 #include "isotrace/formats/aten/computed.h"
+#include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
 namespace {
@@ -60,7 +60,8 @@ Tensor Lengths(const Call& c, std::string_view name) {
 // Of each example, with a batch of one for an input that has none.
 Tensor CtcLosses(const Call& c) {
   const Tensor x = c.tensor("log_probs");
-  return ctc_loss(x.dim() == 2 ? unsqueeze(x, 1) : x, c.tensor("targets"), Lengths(c, "input_lengths"), Lengths(c, "target_lengths"), c.integer("blank", 0));
+  return ctc_loss(x.dim() == 2 ? unsqueeze(x, 1) : x, c.tensor("targets"),
+                  Lengths(c, "input_lengths"), Lengths(c, "target_lengths"), c.integer("blank", 0));
 }
 
 Result CtcLoss(const Call& c) {
@@ -72,21 +73,33 @@ Result CtcLoss(const Call& c) {
 
 // PyTorch computes it in chunks of the batch, and the gradients beside it.
 Result LinearCrossEntropy(const Call& c) {
-  c.Ignore({"batch_chunk_size", "acc_policy", "acc_dtype", "allow_retain_graph", "compute_input_grad", "compute_linear_weight_grad", "compute_linear_bias_grad"});
-  const auto wide = [&](std::string_view name) { return c.has(name) ? Wide(c.tensor(name)) : Tensor(); };
+  c.Ignore({"batch_chunk_size", "acc_policy", "acc_dtype", "allow_retain_graph",
+            "compute_input_grad", "compute_linear_weight_grad", "compute_linear_bias_grad"});
+  const auto wide = [&](std::string_view name) {
+    return c.has(name) ? Wide(c.tensor(name)) : Tensor();
+  };
   const auto [target, ignored] = Labels(c);
   const Tensor logits = linear(wide("input"), wide("linear_weight"), wide("linear_bias"));
-  return to(cross_entropy_loss(logits, IsFloating(target.dtype()) ? Wide(target) : target, wide("weight"), c.string("reduction", "none"), ignored, c.real("label_smoothing", 0)), c.tensor("input").dtype());
+  return to(
+      cross_entropy_loss(logits, IsFloating(target.dtype()) ? Wide(target) : target, wide("weight"),
+                         c.string("reduction", "none"), ignored, c.real("label_smoothing", 0)),
+      c.tensor("input").dtype());
 }
 
 const Family kLosses = {
     {"ctc_loss.IntList ctc_loss.Tensor", CtcLoss},
-    {"_ctc_loss _ctc_loss.Tensor", [](const Call& c) -> Result {
+    {"_ctc_loss _ctc_loss.Tensor",
+     [](const Call& c) -> Result {
        c.Ignore({"zero_infinity"});
        return CtcLosses(c);
      }},
-    {"torch_nn::_linear_cross_entropy_batch_chunked torch_nn::_linear_cross_entropy_batch_chunked_no_reduction", LinearCrossEntropy},
-    {"multilabel_margin_loss multilabel_margin_loss_forward", [](const Call& c) -> Result { return multilabel_margin_loss(c.tensor("self"), c.tensor("target"), Reduction(c)); }},
+    {"torch_nn::_linear_cross_entropy_batch_chunked "
+     "torch_nn::_linear_cross_entropy_batch_chunked_no_reduction",
+     LinearCrossEntropy},
+    {"multilabel_margin_loss multilabel_margin_loss_forward",
+     [](const Call& c) -> Result {
+       return multilabel_margin_loss(c.tensor("self"), c.tensor("target"), Reduction(c));
+     }},
     {"nll_loss nll_loss2d nll_loss_nd nll_loss_forward nll_loss2d_forward", NllLoss},
     {"cross_entropy_loss",
      [](const Call& c) -> Result {

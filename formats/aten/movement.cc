@@ -3,8 +3,8 @@
 
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/tracer/ops/tables.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/tracer/ops/tables.h"
 
 namespace isotrace::aten {
 namespace {
@@ -59,7 +59,8 @@ Result ConstantPad(const Call& c) {
                to(value, x.dtype()));
 }
 
-// Each tensor's rows along `dim` are padded to a multiple of the chunks, and each chunk is flattened.
+// Each tensor's rows along `dim` are padded to a multiple of the chunks, and each chunk is
+// flattened.
 Result ChunkCat(const Call& c) {
   const int64_t chunks = c.integer("num_chunks");
   std::vector<Tensor> tensors = c.tensors("tensors");
@@ -83,7 +84,8 @@ Result ColumnStack(const Call& c) {
 }
 
 Result Vander(const Call& c, bool increasing) {
-  const Tensor x = c.tensor("x"), powers = linalg_vander(x, c.size("N", internal::AtLeastVector(x).size(-1)));
+  const Tensor x = c.tensor("x"),
+               powers = linalg_vander(x, c.size("N", internal::AtLeastVector(x).size(-1)));
   return increasing ? powers : flip(powers, -1);
 }
 
@@ -94,21 +96,28 @@ Result Rot90(const Call& c) {
 }
 
 Result PadSequence(const Call& c) {
-  const Tensor rows = pad_sequence(c.tensors("sequences"), c.scalar("padding_value", 0), c.string("padding_side", "right") == "left");
+  const Tensor rows = pad_sequence(c.tensors("sequences"), c.scalar("padding_value", 0),
+                                   c.string("padding_side", "right") == "left");
   return c.boolean("batch_first", false) ? rows : transpose(rows, 0, 1);
 }
 
 const Family kMovement = {
     {"_chunk_cat", ChunkCat},
     {"column_stack", ColumnStack},
-    {"flatten_dense_tensors", [](const Call& c) -> Result {
+    {"flatten_dense_tensors",
+     [](const Call& c) -> Result {
        std::vector<Tensor> tensors = c.tensors("tensors");
        for (Tensor& x : tensors) x = flatten(x);
        return cat(tensors, 0);
      }},
     {"block_diag", [](const Call& c) -> Result { return block_diag(c.tensors("tensors")); }},
-    {"cartesian_prod", [](const Call& c) -> Result { return cartesian_prod(c.tensors("tensors")); }},
-    {"combinations", [](const Call& c) -> Result { return combinations(c.tensor("self"), c.integer("r", 2), c.boolean("with_replacement", false)); }},
+    {"cartesian_prod",
+     [](const Call& c) -> Result { return cartesian_prod(c.tensors("tensors")); }},
+    {"combinations",
+     [](const Call& c) -> Result {
+       return combinations(c.tensor("self"), c.integer("r", 2),
+                           c.boolean("with_replacement", false));
+     }},
     {"linalg_vander", [](const Call& c) { return Vander(c, true); }},
     {"vander", [](const Call& c) { return Vander(c, c.boolean("increasing", false)); }},
     {"rot90", Rot90},

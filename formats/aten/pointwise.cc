@@ -2,10 +2,10 @@
 #include <limits>
 #include <numbers>
 
+#include "isotrace/formats/aten/adapters.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/formats/aten/adapters.h"
 #include "isotrace/tracer/ops/bits.h"
 #include "isotrace/tracer/ops/building_blocks.h"
 
@@ -31,16 +31,21 @@ Result DivWithMode(const Call& c) {
 Result LogAddExp2(const Call& c) {
   const Tensor a = c.tensor("self"), b = c.tensor("other");
   const DType dtype = internal::FloatingType({a, b});
-  const auto natural = [&](const Tensor& x) { return internal::Widen(x, dtype) * std::numbers::ln2; };
+  const auto natural = [&](const Tensor& x) {
+    return internal::Widen(x, dtype) * std::numbers::ln2;
+  };
   return to(logaddexp(natural(a), natural(b)) * std::numbers::log2e, dtype);
 }
 
 Tensor IsClose(const Call& c) {
-  return isclose(c.tensor("self"), c.tensor("other"), c.real("rtol", 1e-5), c.real("atol", 1e-8), c.boolean("equal_nan", false));
+  return isclose(c.tensor("self"), c.tensor("other"), c.real("rtol", 1e-5), c.real("atol", 1e-8),
+                 c.boolean("equal_nan", false));
 }
 
 Result FloatPower(const Call& c) {
-  const auto widest = [](const Tensor& x) { return to(x, IsComplex(x.dtype()) ? DType::kComplex128 : DType::kFloat64); };
+  const auto widest = [](const Tensor& x) {
+    return to(x, IsComplex(x.dtype()) ? DType::kComplex128 : DType::kFloat64);
+  };
   return pow(widest(c.tensor("self")), widest(c.tensor("exponent")));
 }
 
@@ -119,7 +124,10 @@ const Family kPointwise = {
     {"frexp.Tensor", [](const Call& c) -> Result { return frexp(c.tensor("self")); }},
     {"gcd", Binary<gcd>},
     {"lcm", Binary<lcm>},
-    {"heaviside", [](const Call& c) -> Result { return where(c.tensor("self") == 0, c.tensor("values"), c.tensor("self") > 0); }},
+    {"heaviside",
+     [](const Call& c) -> Result {
+       return where(c.tensor("self") == 0, c.tensor("values"), c.tensor("self") > 0);
+     }},
     {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy", Binary<xlogy>},
     {"eq.Tensor eq.Scalar", Binary<eq>},
     {"ne.Tensor ne.Scalar not_equal.Tensor not_equal.Scalar", Binary<ne>},
@@ -159,11 +167,15 @@ const Family kPointwise = {
     {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", DivWithMode},
     {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar pow_.Tensor",
      [](const Call& c) -> Result { return pow(c.tensor("self"), c.tensor("exponent")); }},
-    {"float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar",
-     FloatPower},
+    {"float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar", FloatPower},
     {"isclose", [](const Call& c) -> Result { return IsClose(c); }},
     {"allclose", [](const Call& c) -> Result { return all(IsClose(c)); }},
-    {"equal", [](const Call& c) -> Result { return SameShape(c.tensor("self").shape(), c.tensor("other").shape()) ? all(c.tensor("self") == c.tensor("other")) : full({}, false, DType::kBool); }},
+    {"equal",
+     [](const Call& c) -> Result {
+       return SameShape(c.tensor("self").shape(), c.tensor("other").shape())
+                  ? all(c.tensor("self") == c.tensor("other"))
+                  : full({}, false, DType::kBool);
+     }},
     {"addcmul",
      [](const Call& c) -> Result {
        return addcmul(c.tensor("self"), c.tensor("tensor1"), c.tensor("tensor2"),

@@ -25,8 +25,17 @@ Tensor Indices(const Call& c) {
   return c.tensor("indices");
 }
 
+// There may be samples for more examples than the input has.
+Result FractionalMaxPool(const Call& c) {
+  const Tensor x = c.tensor("self");
+  const Shape output = c.shape("output_size");
+  const SymInt examples = x.dim() == std::ssize(output) + 2 ? x.size(0) : 1;
+  return fractional_max_pool(x, c.dims("kernel_size"), output,
+                             slice(c.tensor("random_samples"), 0, 0, examples));
+}
+
 const Family kPooling = {
-    {"fractional_max_pool2d fractional_max_pool3d", [](const Call& c) -> Result { return fractional_max_pool(c.tensor("self"), c.dims("kernel_size"), c.shape("output_size"), c.tensor("random_samples")); }},
+    {"fractional_max_pool2d fractional_max_pool3d", FractionalMaxPool},
     {"max_pool1d", [](const Call& c) { return MaxPool(c, max_pool1d); }},
     {"max_pool1d_with_indices", [](const Call& c) { return MaxPool(c, max_pool1d_with_indices); }},
     {"max_pool2d", [](const Call& c) { return MaxPool(c, max_pool2d); }},

@@ -27,7 +27,8 @@ Result AddProduct(const Call& c, decltype(addmm) op, const Tensor& a, const Tens
 }
 
 Result AddBatches(const Call& c) {
-  return AddProduct(c, addmm, flatten(transpose(c.tensor("batch1"), 0, 1), 1), flatten(c.tensor("batch2"), 0, 1));
+  return AddProduct(c, addmm, flatten(transpose(c.tensor("batch1"), 0, 1), 1),
+                    flatten(c.tensor("batch2"), 0, 1));
 }
 
 Result AddOuter(const Call& c) {
@@ -35,24 +36,32 @@ Result AddOuter(const Call& c) {
   const DType dtype = internal::ResultType({x, a, b});
   const auto wide = [&](const Tensor& value) { return internal::Widen(value, dtype); };
   const Tensor beta = ScalarLike(wide(x), c, "beta", 1);
-  return to(where(beta == 0, beta, wide(x) * beta) + outer(wide(a), wide(b)) * ScalarLike(beta, c, "alpha", 1), dtype);
+  return to(where(beta == 0, beta, wide(x) * beta) +
+                outer(wide(a), wide(b)) * ScalarLike(beta, c, "alpha", 1),
+            dtype);
 }
 
 // Each scale is one number, or one for each row of the first factor or column of the second.
 Result ScaledMm(const Call& c) {
   c.Ignore({"use_fast_accum"});
   const auto scaled = [&](std::string_view name, std::string_view scale) {
-    if (c.tensor(scale).dtype() != DType::kFloat32) Refuse("scales for blocks", "use one for each row");
+    if (c.tensor(scale).dtype() != DType::kFloat32)
+      Refuse("scales for blocks", "use one for each row");
     return to(c.tensor(name), DType::kFloat32) * c.tensor(scale);
   };
   const Tensor product = mm(scaled("self", "scale_a"), scaled("mat2", "scale_b"));
-  return to(c.has("bias") ? product + c.tensor("bias") : product, c.dtype("out_dtype", c.tensor("self").dtype()));
+  return to(c.has("bias") ? product + c.tensor("bias") : product,
+            c.dtype("out_dtype", c.tensor("self").dtype()));
 }
 
 Result Einsum(const Call& c) {
   // The order of the products changes only their rounding.
   c.Ignore({"path"});
-  return einsum(c.string("equation"), c.tensors("tensors"));
+  std::vector<Tensor> operands = c.tensors("tensors");
+  // A sum within one operand widens integers, as `sum` does.
+  if (operands.size() == 1 && c.recorded().is_tensor() && c.recorded().dtype() == DType::kInt64)
+    operands[0] = to(operands[0], DType::kInt64);
+  return einsum(c.string("equation"), operands);
 }
 
 Result Inner(const Call& c) {
@@ -79,13 +88,20 @@ Result GroupedMm(const Call& c) {
 const Family kProducts = {
     {"matmul linalg_matmul",
      [](const Call& c) -> Result { return matmul(c.tensor("self"), c.tensor("other")); }},
-    {"mm mm.dtype", [](const Call& c) -> Result { return mm(Factor(c, "self"), Factor(c, "mat2")); }},
-    {"bmm bmm.dtype", [](const Call& c) -> Result { return bmm(Factor(c, "self"), Factor(c, "mat2")); }},
+    {"mm mm.dtype",
+     [](const Call& c) -> Result { return mm(Factor(c, "self"), Factor(c, "mat2")); }},
+    {"bmm bmm.dtype",
+     [](const Call& c) -> Result { return bmm(Factor(c, "self"), Factor(c, "mat2")); }},
     {"mv", [](const Call& c) -> Result { return mv(c.tensor("self"), c.tensor("vec")); }},
     {"dot", [](const Call& c) -> Result { return dot(c.tensor("self"), c.tensor("tensor")); }},
-    {"vdot", [](const Call& c) -> Result { return dot(conj(c.tensor("self")), c.tensor("other")); }},
-    {"addmm addmm.dtype", [](const Call& c) { return AddProduct(c, addmm, Factor(c, "mat1"), Factor(c, "mat2")); }},
-    {"baddbmm baddbmm.dtype", [](const Call& c) { return AddProduct(c, baddbmm, Factor(c, "batch1"), Factor(c, "batch2")); }},
+    {"vdot",
+     [](const Call& c) -> Result { return dot(conj(c.tensor("self")), c.tensor("other")); }},
+    {"addmm addmm.dtype",
+     [](const Call& c) { return AddProduct(c, addmm, Factor(c, "mat1"), Factor(c, "mat2")); }},
+    {"baddbmm baddbmm.dtype",
+     [](const Call& c) {
+       return AddProduct(c, baddbmm, Factor(c, "batch1"), Factor(c, "batch2"));
+     }},
     {"addmv", [](const Call& c) { return AddProduct(c, addmv, c.tensor("mat"), c.tensor("vec")); }},
     {"addbmm", AddBatches},
     {"addr", AddOuter},
@@ -113,7 +129,8 @@ const Family kProducts = {
     {"kron", [](const Call& c) -> Result { return kron(c.tensor("self"), c.tensor("other")); }},
     {"linalg_vecdot",
      [](const Call& c) -> Result {
-       return to(sum(conj(c.tensor("x")) * c.tensor("y"), c.integer("dim", -1)), c.tensor("x").dtype());
+       return to(sum(conj(c.tensor("x")) * c.tensor("y"), c.integer("dim", -1)),
+                 c.tensor("x").dtype());
      }},
 };
 

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <tuple>
 
+#include "isotrace/formats/aten/adapters.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/aten/computed.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/formats/aten/adapters.h"
 #include "isotrace/tracer/ops/bits.h"
 #include "isotrace/tracer/ops/statistics.h"
 
@@ -47,7 +47,8 @@ Result Truth(const Call& c) {
 template <Tensor (*kSpread)(const Operand&, const DimList&, const Scalar&, bool)>
 Result Spread(const Call& c) {
   const Scalar correction = c.scalar("correction", c.boolean("unbiased", true) ? 1 : 0);
-  return kSpread(IsComplex(c.tensor("self").dtype()) ? c.tensor("self") : Terms(c), Along(c), correction, Keepdim(c));
+  return kSpread(IsComplex(c.tensor("self").dtype()) ? c.tensor("self") : Terms(c), Along(c),
+                 correction, Keepdim(c));
 }
 
 // ATen updates this mean as it goes, so unlike that of `mean` it survives a sum that overflows.
@@ -80,11 +81,11 @@ Result SearchSorted(const Call& c) {
   return Search(c, c.has("sorter") ? gather(sequence, -1, c.tensor("sorter")) : sequence);
 }
 
-// A result that is not asked for is empty.
+// A result that is not asked for is empty, except along a dimension.
 Result Distinct(const Call& c, const std::tuple<Tensor, Tensor, Tensor>& all) {
   c.Ignore({"sorted"});
   const auto asked = [&](std::string_view name, const Tensor& result) {
-    return c.boolean(name, false) ? result : zeros({0}, DType::kInt64);
+    return c.boolean(name, false) || c.has("dim") ? result : zeros({0}, DType::kInt64);
   };
   const auto& [values, inverse, counts] = all;
   return {values, asked("return_inverse", inverse), asked("return_counts", counts)};
@@ -110,7 +111,8 @@ const Family kReductions = {
     {"mean mean.dim", Accumulate<mean>},
     {"nansum", Accumulate<nansum>},
     {"nanmean", Accumulate<nanmean>},
-    {"hash_tensor", [](const Call& c) -> Result {
+    {"hash_tensor",
+     [](const Call& c) -> Result {
        if (c.integer("mode", 0) != 0) Refuse("a mode other than 0", "leave it at its default");
        return hash_tensor(c.tensor("self"), Along(c), Keepdim(c));
      }},
@@ -166,8 +168,14 @@ const Family kReductions = {
      }},
     {"median", MedianOfAll<median>},
     {"nanmedian", MedianOfAll<nanmedian>},
-    {"nanmedian.dim", [](const Call& c) -> Result { return nanmedian(c.tensor("self"), c.integer("dim"), Keepdim(c)); }},
-    {"mode", [](const Call& c) -> Result { return mode(c.tensor("self"), c.integer("dim", -1), Keepdim(c)); }},
+    {"nanmedian.dim",
+     [](const Call& c) -> Result {
+       return nanmedian(c.tensor("self"), c.integer("dim"), Keepdim(c));
+     }},
+    {"mode",
+     [](const Call& c) -> Result {
+       return mode(c.tensor("self"), c.integer("dim", -1), Keepdim(c));
+     }},
     {"msort", [](const Call& c) -> Result { return sort(c.tensor("self"), 0).first; }},
     {"searchsorted.Tensor searchsorted.Scalar", SearchSorted},
     {"bucketize.Tensor bucketize.Scalar",
@@ -191,9 +199,15 @@ const Family kReductions = {
        return median(c.tensor("self"), c.integer("dim"), Keepdim(c));
      }},
     {"_unique2", [](const Call& c) -> Result { return Distinct(c, unique(c.tensor("self"))); }},
-    {"unique_dim", [](const Call& c) -> Result { return Distinct(c, unique_dim(c.tensor("self"), c.integer("dim"))); }},
+    {"unique_dim",
+     [](const Call& c) -> Result {
+       return Distinct(c, unique_dim(c.tensor("self"), c.integer("dim")));
+     }},
     {"unique_consecutive unique_dim_consecutive",
-     [](const Call& c) -> Result { return Distinct(c, c.has("dim") ? unique_dim(c.tensor("self"), c.integer("dim"), true) : unique_consecutive(c.tensor("self"))); }},
+     [](const Call& c) -> Result {
+       return Distinct(c, c.has("dim") ? unique_dim(c.tensor("self"), c.integer("dim"), true)
+                                       : unique_consecutive(c.tensor("self")));
+     }},
 };
 
 }  // namespace

@@ -67,7 +67,8 @@ Result CallRegistered(const Op& op, const Call& call) {
   }
   for (size_t i = 0; i < c.arguments().size(); ++i) {
     const Argument& argument = c.arguments()[i];
-    if (!argument.read && argument.kind != Argument::Kind::kNone) Fail(op.schema(), " has no parameter for the argument `", argument.name, "`");
+    if (!argument.read && argument.kind != Argument::Kind::kNone)
+      Fail(op.schema(), " has no parameter for the argument `", argument.name, "`");
     call.arguments()[i].read = true;
   }
   return Dispatch(ours);

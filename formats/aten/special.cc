@@ -1,9 +1,9 @@
 // The functions of torch.special.
+#include "isotrace/tracer/ops/special.h"
 #include "isotrace/formats/aten/adapters.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
-#include "isotrace/tracer/ops/special.h"
 
 namespace isotrace::aten {
 namespace {
@@ -11,14 +11,17 @@ namespace {
 // A shifted one is defined on [0, 1].
 Result Polynomial(const Call& c, std::string_view family, bool shifted = false) {
   const Tensor x = c.tensor("x"), n = c.tensor("n");
-  return orthogonal_polynomial(family, shifted ? to(x, internal::FloatingType({x, n})) * 2 - 1 : x, n);
+  return orthogonal_polynomial(family, shifted ? to(x, internal::FloatingType({x, n})) * 2 - 1 : x,
+                               n);
 }
 
 const Family kSpecial = {
     {"lgamma special_gammaln", Unary<lgamma>},
     {"digamma special_digamma special_psi", Unary<digamma>},
-    {"polygamma special_polygamma", [](const Call& c) -> Result { return polygamma(c.integer("n"), c.tensor("self")); }},
-    {"mvlgamma special_multigammaln", [](const Call& c) -> Result { return mvlgamma(c.tensor("self"), c.integer("p")); }},
+    {"polygamma special_polygamma",
+     [](const Call& c) -> Result { return polygamma(c.integer("n"), c.tensor("self")); }},
+    {"mvlgamma special_multigammaln",
+     [](const Call& c) -> Result { return mvlgamma(c.tensor("self"), c.integer("p")); }},
     {"igamma special_gammainc", Binary<igamma>},
     {"igammac special_gammaincc", Binary<igammac>},
     {"special_zeta", Binary<zeta>},
@@ -48,10 +51,14 @@ const Family kSpecial = {
     {"special_chebyshev_polynomial_u", [](const Call& c) { return Polynomial(c, "chebyshev_u"); }},
     {"special_chebyshev_polynomial_v", [](const Call& c) { return Polynomial(c, "chebyshev_v"); }},
     {"special_chebyshev_polynomial_w", [](const Call& c) { return Polynomial(c, "chebyshev_w"); }},
-    {"special_shifted_chebyshev_polynomial_t", [](const Call& c) { return Polynomial(c, "chebyshev_t", true); }},
-    {"special_shifted_chebyshev_polynomial_u", [](const Call& c) { return Polynomial(c, "chebyshev_u", true); }},
-    {"special_shifted_chebyshev_polynomial_v", [](const Call& c) { return Polynomial(c, "chebyshev_v", true); }},
-    {"special_shifted_chebyshev_polynomial_w", [](const Call& c) { return Polynomial(c, "chebyshev_w", true); }},
+    {"special_shifted_chebyshev_polynomial_t",
+     [](const Call& c) { return Polynomial(c, "chebyshev_t", true); }},
+    {"special_shifted_chebyshev_polynomial_u",
+     [](const Call& c) { return Polynomial(c, "chebyshev_u", true); }},
+    {"special_shifted_chebyshev_polynomial_v",
+     [](const Call& c) { return Polynomial(c, "chebyshev_v", true); }},
+    {"special_shifted_chebyshev_polynomial_w",
+     [](const Call& c) { return Polynomial(c, "chebyshev_w", true); }},
     {"special_hermite_polynomial_h", [](const Call& c) { return Polynomial(c, "hermite_h"); }},
     {"special_hermite_polynomial_he", [](const Call& c) { return Polynomial(c, "hermite_he"); }},
     {"special_laguerre_polynomial_l", [](const Call& c) { return Polynomial(c, "laguerre"); }},

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "isotrace/formats/aten/binding.h"
-#include "isotrace/tracer/ops.h"
 #include "isotrace/formats/aten/computed.h"
+#include "isotrace/tracer/ops.h"
 
 namespace isotrace::aten {
 namespace {
@@ -70,9 +70,11 @@ Result AtLeast(const Call& c) {
 const Family kReshapes = {
     {"view _unsafe_view", [](const Call& c) -> Result { return view(Self(c), c.shape("size")); },
      kView, ReshapeBack},
-    {"view.dtype",
-     [](const Call& c) -> Result { return Reinterpret(Self(c), c.dtype("dtype")); }, kView,
-     [](const Call& c, size_t /*result*/, const Tensor& changed) { return Reinterpret(changed, Self(c).dtype()); }},
+    {"view.dtype", [](const Call& c) -> Result { return Reinterpret(Self(c), c.dtype("dtype")); },
+     kView,
+     [](const Call& c, size_t /*result*/, const Tensor& changed) {
+       return Reinterpret(changed, Self(c).dtype());
+     }},
     {"view_as", [](const Call& c) -> Result { return view(Self(c), c.tensor("other").shape()); },
      kView, ReshapeBack},
     {"_reshape_alias",

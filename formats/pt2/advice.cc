@@ -8,8 +8,11 @@ namespace isotrace::pt2 {
 
 std::string AdviceOnOverload(std::string_view name) {
   if (!absl::StrContains(name, "::")) return "write it with other ops in the model";
-  return absl::StrCat("the archive holds no code for an op outside ATen; write it with ATen ops, or in C++ define a "
-      "CompositeOp or a CustomOp named ", formats::Printable(name.substr(0, name.find('.'))));
+  return absl::StrCat(
+      "the archive holds no code for an op outside ATen; write it with ATen ops, or in C++ define "
+      "a "
+      "CompositeOp or a CustomOp named ",
+      formats::Printable(name.substr(0, name.find('.'))));
 }
 
 std::string_view AdviceOnHigherOrderOp(std::string_view name) {

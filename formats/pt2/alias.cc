@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "isotrace/tracer/ops.h"
 #include "isotrace/formats/aten/call.h"
+#include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace::pt2 {
@@ -40,7 +40,9 @@ Tensor Alias::Scattered(absl::Span<Alias* const> views, Tensor value) {
   const Tensor whole = base.Read();
   Tensor positions = reshape(arange(whole.numel()), whole.shape());
   for (const Alias* alias : views) {
-    if (alias->view_.reinterprets) aten::Refuse("a change through a view of a view of another dtype", "change a clone, and copy that back");
+    if (alias->view_.reinterprets)
+      aten::Refuse("a change through a view of a view of another dtype",
+                   "change a clone, and copy that back");
     positions = alias->view_.apply(positions);
     if (alias->view_.flips.conjugated) value = conj(value);
     if (alias->view_.flips.negated) {

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "isotrace/formats/io/json.h"
 #include "isotrace/tracer/tensor.h"
-#include "absl/types/span.h"
 
 namespace isotrace::pt2 {
 
@@ -22,8 +22,8 @@ struct Signs {
 
 // How a view follows from its base.
 struct View {
-  // Unless it `reinterprets`, it only moves, negates or conjugates elements, and so works on a tensor
-  // of their positions too.
+  // Unless it `reinterprets`, it only moves, negates or conjugates elements, and so works on a
+  // tensor of their positions too.
   std::function<Tensor(const Tensor& base)> apply;
   // The base with the viewed part replaced. Null if the view may show an element twice, or if there
   // is no quicker way than to scatter.

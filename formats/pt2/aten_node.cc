@@ -6,11 +6,11 @@
 
 #include "absl/strings/match.h"
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/computed.h"
+#include "isotrace/formats/aten/foreach.h"
 #include "isotrace/formats/pt2/graph_reader.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/formats/aten/computed.h"
-#include "isotrace/formats/aten/foreach.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -67,7 +67,8 @@ class AtenNode {
       Fail("it has ", results.size(), " results, but the archive records ", outputs_.size());
     }
     if (outputs_.empty() && !results.empty()) {
-      if (overload_.registered != nullptr) aten::Refuse("no result", "have it return its results instead of changing its arguments");
+      if (overload_.registered != nullptr)
+        aten::Refuse("no result", "have it return its results instead of changing its arguments");
       if (overload_.in_place) Overwrite(Base(), results[0]);
     }
     results.resize(outputs_.size());
@@ -103,7 +104,9 @@ class AtenNode {
       argument.dtype = dtype.value_or(DType::kFloat32);
     } else {
       const bool is_list = content.is_list() && !element;
-      sources = reader_.GetAll(content.is_list() && element ? std::vector{ElementOf(input["arg"], *element)} : SlotsOf(input["arg"]));
+      sources = reader_.GetAll(content.is_list() && element
+                                   ? std::vector{ElementOf(input["arg"], *element)}
+                                   : SlotsOf(input["arg"]));
       for (const Value& source : sources) {
         const Tensor& operand = argument.values.emplace_back(ToOperand(source));
         has_number_as_tensor_ |=
@@ -129,12 +132,16 @@ class AtenNode {
   void TakeOuts() {
     if (outputs_.empty()) aten::Refuse("a list as `out`", "take its results instead");
     while (outs_.size() < outputs_.size()) {
-      if (sources_.empty() || sources_.back().size() != 1) Fail("it needs a tensor for each result");
+      if (sources_.empty() || sources_.back().size() != 1)
+        Fail("it needs a tensor for each result");
       outs_.insert(outs_.begin(), &AsAlias(sources_.back()[0]));
       arguments_.pop_back();
       sources_.pop_back();
     }
-    arguments_.push_back({.name = "out", .kind = Argument::Kind::kDType, .dtype = outs_[0]->Read().dtype(), .read = true});
+    arguments_.push_back({.name = "out",
+                          .kind = Argument::Kind::kDType,
+                          .dtype = outs_[0]->Read().dtype(),
+                          .read = true});
     sources_.emplace_back();
   }
 
@@ -169,7 +176,8 @@ class AtenNode {
   // In elements of the first argument of as_strided.
   SymInt StartOf(const Alias& root) const {
     const DType stored = FindDType(root.meta()["dtype"]).value_or(DType::kUInt8);
-    return SizeOf(root.meta()["storage_offset"]) * ByteSize(stored) / ByteSize(self_->Read().dtype());
+    return SizeOf(root.meta()["storage_offset"]) * ByteSize(stored) /
+           ByteSize(self_->Read().dtype());
   }
   SymInt SizeOf(const Json& size) const {
     const std::optional<SymInt> value = sizes_.FindWithData(size);
@@ -184,7 +192,8 @@ class AtenNode {
     if (overload_.in_place && overload_.aliasing != Aliasing::kView)
       Fail("it has no in-place form");
     self_ = &Base();
-    if (self_->signs().any()) aten::Refuse("a negated or conjugated view", "call resolve_neg() and resolve_conj() first");
+    if (self_->signs().any())
+      aten::Refuse("a negated or conjugated view", "call resolve_neg() and resolve_conj() first");
     Alias& root = self_->root();
     const Layout layout = sizes_.ExampleLayout(root.meta());
     Dims order(layout.sizes.size()), inverse(order.size());
@@ -211,9 +220,13 @@ class AtenNode {
     if (const DType dtype = self_->Read().dtype(); dtype != root.Read().dtype()) {
       const View view = {
           .apply = [dtype](const Tensor& base) { return aten::Reinterpret(flatten(base), dtype); },
-          .write_back = [](const Tensor& base, const Tensor& changed) { return reshape(aten::Reinterpret(changed, base.dtype()), base.shape()); },
+          .write_back =
+              [](const Tensor& base, const Tensor& changed) {
+                return reshape(aten::Reinterpret(changed, base.dtype()), base.shape());
+              },
           .reinterprets = true};
-      storage = &reader_.context().aliases.emplace_back(view.apply(storage->Read()), nullptr, *storage, view);
+      storage = &reader_.context().aliases.emplace_back(view.apply(storage->Read()), nullptr,
+                                                        *storage, view);
     }
     sources_[0] = {storage};
     arguments_[0].values = {storage->Read()};
@@ -244,11 +257,13 @@ class AtenNode {
         std::ranges::count(arguments_, Argument::Kind::kDType, &Argument::kind) > 0) {
       return;
     }
-    const DType dtype = FindDType(reader_.Recorded(outputs_[0])["dtype"]).value_or(DType::kBool);
+    const DType dtype =
+        RealDType(FindDType(reader_.Recorded(outputs_[0])["dtype"]).value_or(DType::kBool));
     const auto eligible = [](DType type) { return IsFloating(type) && type != DType::kFloat64; };
     if (!eligible(dtype)) return;
     if (overload_.aliasing != Aliasing::kNever) {
-      if (overload_.aliasing == Aliasing::kConvert || Base().Read().dtype() == dtype) return;
+      if (overload_.aliasing == Aliasing::kConvert || RealDType(Base().Read().dtype()) == dtype)
+        return;
       // It is a view of the converted copy.
       overload_.aliasing = Aliasing::kNever;
     }
@@ -407,7 +422,8 @@ Values CallAten(GraphReader& reader, std::string_view name, absl::Span<const Jso
   const std::string each = aten::ElementOverload(name);
   if (each.empty()) return AtenNode(reader, name, outputs).Run(inputs);
   // In turn, since a call may read what the one before it has changed.
-  const auto list = std::ranges::find_if(inputs, [](const Json& input) { return input["arg"].choice().is_list(); });
+  const auto list = std::ranges::find_if(
+      inputs, [](const Json& input) { return input["arg"].choice().is_list(); });
   if (list == inputs.end()) Fail("it needs a list");
   const size_t count = (*list)["arg"].choice().list().size();
   const bool in_place = aten::FindOverload(each).in_place;
@@ -415,7 +431,8 @@ Values CallAten(GraphReader& reader, std::string_view name, absl::Span<const Jso
   Values results;
   for (size_t i = 0; i < count; ++i) {
     const std::vector<Slot> one = in_place ? std::vector<Slot>() : std::vector{outputs[i]};
-    for (Value& value : AtenNode(reader, each, one).Run(inputs, i)) results.push_back(std::move(value));
+    for (Value& value : AtenNode(reader, each, one).Run(inputs, i))
+      results.push_back(std::move(value));
   }
   results.resize(outputs.size());
   return results;

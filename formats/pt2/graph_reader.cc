@@ -10,10 +10,10 @@
 #include "isotrace/ir/base/limits.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/node.h"
+#include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/complex.h"
 #include "isotrace/tracer/origin.h"
 #include "isotrace/tracer/run_limits.h"
-#include "isotrace/tracer/ops/complex.h"
-#include "isotrace/tracer/ops.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -119,7 +119,9 @@ Value GraphReader::Get(const Slot& slot) {
     if (slot.kind == kBool) return Number(SymBool(slot.literal->boolean()));
     if (slot.kind == kFloat) return Number(ReadFloat(*slot.literal));
     if (slot.literal->key() == "as_complex") {
-      const auto part = [&](std::string_view name) { return full({}, ReadFloat((*slot.literal)[name]), DType::kFloat64); };
+      const auto part = [&](std::string_view name) {
+        return full({}, ReadFloat((*slot.literal)[name]), DType::kFloat64);
+      };
       return Number::Read(complex(part("real"), part("imag")));
     }
     aten::Refuse(absl::StrCat("an argument of the kind ", Printable(slot.literal->key())),
@@ -267,6 +269,12 @@ Values GraphReader::Evaluate(std::string_view text, const Json& node,
   Values results;
   if (target.kind == Target::Kind::kAten) {
     results = CallAten(*this, target.name, node["inputs"].list(), outputs);
+    // The first with a `dim` of -1, and the second for one example.
+    if (!results.empty() && (target.name == "unique_consecutive.default" ||
+                             target.name.starts_with("multilabel_margin_loss"))) {
+      context_.shapes_are_wrong |=
+          AsAlias(results[0]).Read().shape().size() != Recorded(outputs[0])["sizes"].list().size();
+    }
   } else if (target.kind == Target::Kind::kAssertion) {
     Check(AsNumber(Get(OnlySlot(node["inputs"].at(0)["arg"]))).truth());
     results.resize(outputs.size());
@@ -296,12 +304,20 @@ void GraphReader::CheckResult(const Slot& slot, const Value& value) {
   if (slot.kind != kTensor) return;
   const Type type = AsAlias(value).Read().type();
   const Json& meta = Recorded(slot);
+  const size_t rank = meta["sizes"].list().size();
+  if (context_.shapes_are_wrong) {
+    // This still tells the sizes that depend on data.
+    for (size_t dim = 0; dim < std::min(rank, type.shape().size()); ++dim) {
+      if (!sizes.FindWithData(meta["sizes"].at(dim)))
+        sizes.Agrees(type.shape()[dim], meta["sizes"].at(dim));
+    }
+    return;
+  }
   const auto agrees = [&](const SymInt& ours, const Json& size) {
     return sizes.Agrees(ours, size);
   };
   if (type.dtype() != FindDType(meta["dtype"]) ||
-      !std::ranges::equal(type.shape(),
-                          meta["sizes"].list(), agrees)) {
+      !std::ranges::equal(type.shape(), meta["sizes"].list(), agrees)) {
     Fail("the result is ", type, ", but the archive records ", DescribeRecorded(sizes, meta));
   }
 }

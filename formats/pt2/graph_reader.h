@@ -38,6 +38,8 @@ struct Context {
   int64_t nodes_read = 0;  // A branch may be read twice, at each level of nesting.
   bool autocast = false;
   bool in_branch = false;
+  // After an op whose result PyTorch records with a wrong rank, the shapes that follow say nothing.
+  bool shapes_are_wrong = false;
 };
 
 // A node that cannot be read goes into the problems, and stand-ins of the recorded types take the
@@ -66,7 +68,8 @@ class GraphReader {
   // The inputs must be defined. It ends early if `stop`, which it asks before each node, says so.
   void RunNodes(absl::FunctionRef<bool()> stop = [] { return false; });
   // A part of the graph's nodes.
-  void RunNodes(absl::Span<const Json> nodes, absl::FunctionRef<bool()> stop = [] { return false; });
+  void RunNodes(
+      absl::Span<const Json> nodes, absl::FunctionRef<bool()> stop = [] { return false; });
   std::vector<Slot> outputs() const { return SlotsOfAll(graph_["outputs"]); }
 
  private:

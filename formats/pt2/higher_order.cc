@@ -1,16 +1,17 @@
-// The ops that hold subgraphs: control flow, and the wrappers for effects, the grad mode and autocast.
+// The ops that hold subgraphs: control flow, and the wrappers for effects, the grad mode and
+// autocast.
 #include <algorithm>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "isotrace/formats/aten/call.h"
-#include "isotrace/formats/pt2/graph_reader.h"
-#include "isotrace/tracer/control_flow.h"
-#include "isotrace/tracer/ops.h"
 #include "isotrace/formats/aten/binding.h"
+#include "isotrace/formats/aten/call.h"
 #include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/advice.h"
+#include "isotrace/formats/pt2/graph_reader.h"
 #include "isotrace/ir/base/emulated.h"
+#include "isotrace/tracer/control_flow.h"
+#include "isotrace/tracer/ops.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -177,18 +178,21 @@ Values RunAssociativeScan(const HigherOrderNode& node) {
     rest.push_back(slice(x, 0, 1));
   }
   const auto step = [&](const TensorList& carry, const TensorList& rows) {
-    const TensorList next = RunBody(node.reader.context(), node.Subgraph(0), Join(Join(carry, rows), constants));
+    const TensorList next =
+        RunBody(node.reader.context(), node.Subgraph(0), Join(Join(carry, rows), constants));
     return std::pair(next, next);
   };
   TensorList results = Scan(step, first, rest).second;
-  for (size_t i = 0; i < results.size(); ++i) results[i] = cat({unsqueeze(first[i], 0), results[i]}, 0);
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = cat({unsqueeze(first[i], 0), results[i]}, 0);
   return node.Results(results);
 }
 
 // Its arguments are a token, an op and that op's. Our graphs keep their order without tokens.
 Values RunWithEffects(const HigherOrderNode& node) {
   const std::string name = OverloadName(node.Argument(1)["as_operator"].string());
-  if (!aten::FindOverload(name).exists()) aten::Refuse(formats::Printable(name), AdviceOnOverload(name));
+  if (!aten::FindOverload(name).exists())
+    aten::Refuse(formats::Printable(name), AdviceOnOverload(name));
   if (node.outputs.empty()) Fail("it gives no token");
   std::vector<Slot> outputs(node.outputs.begin() + 1, node.outputs.end());
   if (outputs.size() == 1 && outputs[0].kind == Slot::Kind::kNone) outputs.clear();

@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "isotrace/formats/io/text.h"
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -166,7 +166,8 @@ Number Number::Read(const Tensor& tensor) {
   if (type.is_number() && IsFloating(type.dtype())) return Number(type.number().ToDouble());
   if (IsInexact(type.dtype())) {
     Number number(0.0);
-    number.value_ = to(type.rank() == 0 ? tensor : reshape(tensor, {}), IsComplex(type.dtype()) ? DType::kComplex128 : DType::kFloat64);
+    number.value_ = to(type.rank() == 0 ? tensor : reshape(tensor, {}),
+                       IsComplex(type.dtype()) ? DType::kComplex128 : DType::kFloat64);
     return number;
   }
   const bool is_bool = type.dtype() == DType::kBool;

@@ -13,7 +13,8 @@
 namespace isotrace::pt2 {
 
 // An int, a bool or a float, which may depend on sizes or on data. There are no symbolic floats, so
-// such a float is a ratio of sizes while that is exact, and from then on a tensor, as a complex number is.
+// such a float is a ratio of sizes while that is exact, and from then on a tensor, as a complex
+// number is.
 class Number {
  public:
   // The double nearest to the quotient. The denominator is positive.

@@ -72,7 +72,7 @@ class ProgramReader {
  public:
   ProgramReader(Archive& archive, const Pt2Options& options, const Findings& given)
       : archive_(archive),
- as_pairs_(!options.native_complex),
+        as_pairs_(!options.native_complex),
         module_(archive.program()["graph_module"]),
         given_(given),
         found_(given),
@@ -194,9 +194,9 @@ class ProgramReader {
     }
     const bool is_state = given_.state.contains(placeholder);
     if (is_state) buffers_[std::string(placeholder)] = data;
-    Value value =
-        Inner(slot, type, is_state ? recorder_.AddPlaceholder(placeholder, data.type(), {})
-                                        : recorder_.AddCapture(placeholder, data.type(), data));
+    Value value = Inner(slot, type,
+                        is_state ? recorder_.AddPlaceholder(placeholder, data.type(), {})
+                                 : recorder_.AddCapture(placeholder, data.type(), data));
     weights_.push_back({placeholder, *std::move(place), &AsAlias(value)});
     return value;
   }

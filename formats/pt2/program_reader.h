@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "isotrace/formats/pt2.h"
 #include "isotrace/formats/pt2/archive.h"
 #include "isotrace/tracer/program.h"
-#include "isotrace/formats/pt2.h"
 
 namespace isotrace::pt2 {
 

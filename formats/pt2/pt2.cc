@@ -11,7 +11,8 @@ absl::StatusOr<Program> LoadPt2(const std::string& path, ModelState* state) {
   return LoadPt2With({}, path, state);
 }
 
-absl::StatusOr<Program> LoadPt2With(const Pt2Options& options, const std::string& path, ModelState* state) {
+absl::StatusOr<Program> LoadPt2With(const Pt2Options& options, const std::string& path,
+                                    ModelState* state) {
   return formats::CatchForFile(path, [&] {
     pt2::Archive archive(path);
     pt2::LoadedProgram loaded = pt2::ReadProgram(archive, options);

@@ -42,7 +42,9 @@ bool EntersVmap(const Json& node) { return Calls(node, "._vmap_increment_nesting
 
 size_t RunVmap(GraphReader& reader, absl::Span<const Json> nodes) {
   const Region region(nodes);
-  const auto get = [&](size_t node, size_t index) { return reader.Get(OnlySlot(Argument(nodes[node], index))); };
+  const auto get = [&](size_t node, size_t index) {
+    return reader.Get(OnlySlot(Argument(nodes[node], index)));
+  };
   VmapOptions options = {.in = {}, .out = {}};
   if (Argument(nodes[0], 1)["as_string"].string() == "same") options.randomness = Randomness::kSame;
 
@@ -54,7 +56,8 @@ size_t RunVmap(GraphReader& reader, absl::Span<const Json> nodes) {
     options.in.emplace_back(AsNumber(get(add, 1)).integer().value());
     next = add + 1;
   }
-  for (const size_t remove : region.removes) options.out.emplace_back(AsNumber(get(remove, 3)).integer().value());
+  for (const size_t remove : region.removes)
+    options.out.emplace_back(AsNumber(get(remove, 3)).integer().value());
 
   const auto body = [&](const std::vector<Tensor>& examples) {
     Values given;
@@ -63,9 +66,13 @@ size_t RunVmap(GraphReader& reader, absl::Span<const Json> nodes) {
       reader.Define(slot.name, given.emplace_back(reader.ValueFor(slot, examples[i])));
     }
     // What stands among the removals is PyTorch's own way to carry them out.
-    reader.RunNodes(nodes.subspan(next, (region.removes.empty() ? region.end - 1 : region.removes[0]) - next));
-    if (std::ranges::any_of(given, [](const Value& value) { return AsAlias(value).was_written(); })) {
-      reader.context().problems.AddUnsupported("torch.vmap of a function that changes its argument in place: clone the argument first", ModulePath(nodes[0]));
+    reader.RunNodes(
+        nodes.subspan(next, (region.removes.empty() ? region.end - 1 : region.removes[0]) - next));
+    if (std::ranges::any_of(given,
+                            [](const Value& value) { return AsAlias(value).was_written(); })) {
+      reader.context().problems.AddUnsupported(
+          "torch.vmap of a function that changes its argument in place: clone the argument first",
+          ModulePath(nodes[0]));
     }
     std::vector<Tensor> results;
     results.reserve(region.removes.size());

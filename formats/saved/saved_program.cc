@@ -84,7 +84,8 @@ Tensor AsStored(const Tensor& value) {
 }
 
 Tensor FromStored(const Tensor& value, DType dtype) {
-  const bool holds_pairs = value.dtype() == RealDType(dtype) && value.dim() > 0 && value.size(-1).Is(2);
+  const bool holds_pairs =
+      value.dtype() == RealDType(dtype) && value.dim() > 0 && value.size(-1).Is(2);
   if (!IsComplex(dtype) || !holds_pairs) return value;
   return value.WithType({dtype, Shape(value.shape().begin(), value.shape().end() - 1)});
 }

@@ -15,26 +15,10 @@ struct Description {
 
 // In the order of the enum.
 constexpr std::array<Description, 21> kDescriptions = {{
-    {"bool", 1},
-    {"u8", 1},
-    {"i8", 1},
-    {"i16", 2},
-    {"i32", 4},
-    {"i64", 8},
-    {"f16", 2},
-    {"bf16", 2},
-    {"f32", 4},
-    {"f64", 8},
-    {"f8e4m3fn", 1},
-    {"f8e5m2", 1},
-    {"f8e4m3fnuz", 1},
-    {"f8e5m2fnuz", 1},
-    {"f8e8m0fnu", 1},
-    {"c32", 4},
-    {"c64", 8},
-    {"c128", 16},
-    {"u16", 2},
-    {"u32", 4},
+    {"bool", 1},     {"u8", 1},     {"i8", 1},         {"i16", 2},        {"i32", 4},
+    {"i64", 8},      {"f16", 2},    {"bf16", 2},       {"f32", 4},        {"f64", 8},
+    {"f8e4m3fn", 1}, {"f8e5m2", 1}, {"f8e4m3fnuz", 1}, {"f8e5m2fnuz", 1}, {"f8e8m0fnu", 1},
+    {"c32", 4},      {"c64", 8},    {"c128", 16},      {"u16", 2},        {"u32", 4},
     {"u64", 8},
 }};
 
@@ -42,7 +26,8 @@ constexpr std::array<Description, 21> kDescriptions = {{
 DType PromoteEmulated(DType low, DType high) {
   if (IsComplex(low) || IsComplex(high))
     return ComplexDType(PromoteTypes(RealDType(low), RealDType(high)));
-  if (IsFloating(high)) return IsFloating(low) ? (low == DType::kFloat64 ? low : DType::kFloat32) : high;
+  if (IsFloating(high))
+    return IsFloating(low) ? (low == DType::kFloat64 ? low : DType::kFloat32) : high;
   if (IsFloating(low)) return low;
   if (low <= DType::kUInt8 || IsEmulated(low)) return high;
   // No signed type holds u64, so that wraps.

@@ -83,8 +83,7 @@ Op::Op(std::string_view schema, ShapeRule rule, OpTraits traits, Kind kind)
   if (!returns_tuple_) absl::ConsumeSuffix(&text, " -> Tensor");
   name_ = text.substr(0, text.find('('));
   text.remove_prefix(name_.size());
-  if (!IsOpName(name_) || !absl::ConsumePrefix(&text, "(") ||
-      !absl::ConsumeSuffix(&text, ")")) {
+  if (!IsOpName(name_) || !absl::ConsumePrefix(&text, "(") || !absl::ConsumeSuffix(&text, ")")) {
     Fail("the schema '", schema, "' is not of the form 'name(Tensor self, int dim)'");
   }
   bool keyword = false;

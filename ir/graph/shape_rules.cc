@@ -5,10 +5,10 @@
 #include <numeric>
 #include <optional>
 
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/shape_env.h"
 #include "isotrace/ir/sizes/polynomial.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {

@@ -26,7 +26,9 @@ Types AbsRule(const Signature& call) {
 
 Op Unary(std::string_view name, Promotion promotion, Continuity continuity = kSmooth,
          Op::ShapeRule rule = PointwiseRule) {
-  return {absl::StrCat(name, "(Tensor self)"), rule, {.pointwise = promotion, .continuity = continuity}};
+  return {absl::StrCat(name, "(Tensor self)"),
+          rule,
+          {.pointwise = promotion, .continuity = continuity}};
 }
 
 Op Binary(std::string_view name, OpTraits traits, Op::ShapeRule rule = PointwiseRule) {
@@ -45,7 +47,9 @@ Types SpecialRule(const Signature& call) {
   const std::string& function = call.attr("function").string();
   const size_t count = call.inputs.size();
   if (count < 1 || count > kSpecialFunctions.size() ||
-      std::ranges::count(std::vector<std::string_view>(absl::StrSplit(kSpecialFunctions[count - 1], ' ')), function) == 0) {
+      std::ranges::count(
+          std::vector<std::string_view>(absl::StrSplit(kSpecialFunctions[count - 1], ' ')),
+          function) == 0) {
     Fail("there is no function of ", count, " operands named '", function, "'");
   }
   return RealRule(call);
@@ -105,8 +109,10 @@ ISOTRACE_EARLY const Op remainder =
 ISOTRACE_EARLY const Op pow = Binary("pow", {.pointwise = kNumeric});
 ISOTRACE_EARLY const Op atan2 =
     Binary("atan2", {.pointwise = kFloating, .continuity = kSteepAtZero}, RealRule);
-ISOTRACE_EARLY const Op maximum = Binary("maximum", {.pointwise = kCommon, .commutative = true}, RealRule);
-ISOTRACE_EARLY const Op minimum = Binary("minimum", {.pointwise = kCommon, .commutative = true}, RealRule);
+ISOTRACE_EARLY const Op maximum =
+    Binary("maximum", {.pointwise = kCommon, .commutative = true}, RealRule);
+ISOTRACE_EARLY const Op minimum =
+    Binary("minimum", {.pointwise = kCommon, .commutative = true}, RealRule);
 ISOTRACE_EARLY const Op eq = Binary("eq", {.pointwise = kCompare, .commutative = true});
 ISOTRACE_EARLY const Op ne = Binary("ne", {.pointwise = kCompare, .commutative = true});
 ISOTRACE_EARLY const Op lt = Binary("lt", {.pointwise = kCompare}, RealRule);

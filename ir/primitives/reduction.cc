@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::prim {
 namespace {

@@ -1,9 +1,9 @@
 // The ops that make tensors from nothing, and those that make sizes from tensors.
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_env.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::prim {
 namespace {

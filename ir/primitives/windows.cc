@@ -68,7 +68,8 @@ Shape PooledShape(const Shape& input, const Signature& call) {
   return shape;
 }
 
-// All the operands have one dtype, which the result takes. Only convolutions take other than floats.
+// All the operands have one dtype, which the result takes. Only convolutions take other than
+// floats.
 Types Result(const Signature& call, Shape shape) {
   const bool convolves = call.op == convolution || call.op == convolution_backward_input ||
                          call.op == convolution_backward_weight;

@@ -6,10 +6,10 @@ isotrace_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     implementation_deps = [
-        "@eigen",
         "//ir/primitives",
         "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@eigen",
     ],
     # A namespace of our own keeps these templates apart from those of a user's other Eigen.
     local_defines = [

@@ -43,7 +43,8 @@ std::pair<Matrix<double>, int64_t> Eliminate(Matrix<S>& a, int64_t steps) {
     const int64_t below = a.rows() - j - 1;
     if (a(j, j) == S(0) && info == 0) info = j + 1;
     if (a(j, j) != S(0)) a.col(j).tail(below) /= S(a(j, j));
-    for (int64_t k = j + 1; k < a.cols(); ++k) a.col(k).tail(below) -= a.col(j).tail(below) * a(j, k);
+    for (int64_t k = j + 1; k < a.cols(); ++k)
+      a.col(k).tail(below) -= a.col(j).tail(below) * a(j, k);
   }
   return {pivots, info};
 }
@@ -64,7 +65,8 @@ Matrix<S> Substituted(const Matrix<S>& a, Matrix<S> x, bool upper, bool unit) {
     for (int64_t done = 0; done < size; ++done) {
       const int64_t j = upper ? size - 1 - done : done, first = upper ? 0 : j + 1;
       if (!unit) x(j, k) /= a(j, j);
-      x.col(k).segment(first, size - 1 - done) -= a.col(j).segment(first, size - 1 - done) * x(j, k);
+      x.col(k).segment(first, size - 1 - done) -=
+          a.col(j).segment(first, size - 1 - done) * x(j, k);
     }
   }
   return x;
@@ -82,7 +84,8 @@ void Solve(const MatrixCall& call) {
 
 template <typename S>
 void TriangularSolve(const MatrixCall& call) {
-  call.Write(0, Substituted(call.Read<S>(0), call.Read<S>(1), call.flag("upper"), call.flag("unit")));
+  call.Write(0,
+             Substituted(call.Read<S>(0), call.Read<S>(1), call.flag("upper"), call.flag("unit")));
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ using Signal = std::vector<Complex>;
 
 // exp(-2 pi i * step / steps).
 Complex Root(int64_t step, int64_t steps) {
-  return std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps));
+  return std::polar(1.0,
+                    -2 * std::numbers::pi * static_cast<double>(step) / static_cast<double>(steps));
 }
 
 // Cooley and Tukey's, for a power of two.
@@ -57,7 +58,8 @@ Signal Forward(Signal x) {
   b = InHalves(b);
   for (int64_t i = 0; i < padded; ++i) a[i] *= b[i];
   a = InHalves(Conjugated(a));
-  for (int64_t i = 0; i < size; ++i) x[i] = std::conj(a[i]) * chirp[i] / static_cast<double>(padded);
+  for (int64_t i = 0; i < size; ++i)
+    x[i] = std::conj(a[i]) * chirp[i] / static_cast<double>(padded);
   return x;
 }
 
@@ -71,7 +73,8 @@ void Dft(const KernelCall& call) {
     for (int64_t i = 0; i < (forward ? size : kept); ++i) {
       x[i] = Load<double>(in, read++);
       if (!real || !forward) x[i].imag(Load<double>(in, read++));
-      if (real && !forward) x[(size - i) % size] = 2 * i % size == 0 ? x[i].real() : std::conj(x[i]);
+      if (real && !forward)
+        x[(size - i) % size] = 2 * i % size == 0 ? x[i].real() : std::conj(x[i]);
     }
     x = forward ? Forward(x) : Conjugated(Forward(Conjugated(x)));
     for (int64_t i = 0; i < (forward ? kept : size); ++i) {

@@ -11,8 +11,10 @@ using Table = absl::flat_hash_map<const Op*, Kernel>;
 
 Table AllKernels() {
   Table table;
-  for (const Family& family : {EliminationKernels(), FourierKernels(), IndexingKernels(), MovementKernels(), OrthogonalKernels(), PointwiseKernels(),
-                               ReductionKernels(), SourceKernels(), SvdKernels(), WindowKernels()}) {
+  for (const Family& family :
+       {EliminationKernels(), FourierKernels(), IndexingKernels(), MovementKernels(),
+        OrthogonalKernels(), PointwiseKernels(), ReductionKernels(), SourceKernels(), SvdKernels(),
+        WindowKernels()}) {
     table.insert(family.begin(), family.end());
   }
   return table;

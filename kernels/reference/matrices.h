@@ -2,9 +2,9 @@
 #ifndef ISOTRACE_KERNELS_REFERENCE_MATRICES_H_
 #define ISOTRACE_KERNELS_REFERENCE_MATRICES_H_
 
+#include <algorithm>
 #include <complex>
 #include <limits>
-#include <algorithm>
 
 #include "Eigen/Core"
 #include "isotrace/kernels/reference/elements.h"
@@ -56,7 +56,8 @@ class MatrixCall {
   void FillWithNan(size_t result) const {
     const Extents& sizes = call_.outputs[result].sizes;
     int64_t count = 1;
-    for (size_t dim = call_.inputs[0].sizes.size() - 2; dim < sizes.size(); ++dim) count *= sizes[dim];
+    for (size_t dim = call_.inputs[0].sizes.size() - 2; dim < sizes.size(); ++dim)
+      count *= sizes[dim];
     Write<Complex>(result, Matrix<Complex>::Constant(count, 1, {kNan, kNan}));
   }
   // For a matrix on which an iteration cannot converge.

@@ -90,14 +90,9 @@ void Flip(const KernelCall& call) {
 
 Family MovementKernels() {
   return {
-      {&prim::reshape, Reshape},
-      {&prim::bitcast, Reshape},
-      {&prim::permute, Permute},
-      {&prim::expand, Expand},
-      {&prim::slice, Slice},
-      {&prim::slice_scatter, SliceScatter},
-      {&prim::cat, Cat},
-      {&prim::flip, Flip},
+      {&prim::reshape, Reshape}, {&prim::bitcast, Reshape}, {&prim::permute, Permute},
+      {&prim::expand, Expand},   {&prim::slice, Slice},     {&prim::slice_scatter, SliceScatter},
+      {&prim::cat, Cat},         {&prim::flip, Flip},
   };
 }
 

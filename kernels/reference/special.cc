@@ -128,9 +128,7 @@ double InverseErf(double y) {
   return x;
 }
 
-double Ndtri(double p) {
-  return sqrt2 * (p < 0.25 ? -InverseErfc(2 * p) : InverseErf(2 * p - 1));
-}
+double Ndtri(double p) { return sqrt2 * (p < 0.25 ? -InverseErfc(2 * p) : InverseErf(2 * p - 1)); }
 
 // I(order, x) / exp(|x|), for an order of 0 or 1.
 double ScaledBesselI(int order, double x) {

@@ -1,10 +1,10 @@
 #include <string_view>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/runtime/passes/decompositions.h"
 #include "isotrace/runtime/passes/passes.h"
 #include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/tracer/capture/retrace.h"
-#include "isotrace/ir/graph/shape_rules.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -30,7 +30,7 @@ bool OpenComposites(Graph& graph, const Keeps& keeps) {
   graph = internal::Retrace(graph, {.keep = Isolation::Keep::kNothing,
                                     .decompositions = &KernelDecompositions(),
                                     .keeps = keeps,
-.emulates = true});
+                                    .emulates = true});
   return true;
 }
 

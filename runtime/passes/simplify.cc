@@ -424,7 +424,8 @@ bool Simplify(Graph& graph) {
       DelayReshaping, MaskBeforeUnpooling, SumBeforeUnpooling, KeepReducedDims,  SliceFirst,
       NarrowScatter,  DelayDequantizing,   ShareMatrix};
   // The other rules count users, of which a view that is being merged is one too many.
-  const bool merged = Rewriter(graph, {DropIdentity, DropBitcasts, TakePartOfCat, MergeViews}).Run();
+  const bool merged =
+      Rewriter(graph, {DropIdentity, DropBitcasts, TakePartOfCat, MergeViews}).Run();
   if (!Rewriter(graph, kRules).Run()) return merged;
   Rewriter(graph, {SliceFirst}).Run();
   return true;

@@ -97,6 +97,7 @@ int main() {
     const char* kind = status.ok()                     ? "ok "
                        : absl::IsUnimplemented(status) ? "unsupported "
                                                        : "error ";
-    std::cout << kind << reply << absl::StrReplaceAll(status.message(), {{"\n", " "}}) << '\n' << std::flush;
+    std::cout << kind << reply << absl::StrReplaceAll(status.message(), {{"\n", " "}}) << '\n'
+              << std::flush;
   }
 }

@@ -6,8 +6,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/capture/retrace.h"
-#include "isotrace/tracer/generator.h"
 #include "isotrace/tracer/dispatch/emulation.h"
+#include "isotrace/tracer/generator.h"
 
 namespace isotrace::internal {
 namespace {
@@ -101,7 +101,7 @@ Tensors Recorder::Handle(const OpCall& call) {
                         .decompositions = table,
                         .opening = options_.opening,
                         .keeps = options_.keeps,
- .emulates = options_.emulates};
+                        .emulates = options_.emulates};
   // Control flow inside control flow is another call, not the one that is being opened.
   std::erase_if(inner.opening, [](const Op* op) { return op->traits().structural; });
   return RecordCall(RetraceSubgraphs(call, inner));

@@ -1,17 +1,17 @@
 #include "isotrace/tracer/backend.h"
 
 #include <algorithm>
-#include <limits>
 #include <bit>
+#include <limits>
 
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/ir/shape_env.h"
 #include "isotrace/tracer/define_op.h"
+#include "isotrace/tracer/dispatch/emulation.h"
 #include "isotrace/tracer/dispatch/run_control_flow.h"
 #include "isotrace/tracer/generator.h"
 #include "isotrace/tracer/level.h"
-#include "isotrace/tracer/dispatch/emulation.h"
 
 namespace isotrace {
 namespace {
@@ -52,7 +52,8 @@ Tensors Compute(const OpCall& call) {
     return {call.inputs[0].WithType(std::move(types[0]))};
   }
   if (call.op == prim::bitcast &&
-      std::bit_cast<uintptr_t>(call.inputs[0].data()) % ByteSize(RealDType(types[0].dtype())) == 0) {
+      std::bit_cast<uintptr_t>(call.inputs[0].data()) % ByteSize(RealDType(types[0].dtype())) ==
+          0) {
     return {call.inputs[0].WithType(std::move(types[0]))};
   }
   if (internal::IsEmulated(call)) return internal::Open(call);

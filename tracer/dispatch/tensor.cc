@@ -9,10 +9,10 @@
 #include <limits>
 
 #include "absl/base/no_destructor.h"
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/run_limits.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {
@@ -162,7 +162,8 @@ Scalar Tensor::ElementAt(int64_t index) const {
     case DType::kUInt64:
       return static_cast<const uint64_t*>(first)[index];
     default:
-      if (IsComplex(dtype())) Fail("no plain number holds an element of ", type(), "; use ToVector");
+      if (IsComplex(dtype()))
+        Fail("no plain number holds an element of ", type(), "; use ToVector");
       return Float8Format::Of(dtype()).ValueOf(static_cast<const uint8_t*>(first)[index]);
   }
 }

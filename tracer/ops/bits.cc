@@ -88,11 +88,15 @@ ISOTRACE_EARLY const CompositeOp kHash("hash_tensor(Tensor self, int[] dim, bool
 Tensor bitcast(const Operand& x, DType dtype) {
   return x.type().is_tensor() && x.dtype() == dtype ? Tensor(x) : Apply(prim::bitcast, x, dtype);
 }
-Tensor nextafter(const Operand& from, const Operand& toward) { return Apply(kNextAfter, from, toward); }
+Tensor nextafter(const Operand& from, const Operand& toward) {
+  return Apply(kNextAfter, from, toward);
+}
 std::pair<Tensor, Tensor> frexp(const Operand& x) { return internal::ToPair(ApplyAll(kFrexp, x)); }
 Tensor ldexp(const Operand& x, const Operand& exponent) { return Apply(kLdexp, x, exponent); }
 Tensor gcd(const Operand& a, const Operand& b) { return Apply(kGcd, a, b); }
 Tensor lcm(const Operand& a, const Operand& b) { return Apply(kLcm, a, b); }
-Tensor hash_tensor(const Operand& x, const DimList& dims, bool keepdim) { return Apply(kHash, x, dims, keepdim); }
+Tensor hash_tensor(const Operand& x, const DimList& dims, bool keepdim) {
+  return Apply(kHash, x, dims, keepdim);
+}
 
 }  // namespace isotrace

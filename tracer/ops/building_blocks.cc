@@ -4,9 +4,9 @@
 #include <limits>
 #include <numeric>
 
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/ir/base/emulated.h"
 #include "isotrace/tracer/ops/bits.h"
 
 namespace isotrace::internal {
@@ -81,9 +81,11 @@ Tensor Widen(const Tensor& x, DType dtype) {
 // Each half counts from its own end, so that both ends are exact.
 Tensor Between(const Tensor& start, const Tensor& end, const SymInt& steps) {
   const DType dtype = PromoteTypes(ResultType({start, end}), DType::kFloat64);
-  const Tensor first = to(start, dtype), last = to(end, dtype), index = arange(steps, DType::kFloat64);
+  const Tensor first = to(start, dtype), last = to(end, dtype),
+               index = arange(steps, DType::kFloat64);
   const Tensor step = (last - first) / sym_max(steps - 1, 1);
-  return where(index < sym_max(steps / 2, 1), first + index * step, last - (steps - 1 - index) * step);
+  return where(index < sym_max(steps / 2, 1), first + index * step,
+               last - (steps - 1 - index) * step);
 }
 
 Tensor PowerOfTwo(const Tensor& exponent) {

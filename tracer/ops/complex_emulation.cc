@@ -72,9 +72,7 @@ Parts Exp(Z z) {
   return {size * cos(z.im), where(z.im == 0 && isinf(size), 0, size) * sin(z.im)};
 }
 
-Parts Expm1(Z z) {
-  return {expm1(z.re) * cos(z.im) - square(sin(z.im * 0.5)) * 2, Exp(z).im};
-}
+Parts Expm1(Z z) { return {expm1(z.re) * cos(z.im) - square(sin(z.im * 0.5)) * 2, Exp(z).im}; }
 
 Parts Log(Z z) { return {log(hypot(z.re, z.im)), atan2(z.im, z.re)}; }
 
@@ -164,7 +162,8 @@ class Emulation {
     const DType whole = IsComplex(result.dtype()) ? result.dtype() : ResultType(call.inputs);
     dtype_ = PromoteTypes(RealDType(whole), DType::kFloat32);
     for (size_t i = 0; i < call.inputs.size(); ++i)
-      z_.push_back(IsSelector(call, i) ? Parts{call.inputs[i], call.inputs[i]} : Parts::Of(call.inputs[i], dtype_));
+      z_.push_back(IsSelector(call, i) ? Parts{call.inputs[i], call.inputs[i]}
+                                       : Parts::Of(call.inputs[i], dtype_));
   }
 
   Parts Run(DType result) const {
@@ -177,15 +176,19 @@ class Emulation {
       return {Dispatch(real)[0]};
     }
     if (op_ == prim::to && result != DType::kBool) return z_[0];
-    if (op_ == prim::to || op_ == prim::nonzero_static || op_.traits().pointwise == Promotion::kLogical)
+    if (op_ == prim::to || op_ == prim::nonzero_static ||
+        op_.traits().pointwise == Promotion::kLogical)
       return {On([&](size_t i) { return !IsZero(z_[i].Whole(dtype_)); })};
     if (op_ == prim::mul) return Times(z_[0], z_[1]);
     if (op_ == prim::div) return Quotient(z_[0], z_[1]);
     if (op_ == prim::pow) return Power(z_[0], z_[1]);
-    if (op_ == prim::linear_recurrence) return Recurrence(z_[0], z_[1], call_.attr("dim").integer());
+    if (op_ == prim::linear_recurrence)
+      return Recurrence(z_[0], z_[1], call_.attr("dim").integer());
     if (op_ == prim::scatter_combine) return ScatteredProduct();
     if (op_ == prim::matmul || op_.FindAttr("groups")) {
-      return Product(z_[0], z_[1], [&](const Tensor& a, const Tensor& b) { return Dispatch(call_.With({a, b}))[0]; });
+      return Product(z_[0], z_[1], [&](const Tensor& a, const Tensor& b) {
+        return Dispatch(call_.With({a, b}))[0];
+      });
     }
     const Parts both = Linear();
     if (op_ == prim::eq) return {both.re && both.im};
@@ -209,14 +212,15 @@ class Emulation {
       if (!z_[1].im.defined()) return {first, z_[0].im};
       if (!z_[0].im.defined()) return {first, op_ == prim::add ? z_[1].im : -z_[1].im};
     }
-    return {first, On([&](size_t i) { return z_[i].im.defined() ? z_[i].im : z_[i].Whole(dtype_).im; })};
+    return {first,
+            On([&](size_t i) { return z_[i].im.defined() ? z_[i].im : z_[i].Whole(dtype_).im; })};
   }
 
   // Lengths multiply, and angles add.
   Parts ScatteredProduct() const {
     const Tensor size = On([&](size_t i) { return i == 1 ? z_[i].re : Abs(z_[i]); });
-    const Tensor angle = Apply(prim::scatter_add, atan2(z_[0].im, z_[0].re), call_.attr("dim"), z_[1].re,
-                               atan2(z_[2].im, z_[2].re));
+    const Tensor angle = Apply(prim::scatter_add, atan2(z_[0].im, z_[0].re), call_.attr("dim"),
+                               z_[1].re, atan2(z_[2].im, z_[2].re));
     return {size * cos(angle), size * sin(angle)};
   }
 

@@ -3,11 +3,11 @@
 #include <limits>
 #include <numbers>
 
+#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
-#include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace {

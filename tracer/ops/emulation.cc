@@ -43,7 +43,8 @@ Tensor ValuesOf(const Float8Format& format) {
     return where(bits == format.nan, Limits::quiet_NaN(), PowerOfTwo(bits - format.bias));
   const int unit = 1 << format.mantissa_bits;
   const Tensor exponent = maximum(floor_divide(code, unit), 1);
-  Tensor size = (code - (exponent - 1) * unit) * PowerOfTwo(exponent - format.bias - format.mantissa_bits);
+  Tensor size =
+      (code - (exponent - 1) * unit) * PowerOfTwo(exponent - format.bias - format.mantissa_bits);
   size = where(code > format.greatest || bits == format.nan, Limits::quiet_NaN(), size);
   if (format.has_infinity()) size = where(code == format.overflow, Limits::infinity(), size);
   return where(bits > 127, -size, size);
@@ -90,20 +91,23 @@ Tensor Converted(const Tensor& given, DType dtype) {
 }
 
 bool OnlyMoves(const Op& op) {
-  return op.traits().view || IsAnyOf(op, {&prim::cat, &prim::flip, &prim::slice_scatter, &prim::where, &prim::gather,
-                                          &prim::scatter, &prim::index_select, &prim::index_copy});
+  return op.traits().view ||
+         IsAnyOf(op, {&prim::cat, &prim::flip, &prim::slice_scatter, &prim::where, &prim::gather,
+                      &prim::scatter, &prim::index_select, &prim::index_copy});
 }
 
 bool Orders(const OpCall& call) {
-  return IsAnyOf(call.op, {&prim::lt, &prim::le, &prim::gt, &prim::ge, &prim::maximum, &prim::minimum, &prim::amax, &prim::amin,
-                           &prim::argmax, &prim::argmin, &prim::argtopk, &prim::partial_sort}) ||
+  return IsAnyOf(call.op, {&prim::lt, &prim::le, &prim::gt, &prim::ge, &prim::maximum,
+                           &prim::minimum, &prim::amax, &prim::amin, &prim::argmax, &prim::argmin,
+                           &prim::argtopk, &prim::partial_sort}) ||
          (call.op == prim::scatter_combine && call.attr("reduce").string() != "prod");
 }
 
 // The same call on wider operands, or on their bits if it only moves them.
 Tensors EmulateNarrow(const OpCall& call, const Types& types) {
   if (call.op == prim::to) return {Converted(call.inputs[0], types[0].dtype())};
-  const DType dtype = call.op.is_pointwise() ? ComputeType({call.op, call.input_types(), call.attrs})
+  const DType dtype = call.op.is_pointwise()
+                          ? ComputeType({call.op, call.input_types(), call.attrs})
                       : call.op == prim::cat || call.op.FindAttr("dtype") ? types[0].dtype()
                                                                           : call.inputs[0].dtype();
   const bool moves = IsEmulated(dtype) && OnlyMoves(call.op);
@@ -122,7 +126,10 @@ Tensors EmulateNarrow(const OpCall& call, const Types& types) {
   if (call.op.FindAttr("dtype")) wide.attr("dtype") = WideOf(dtype);
   if (dtype == kUInt64 && IsAnyOf(call.op, {&prim::abs, &prim::sign, &prim::signbit})) {
     const Tensor& x = wide.inputs[0];
-    return {Converted(call.op == prim::abs ? x : call.op == prim::sign ? x != 0 : x != x, types[0].dtype())};
+    return {Converted(call.op == prim::abs    ? x
+                      : call.op == prim::sign ? x != 0
+                                              : x != x,
+                      types[0].dtype())};
   }
   Tensors results = Dispatch(wide);
   for (size_t i = 0; i < results.size(); ++i) {
@@ -134,7 +141,8 @@ Tensors EmulateNarrow(const OpCall& call, const Types& types) {
 
 Tensors Emulate(const OpCall& call) {
   const Types types = call.Infer();
-  return IsEmulatedComplex(call) ? Tensors{EmulateComplex(call, types[0])} : EmulateNarrow(call, types);
+  return IsEmulatedComplex(call) ? Tensors{EmulateComplex(call, types[0])}
+                                 : EmulateNarrow(call, types);
 }
 
 struct Registration {

@@ -3,12 +3,12 @@
 #include <cmath>
 #include <numbers>
 
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/ir/base/emulated.h"
 #include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace {

@@ -31,7 +31,8 @@ Tensor Scaled(const Tensor& x, const SymInt& size, int64_t scale) {
 Tensor ComplexTransform(Tensor x, const Dims& dims, int64_t scale, bool forward) {
   for (const int64_t dim : dims) {
     const SymInt size = x.size(dim);
-    x = Moved(Scaled(Apply(prim::dft, Moved(x, dim, -2), size, forward, false), size, scale), -2, dim);
+    x = Moved(Scaled(Apply(prim::dft, Moved(x, dim, -2), size, forward, false), size, scale), -2,
+              dim);
   }
   return x;
 }
@@ -62,7 +63,8 @@ Tensor R2c(const Tensor& x, const Dims& given, int64_t scale, bool onesided) {
   dims.pop_back();
   const SymInt size = x.size(last);
   const Tensor half = Apply(prim::dft, Moved(nn::Widen(x), last, -1), size, true, true);
-  return to(ComplexTransform(Moved(Scaled(half, size, scale), -2, last), dims, scale, true), x.dtype());
+  return to(ComplexTransform(Moved(Scaled(half, size, scale), -2, last), dims, scale, true),
+            x.dtype());
 }
 
 Tensor C2r(const Tensor& x, const Dims& given, int64_t scale, const SymInt& size) {
@@ -95,22 +97,29 @@ Tensor Stft(const Tensor& x, int64_t size, int64_t hop, const Tensor& window, in
 Tensor Istft(const Tensor& spectra, int64_t size, int64_t hop, const Tensor& given, int64_t scale,
              bool onesided, int64_t start, const std::optional<SymInt>& length) {
   if (spectra.dim() < 3) Fail("the spectra must be [..., frequencies, frames] pairs");
-  if (hop < 1 || hop > size || start < 0) Fail("it needs a hop from 1 to n_fft, and a start from 0 on");
-  ExpectEqual(spectra.size(-3), onesided ? size / 2 + 1 : size, "the frequencies and those of n_fft");
+  if (hop < 1 || hop > size || start < 0)
+    Fail("it needs a hop from 1 to n_fft, and a start from 0 on");
+  ExpectEqual(spectra.size(-3), onesided ? size / 2 + 1 : size,
+              "the frequencies and those of n_fft");
   const Tensor rows = transpose(spectra, -2, -3), window = Centred(given, size);
-  const Tensor frames = onesided ? C2r(rows, {-1}, scale, size) : view_as_complex(C2c(rows, {-1}, scale, false));
+  const Tensor frames =
+      onesided ? C2r(rows, {-1}, scale, size) : view_as_complex(C2c(rows, {-1}, scale, false));
   const SymInt count = spectra.size(-2), whole = (count - 1) * hop + size;
   const nn::Windows windows = nn::Windows::Sliding(count, size, hop, 1, 0);
   const auto added = [&](const Tensor& x) {
     return slice(windows.Spread(x, -1, whole), -1, start, length ? start + *length : whole);
   };
   Tensor weights = added(expand(window * window, {count, size}));
-  weights = internal::Checked(weights, abs(weights) >= 1e-11, "the windows of istft leave a gap in the signal");
+  weights = internal::Checked(weights, abs(weights) >= 1e-11,
+                              "the windows of istft leave a gap in the signal");
   const Tensor signal = added(frames * window) / weights;
   return length ? constant_pad_nd(signal, {0, *length - signal.size(-1)}) : signal;
 }
 
-ISOTRACE_EARLY const CompositeOp kIstft("istft(Tensor self, int n_fft, int hop_length, Tensor window, int normalization, bool onesided, int start, SymInt? length)", Istft);
+ISOTRACE_EARLY const CompositeOp kIstft(
+    "istft(Tensor self, int n_fft, int hop_length, Tensor window, int normalization, bool "
+    "onesided, int start, SymInt? length)",
+    Istft);
 ISOTRACE_EARLY const CompositeOp
     kC2c("fft_c2c(Tensor self, int[] dim, int normalization, bool forward)", C2c);
 ISOTRACE_EARLY const CompositeOp
@@ -163,7 +172,8 @@ Tensor stft(const Operand& x, int64_t n_fft, int64_t hop_length, const Operand& 
 
 Tensor istft(const Operand& spectra, int64_t n_fft, int64_t hop_length, const Operand& window,
              FftScale scale, bool onesided, int64_t start, const std::optional<SymInt>& length) {
-  return Apply(kIstft, spectra, n_fft, hop_length, window, static_cast<int64_t>(scale), onesided, start, length);
+  return Apply(kIstft, spectra, n_fft, hop_length, window, static_cast<int64_t>(scale), onesided,
+               start, length);
 }
 
 }  // namespace isotrace

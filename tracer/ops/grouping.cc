@@ -1,14 +1,14 @@
 #include "isotrace/tracer/ops/grouping.h"
 
 #include <cmath>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "isotrace/ir/graph/shape_rules.h"
+#include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
-#include "isotrace/tracer/control_flow.h"
 
 namespace isotrace {
 namespace {
@@ -83,10 +83,13 @@ Tensors Unique(const Tensor& x) {
 Tensors UniqueSlices(const Tensor& x, int64_t dim, bool consecutive) {
   const Tensor rows = flatten(unsqueeze(movedim(detach(x), dim, 0), -1), 1);
   const auto by_column = [](const Tensor& order, const Tensor& column) {
-    return std::pair(index_select(order, 0, argsort(index_select(column, 0, order))), std::vector<Tensor>());
+    return std::pair(index_select(order, 0, argsort(index_select(column, 0, order))),
+                     std::vector<Tensor>());
   };
   const Tensor places = arange(rows.size(0));
-  const Tensor order = consecutive ? places : Scan(by_column, places, transpose(rows, 0, 1), {.reverse = true}).first;
+  const Tensor order =
+      consecutive ? places
+                  : Scan(by_column, places, transpose(rows, 0, 1), {.reverse = true}).first;
   const Tensor sorted = index_select(rows, 0, order);
   const Tensor starts = any(sorted != roll(sorted, {1}, 0), 1) || places == 0;
   const Tensor firsts = masked_select(order, starts), runs = cumsum(starts, 0) - 1;
@@ -104,11 +107,15 @@ ISOTRACE_EARLY const CompositeOp kUnique("unique(Tensor self) -> Tensor[]", Uniq
                                          {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp kUniqueConsecutive("unique_consecutive(Tensor self) -> Tensor[]",
                                                     UniqueConsecutive, {.always_opens = true});
-ISOTRACE_EARLY const CompositeOp kUniqueSlices("unique_dim(Tensor self, int dim, bool consecutive) -> Tensor[]", UniqueSlices, {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp
+    kUniqueSlices("unique_dim(Tensor self, int dim, bool consecutive) -> Tensor[]", UniqueSlices,
+                  {.always_opens = true});
 
 }  // namespace
 
-std::tuple<Tensor, Tensor, Tensor> unique_dim(const Operand& x, int64_t dim, bool consecutive) { return ToTriple(ApplyAll(kUniqueSlices, x, dim, consecutive)); }
+std::tuple<Tensor, Tensor, Tensor> unique_dim(const Operand& x, int64_t dim, bool consecutive) {
+  return ToTriple(ApplyAll(kUniqueSlices, x, dim, consecutive));
+}
 Tensor histc(const Operand& x, int64_t bins, double min, double max) {
   return Apply(kHistc, x, bins, min, max);
 }

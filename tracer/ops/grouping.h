@@ -19,7 +19,8 @@ Tensor bincount(const Operand& x, const Operand& weights = {}, const SymInt& min
 std::tuple<Tensor, Tensor, Tensor> unique(const Operand& x);
 std::tuple<Tensor, Tensor, Tensor> unique_consecutive(const Operand& x);
 // The same for the slices along `dim`, which are ordered as words are.
-std::tuple<Tensor, Tensor, Tensor> unique_dim(const Operand& x, int64_t dim, bool consecutive = false);
+std::tuple<Tensor, Tensor, Tensor> unique_dim(const Operand& x, int64_t dim,
+                                              bool consecutive = false);
 
 // Multiplies each group of the rows of `x` by its own matrix. `ends` has the row at which each
 // group ends, and any rows after the last group give zeros.

@@ -3,12 +3,12 @@
 #include <cmath>
 #include <limits>
 
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
-#include "isotrace/ir/base/emulated.h"
 #include "isotrace/tracer/ops/complex.h"
 
 namespace isotrace {
@@ -26,10 +26,12 @@ Tensor Square(const Tensor& x) { return x.dtype() == DType::kBool ? to(x, DType:
 Tensor Reciprocal(const Tensor& x) { return 1 / x; }
 Tensor IsNan(const Tensor& x) { return ne(x, x); }
 Tensor IsInf(const Tensor& x) {
-  return IsComplex(x.dtype()) ? isinf(real(x)) || isinf(imag(x)) : x == kInfinity || x == -kInfinity;
+  return IsComplex(x.dtype()) ? isinf(real(x)) || isinf(imag(x))
+                              : x == kInfinity || x == -kInfinity;
 }
 Tensor IsFinite(const Tensor& x) {
-  return IsComplex(x.dtype()) ? isfinite(real(x)) && isfinite(imag(x)) : x > -kInfinity && x < kInfinity;
+  return IsComplex(x.dtype()) ? isfinite(real(x)) && isfinite(imag(x))
+                              : x > -kInfinity && x < kInfinity;
 }
 Tensor Trunc(const Tensor& x) { return where(x < 0, ceil(x), floor(x)); }
 Tensor Frac(const Tensor& x) { return x - trunc(x); }

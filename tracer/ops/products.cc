@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {

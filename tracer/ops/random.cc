@@ -5,12 +5,12 @@
 
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
 #include "isotrace/tracer/ops/complex.h"
 #include "isotrace/tracer/ops/special.h"
-#include "isotrace/tracer/control_flow.h"
 
 namespace isotrace {
 namespace {
@@ -101,7 +101,8 @@ Tensor Poisson(const Tensor& given) {
     return {where(reaches, ends[0], middle + 1), where(reaches, middle, ends[1])};
   };
   const Ends widest = {relu(floor(rate - margin)), ceil(rate + margin)};
-  return to(While([](const Ends& ends) { return any(ends[0] < ends[1]); }, halve, widest)[0], given.dtype());
+  return to(While([](const Ends& ends) { return any(ends[0] < ends[1]); }, halve, widest)[0],
+            given.dtype());
 }
 
 ISOTRACE_EARLY const CompositeOp kPoisson("poisson(Tensor self)", Poisson, kDraws);

@@ -108,7 +108,8 @@ Tensor FlatAtZero(const Tensor& total, Root root) {
 
 Tensor Std(const Tensor& x, const Dims& dims, const Scalar& correction, bool keepdim) {
   if (IsComplex(x.dtype()))
-    return abs(complex(Std(real(x), dims, correction, keepdim), Std(imag(x), dims, correction, keepdim)));
+    return abs(
+        complex(Std(real(x), dims, correction, keepdim), Std(imag(x), dims, correction, keepdim)));
   const auto [scaled, unit] = SpreadOf(x, dims, correction, keepdim, /*magnifies=*/true);
   return to(FlatAtZero(scaled, sqrt) * unit, x.dtype());
 }
@@ -120,7 +121,11 @@ Tensor WideNorm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
   if (ord == 2) return FlatAtZero(sum(x * x, dims, keepdim), sqrt);
   if (std::isinf(ord)) return ord > 0 ? amax(abs(x), dims, keepdim) : amin(abs(x), dims, keepdim);
   const auto root = [&](const Tensor& total) { return pow(total, 1 / ord); };
-  const Tensor total = sum(pow(abs(x), ord), dims, keepdim);
+  // Below an order of 1 a term is infinitely steep at 0, where it counts as flat instead.
+  const Tensor terms = ord > 1
+                           ? pow(abs(x), ord)
+                           : where(x == 0, std::pow(0.0, ord), pow(abs(where(x == 0, 1, x)), ord));
+  const Tensor total = sum(terms, dims, keepdim);
   return ord > 0 ? FlatAtZero(total, root) : root(total);
 }
 

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/primitives.h"
+#include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace {
 namespace {
@@ -41,6 +42,16 @@ Tensor ByDoubling(Tensor x, int64_t dim, Combine combine) {
 
 Tensor LogCumSumExp(const Tensor& x, int64_t dim) {
   const DType dtype = internal::FloatingType({x});
+  if (IsComplex(dtype) && x.dim() > 0 && !x.numel().Is(0)) {
+    // In turn, since the order of the sums chooses the branch of the logarithm.
+    const auto step = [](const Tensor& total, const Tensor& row) {
+      const Tensor next = logaddexp(total, row);
+      return std::pair(next, next);
+    };
+    const Tensor rows = movedim(x, dim, 0),
+                 rest = Scan(step, select(rows, 0, 0), slice(rows, 0, 1)).second;
+    return movedim(cat({slice(rows, 0, 0, 1), rest}, 0), 0, dim);
+  }
   return InRankOf(x,
                   to(ByDoubling(internal::Widen(AtLeastVector(x), dtype), dim, logaddexp), dtype));
 }

@@ -25,7 +25,11 @@ template <bool kRunning>
 Tensor Trapezoid(const Tensor& y, const Tensor& spacing, int64_t dim) {
   dim = WrapDim(dim, y.dim()) - y.dim();
   const DType dtype = internal::FloatingType({y, spacing});
-  const Tensor areas = Areas(internal::Widen(y, dtype), internal::Widen(spacing, dtype), dim);
+  // Integers with integer coordinates keep their own arithmetic until the halving, as in ATen.
+  const bool integers = spacing.dim() > 0 && IsInteger(y.dtype()) && IsInteger(spacing.dtype());
+  const Tensor areas = integers
+                           ? Areas(y, spacing, dim)
+                           : Areas(internal::Widen(y, dtype), internal::Widen(spacing, dtype), dim);
   return to(kRunning ? cumsum(areas, dim) : sum(areas, dim), dtype);
 }
 
@@ -34,28 +38,40 @@ Tensor Gradient(const Tensor& given, const Tensor& spacing, int64_t dim, int64_t
   dim = WrapDim(dim, given.dim()) - given.dim();
   if (edge_order != 1 && edge_order != 2) Fail("edge_order must be 1 or 2");
   if (!Expect(given.size(dim) > edge_order)) Fail("it needs more elements than edge_order");
-  if (spacing.dim() > 0) ExpectEqual(spacing.shape(), {given.size(dim)}, "the coordinates and the samples");
+  if (spacing.dim() > 0)
+    ExpectEqual(spacing.shape(), {given.size(dim)}, "the coordinates and the samples");
   const DType dtype = internal::FloatingType({given, spacing});
   const Tensor y = internal::Widen(given, dtype), x = internal::Widen(spacing, dtype);
-  const Tensor widths = nn::Trailed(x.dim() == 0 ? expand(x, {y.size(dim) - 1}) : Steps(x, -1), -dim - 1);
+  const Tensor widths =
+      nn::Trailed(x.dim() == 0 ? expand(x, {y.size(dim) - 1}) : Steps(x, -1), -dim - 1);
   const Tensor chords = Steps(y, dim) / widths;
   const Tensor bends = Steps(chords, dim) / (slice(widths, dim, 1) + slice(widths, dim, {}, -1));
   const auto edge = [&](int64_t at, double side) {
     const Tensor chord = narrow(chords, dim, at, 1);
-    return edge_order == 1 ? chord : chord + narrow(bends, dim, at, 1) * narrow(widths, dim, at, 1) * side;
+    return edge_order == 1 ? chord
+                           : chord + narrow(bends, dim, at, 1) * narrow(widths, dim, at, 1) * side;
   };
   const Tensor inner = slice(chords, dim, {}, -1) + bends * slice(widths, dim, {}, -1);
   return to(cat({edge(0, -1), inner, edge(-1, 1)}, dim), dtype);
 }
 
-ISOTRACE_EARLY const CompositeOp kTrapezoid("trapezoid(Tensor y, Tensor spacing, int dim)", Trapezoid<false>);
-ISOTRACE_EARLY const CompositeOp kRunningTrapezoid("cumulative_trapezoid(Tensor y, Tensor spacing, int dim)", Trapezoid<true>);
-ISOTRACE_EARLY const CompositeOp kGradient("gradient(Tensor self, Tensor spacing, int dim, int edge_order)", Gradient);
+ISOTRACE_EARLY const CompositeOp kTrapezoid("trapezoid(Tensor y, Tensor spacing, int dim)",
+                                            Trapezoid<false>);
+ISOTRACE_EARLY const CompositeOp
+    kRunningTrapezoid("cumulative_trapezoid(Tensor y, Tensor spacing, int dim)", Trapezoid<true>);
+ISOTRACE_EARLY const CompositeOp
+    kGradient("gradient(Tensor self, Tensor spacing, int dim, int edge_order)", Gradient);
 
 }  // namespace
 
-Tensor trapezoid(const Operand& y, const Operand& spacing, int64_t dim) { return Apply(kTrapezoid, y, spacing, dim); }
-Tensor cumulative_trapezoid(const Operand& y, const Operand& spacing, int64_t dim) { return Apply(kRunningTrapezoid, y, spacing, dim); }
-Tensor gradient(const Operand& y, const Operand& spacing, int64_t dim, int64_t edge_order) { return Apply(kGradient, y, spacing, dim, edge_order); }
+Tensor trapezoid(const Operand& y, const Operand& spacing, int64_t dim) {
+  return Apply(kTrapezoid, y, spacing, dim);
+}
+Tensor cumulative_trapezoid(const Operand& y, const Operand& spacing, int64_t dim) {
+  return Apply(kRunningTrapezoid, y, spacing, dim);
+}
+Tensor gradient(const Operand& y, const Operand& spacing, int64_t dim, int64_t edge_order) {
+  return Apply(kGradient, y, spacing, dim, edge_order);
+}
 
 }  // namespace isotrace

@@ -13,7 +13,8 @@ namespace isotrace {
 Tensor trapezoid(const Operand& y, const Operand& spacing = 1, int64_t dim = -1);
 Tensor cumulative_trapezoid(const Operand& y, const Operand& spacing = 1, int64_t dim = -1);
 // Central differences, and at the ends one-sided ones of order 1 or 2.
-Tensor gradient(const Operand& y, const Operand& spacing = 1, int64_t dim = -1, int64_t edge_order = 1);
+Tensor gradient(const Operand& y, const Operand& spacing = 1, int64_t dim = -1,
+                int64_t edge_order = 1);
 
 }  // namespace isotrace
 

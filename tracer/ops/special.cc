@@ -30,7 +30,8 @@ Tensor MvLgamma(const Tensor& x, int64_t p) {
   const DType dtype = FloatingType({x});
   const Tensor wide = Widen(x, dtype), halves = arange(p, wide.dtype()) * 0.5;
   const double pairs = static_cast<double>(p) * static_cast<double>(p - 1) / 2;
-  return to(sum(lgamma(unsqueeze(wide, -1) - halves), -1) + pairs / 2 * std::log(std::numbers::pi), dtype);
+  return to(sum(lgamma(unsqueeze(wide, -1) - halves), -1) + pairs / 2 * std::log(std::numbers::pi),
+            dtype);
 }
 
 Tensor Ndtr(const Tensor& x) { return erfc(x / -sqrt2) * 0.5; }
@@ -65,7 +66,8 @@ ISOTRACE_EARLY const CompositeOp kMvLgamma("mvlgamma(Tensor self, int p)", MvLga
 ISOTRACE_EARLY const CompositeOp kNdtr("ndtr(Tensor self)", Unary<Ndtr>);
 ISOTRACE_EARLY const CompositeOp kLogNdtr("log_ndtr(Tensor self)", Unary<LogNdtr>);
 ISOTRACE_EARLY const CompositeOp kEntr("entr(Tensor self)", Unary<Entr>);
-ISOTRACE_EARLY const CompositeOp kSphericalJ0("spherical_bessel_j0(Tensor self)", Unary<SphericalJ0>);
+ISOTRACE_EARLY const CompositeOp kSphericalJ0("spherical_bessel_j0(Tensor self)",
+                                              Unary<SphericalJ0>);
 ISOTRACE_EARLY const CompositeOp kXLog1pY("xlog1py(Tensor self, Tensor other)", XLog1pY);
 
 }  // namespace
@@ -97,7 +99,9 @@ Tensor polygamma(int64_t n, const Operand& x) {
 Tensor igamma(const Operand& a, const Operand& x) { return Special("igamma", a, x); }
 Tensor igammac(const Operand& a, const Operand& x) { return Special("igammac", a, x); }
 Tensor zeta(const Operand& s, const Operand& q) { return Special("zeta", s, q); }
-Tensor orthogonal_polynomial(std::string_view family, const Operand& x, const Operand& degree) { return Special(std::string(family).c_str(), x, degree, Tensor::Number(0)); }
+Tensor orthogonal_polynomial(std::string_view family, const Operand& x, const Operand& degree) {
+  return Special(std::string(family).c_str(), x, degree, Tensor::Number(0));
+}
 
 Tensor mvlgamma(const Operand& x, int64_t p) { return Apply(kMvLgamma, x, p); }
 Tensor ndtr(const Operand& x) { return Apply(kNdtr, x); }

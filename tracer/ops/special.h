@@ -16,8 +16,8 @@ Tensor digamma(const Operand& x);
 Tensor polygamma(int64_t n, const Operand& x);
 // That of the multivariate gamma function of dimension `p`.
 Tensor mvlgamma(const Operand& x, int64_t p);
-// The regularised lower and upper incomplete gamma functions, and Hurwitz's zeta function. They have
-// no derivative in their first operand.
+// The regularised lower and upper incomplete gamma functions, and Hurwitz's zeta function. They
+// have no derivative in their first operand.
 Tensor igamma(const Operand& a, const Operand& x);
 Tensor igammac(const Operand& a, const Operand& x);
 Tensor zeta(const Operand& s, const Operand& q);
@@ -52,8 +52,9 @@ Tensor bessel_y1(const Operand& x);
 Tensor spherical_bessel_j0(const Operand& x);
 Tensor airy_ai(const Operand& x);
 
-// `family` is "chebyshev_t", "chebyshev_u", "chebyshev_v", "chebyshev_w", "hermite_h", "hermite_he",
-// "laguerre" or "legendre". The degree is truncated. A negative one gives 0, and one from 2^20 on NaN.
+// `family` is "chebyshev_t", "chebyshev_u", "chebyshev_v", "chebyshev_w", "hermite_h",
+// "hermite_he", "laguerre" or "legendre". The degree is truncated. A negative one gives 0, and one
+// from 2^20 on NaN.
 Tensor orthogonal_polynomial(std::string_view family, const Operand& x, const Operand& degree);
 
 }  // namespace isotrace

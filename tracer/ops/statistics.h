@@ -20,8 +20,8 @@ std::pair<Tensor, Tensor> nanmedian(const Operand& x, int64_t dim, bool keepdim 
 // The least of the most frequent values, and its last position.
 std::pair<Tensor, Tensor> mode(const Operand& x, int64_t dim = -1, bool keepdim = false);
 
-// A vector `q` adds a first dimension. `interpolation` is "linear", "lower", "higher", "midpoint" or
-// "nearest". A row with NaN gives NaN, unless `ignore_nan`.
+// A vector `q` adds a first dimension. `interpolation` is "linear", "lower", "higher", "midpoint"
+// or "nearest". A row with NaN gives NaN, unless `ignore_nan`.
 Tensor quantile(const Operand& x, const Operand& q, int64_t dim, bool keepdim = false,
                 std::string_view interpolation = "linear", bool ignore_nan = false);
 

@@ -40,7 +40,8 @@ Tensor Combinations(const Tensor& x, int64_t r, bool with_replacement) {
   const Tensor places = arange(x.size(0));
   Tensor rows = unsqueeze(places, 1);
   for (int64_t chosen = 1; chosen < r; ++chosen) {
-    const Tensor found = nonzero(places >= narrow(rows, 1, chosen - 1, 1) + (with_replacement ? 0 : 1));
+    const Tensor found =
+        nonzero(places >= narrow(rows, 1, chosen - 1, 1) + (with_replacement ? 0 : 1));
     rows = cat({index_select(rows, 0, select(found, 1, 0)), narrow(found, 1, 1, 1)}, 1);
   }
   return nn::Pick(x, 0, rows);
@@ -70,18 +71,27 @@ Tensor PadSequence(std::vector<Tensor> sequences, const Scalar& value, bool left
 
 ISOTRACE_EARLY const CompositeOp kBlockDiag("block_diag(Tensor[] tensors)", BlockDiag);
 ISOTRACE_EARLY const CompositeOp kCartesianProd("cartesian_prod(Tensor[] tensors)", CartesianProd);
-ISOTRACE_EARLY const CompositeOp kCombinations("combinations(Tensor self, int r, bool with_replacement)", Combinations, {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp
+    kCombinations("combinations(Tensor self, int r, bool with_replacement)", Combinations,
+                  {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp kVander("linalg_vander(Tensor x, SymInt N)", Vander);
 ISOTRACE_EARLY const CompositeOp kRot90("rot90(Tensor self, int k, int dim0, int dim1)", Rot90);
-ISOTRACE_EARLY const CompositeOp kPadSequence("pad_sequence(Tensor[] sequences, Scalar value, bool left)", PadSequence);
+ISOTRACE_EARLY const CompositeOp
+    kPadSequence("pad_sequence(Tensor[] sequences, Scalar value, bool left)", PadSequence);
 
 }  // namespace
 
 Tensor block_diag(const std::vector<Tensor>& matrices) { return Apply(kBlockDiag, matrices); }
 Tensor cartesian_prod(const std::vector<Tensor>& vectors) { return Apply(kCartesianProd, vectors); }
-Tensor combinations(const Operand& x, int64_t r, bool with_replacement) { return Apply(kCombinations, x, r, with_replacement); }
+Tensor combinations(const Operand& x, int64_t r, bool with_replacement) {
+  return Apply(kCombinations, x, r, with_replacement);
+}
 Tensor linalg_vander(const Operand& x, const SymInt& columns) { return Apply(kVander, x, columns); }
-Tensor rot90(const Operand& x, int64_t k, int64_t dim0, int64_t dim1) { return Apply(kRot90, x, k, dim0, dim1); }
-Tensor pad_sequence(const std::vector<Tensor>& sequences, const Scalar& value, bool left) { return Apply(kPadSequence, sequences, value, left); }
+Tensor rot90(const Operand& x, int64_t k, int64_t dim0, int64_t dim1) {
+  return Apply(kRot90, x, k, dim0, dim1);
+}
+Tensor pad_sequence(const std::vector<Tensor>& sequences, const Scalar& value, bool left) {
+  return Apply(kPadSequence, sequences, value, left);
+}
 
 }  // namespace isotrace

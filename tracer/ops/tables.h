@@ -20,7 +20,8 @@ Tensor linalg_vander(const Operand& x, const SymInt& columns);
 // `k` quarter turns, from `dim0` toward `dim1`.
 Tensor rot90(const Operand& x, int64_t k = 1, int64_t dim0 = 0, int64_t dim1 = 1);
 // The sequences as [batch, longest, ...], with `value` after each, or with `left` before it.
-Tensor pad_sequence(const std::vector<Tensor>& sequences, const Scalar& value = 0, bool left = false);
+Tensor pad_sequence(const std::vector<Tensor>& sequences, const Scalar& value = 0,
+                    bool left = false);
 
 }  // namespace isotrace
 

@@ -7,11 +7,11 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "isotrace/ir/base/emulated.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/ops/building_blocks.h"
 #include "isotrace/tracer/transforms/flat.h"
 #include "isotrace/tracer/transforms/rules.h"
-#include "isotrace/ir/base/emulated.h"
 
 namespace isotrace::transforms {
 

@@ -96,6 +96,13 @@ Tensors Split(const VjpCall& c) {
   return {cat(ToLeaves(FillZeros(c.cotangents, c.results)), c.attr("dim").integer())};
 }
 
+// Elements that share a place are copies of one maximum, and as in ATen each has its gradient.
+Tensors Unpool(const VjpCall& c) {
+  const int64_t first = -std::ssize(c.attr("output_size").shape());
+  const Tensor picked = gather(flatten(c.cotangent(), first), -1, flatten(c.input(1), first));
+  return {reshape(picked, c.input(0).shape()), Tensor()};
+}
+
 }  // namespace
 
 void AddLayerDerivatives(RuleTable& table) {
@@ -112,6 +119,8 @@ void AddLayerDerivatives(RuleTable& table) {
   add("linear", Linear);
   add("layer_norm", Norm<true>);
   add("rms_norm", Norm<false>);
+  add("max_unpool2d", Unpool);
+  add("max_unpool3d", Unpool);
   add("chunk", Split);
   add("split_with_sizes", Split);
 }

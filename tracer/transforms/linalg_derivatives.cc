@@ -1,5 +1,6 @@
-// Forward rules for the factorisations, whose transposes are the reverse ones. The phase of a complex
-// eigenvector or singular vector is arbitrary, so only functions that ignore it get a derivative.
+// Forward rules for the factorisations, whose transposes are the reverse ones. The phase of a
+// complex eigenvector or singular vector is arbitrary, so only functions that ignore it get a
+// derivative.
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/complex.h"
@@ -16,7 +17,9 @@ Tensor AsRow(const Tensor& x) { return unsqueeze(x, -2); }
 Tensor Hermitian(const Tensor& x) { return (x + adjoint(x)) * 0.5; }
 Tensor OnDiagonal(const SymInt& size) { return eye(size, DType::kBool); }
 // x / r for an upper triangle.
-Tensor OverUpper(const Tensor& x, const Tensor& r) { return linalg_solve_triangular(r, x, true, false); }
+Tensor OverUpper(const Tensor& x, const Tensor& r) {
+  return linalg_solve_triangular(r, x, true, false);
+}
 
 // Element (i, j) over values[j] - values[i], and 0 on the diagonal. Equal values have no vectors of
 // their own to follow, so they give 0 too, which is right for any function of the space they span.
@@ -34,7 +37,8 @@ Tensor PartRead(const FinishedCall& c, const Tensor& change) {
 
 Tensors PushSolve(const JvpCall& c) {
   Tensor sides = c.tangents[1];
-  if (c.tangents[0].defined()) sides = Accumulate(sides, -matmul(PartRead(c, c.tangents[0]), c.result()));
+  if (c.tangents[0].defined())
+    sides = Accumulate(sides, -matmul(PartRead(c, c.tangents[0]), c.result()));
   Tensors tangents(c.results.size());
   tangents[0] = Dispatch(c.call.With({c.input(0), sides}))[0];
   return tangents;
@@ -44,12 +48,15 @@ Tensors PullSolve(const VjpCall& c) {
   OpCall back = c.call.With({adjoint(c.input(0)), c.cotangent()});
   if (back.op != prim::solve) back.attr("upper") = !c.attr("upper").boolean();
   const Tensor sides = Dispatch(back)[0];
-  return ForNeeded(c, [&](size_t i) { return i == 1 ? sides : -PartRead(c, matmul(sides, adjoint(c.result()))); });
+  return ForNeeded(c, [&](size_t i) {
+    return i == 1 ? sides : -PartRead(c, matmul(sides, adjoint(c.result())));
+  });
 }
 
 Tensors Cholesky(const JvpCall& c) {
   const Tensor& l = c.result();
-  const Tensor inner = OverUpper(linalg_solve_triangular(l, Hermitian(c.tangents[0]), false), adjoint(l));
+  const Tensor inner =
+      OverUpper(linalg_solve_triangular(l, Hermitian(c.tangents[0]), false), adjoint(l));
   return {matmul(l, tril(where(OnDiagonal(l.size(-1)), inner * 0.5, inner))), Tensor()};
 }
 
@@ -60,14 +67,17 @@ Tensors Lu(const JvpCall& c) {
   const SymInt steps = u.size(-2), rows = l.size(-2);
   const Tensor change = matmul(transpose(p, -2, -1), c.tangents[0]), top = narrow(l, -2, 0, steps);
   const Tensor square = narrow(u, -1, 0, steps), is_last = arange(steps) == steps - 1;
-  const Tensor mixed = linalg_solve_triangular(top, narrow(change, -2, 0, steps), false, true, true);
-  const Tensor below = tril(OverUpper(narrow(mixed, -1, 0, steps), where(is_last && OnDiagonal(steps), 1, square)), -1);
+  const Tensor mixed =
+      linalg_solve_triangular(top, narrow(change, -2, 0, steps), false, true, true);
+  const Tensor below = tril(
+      OverUpper(narrow(mixed, -1, 0, steps), where(is_last && OnDiagonal(steps), 1, square)), -1);
   const Tensor du = triu(mixed - matmul(below, u));
   const Tensor rest = slice(change, -2, steps) - matmul(slice(l, -2, steps), du);
   const auto widened = [&](const Tensor& x) { return constant_pad_nd(x, {0, u.size(-1) - steps}); };
   const Tensor upper = du + widened(matmul(top, below));
   if (IsKnown(rows == steps)) return {upper, Tensor(), Tensor()};
-  return {cat({upper, widened(OverUpper(narrow(rest, -1, 0, steps), square))}, -2), Tensor(), Tensor()};
+  return {cat({upper, widened(OverUpper(narrow(rest, -1, 0, steps), square))}, -2), Tensor(),
+          Tensor()};
 }
 
 Tensors Qr(const JvpCall& c) {
@@ -122,7 +132,8 @@ Tensors Svd(const JvpCall& c) {
   const Tensor divisors = AsRow(where(s == 0, 1, s));
   Tensor du = matmul(u, alike + apart), dv = matmul(v, alike - apart);
   if (!IsKnown(u.size(-2) == count)) du += (moved - matmul(u, inner)) / divisors;
-  if (!IsKnown(v.size(-2) == count)) dv += (matmul(adjoint(change), u) - matmul(v, adjoint(inner))) / divisors;
+  if (!IsKnown(v.size(-2) == count))
+    dv += (matmul(adjoint(change), u) - matmul(v, adjoint(inner))) / divisors;
   return {real(Diagonal(inner)), constant_pad_nd(du, {0, all[1].size(-1) - count}),
           adjoint(constant_pad_nd(dv, {0, all[2].size(-2) - count}))};
 }
@@ -131,7 +142,8 @@ Tensors Svd(const JvpCall& c) {
 Tensors Pinv(const JvpCall& c) {
   if (!c.tangents[0].defined()) return {Tensor()};
   const Tensor &a = c.input(0), &p = c.result(), &change = c.tangents[0];
-  const Tensor inner = matmul(adjoint(change), adjoint(p)), outer = matmul(matmul(p, adjoint(p)), adjoint(change));
+  const Tensor inner = matmul(adjoint(change), adjoint(p)),
+               outer = matmul(matmul(p, adjoint(p)), adjoint(change));
   const Tensor rows = inner - matmul(p, matmul(a, inner)) - matmul(p, change) - matmul(outer, a);
   return {matmul(rows, p) + outer};
 }

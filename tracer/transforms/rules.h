@@ -43,8 +43,9 @@ struct VmapCall {
 };
 
 // Rules are written with ops. Tangents and cotangents, given or returned, exist only for floating
-// and complex tensors, and are otherwise undefined; returning an undefined one means zero. Either derivative
-// rule is enough, because the other follows by transposing it, unless the op has an ordered effect.
+// and complex tensors, and are otherwise undefined; returning an undefined one means zero. Either
+// derivative rule is enough, because the other follows by transposing it, unless the op has an
+// ordered effect.
 struct Rules {
   // Gives a cotangent for each operand. One that has the shape which the operand was broadcast to
   // is summed.

@@ -178,7 +178,9 @@ void AddBitcast(RuleTable& table) {
   };
   Add(table, prim::bitcast, push, [](C c, size_t) {
     const DType dtype = c.input(0).dtype();
-    return RealDType(dtype) == RealDType(c.result().dtype()) ? Apply(prim::bitcast, c.cotangent(), dtype) : Tensor();
+    return RealDType(dtype) == RealDType(c.result().dtype())
+               ? Apply(prim::bitcast, c.cotangent(), dtype)
+               : Tensor();
   });
 }
 

@@ -3,10 +3,10 @@
 #define ISOTRACE_TRACER_TRANSFORMS_TRANSFORM_MODE_H_
 
 #include "isotrace/tracer/define_op.h"
+#include "isotrace/tracer/dispatch/emulation.h"
 #include "isotrace/tracer/level.h"
 #include "isotrace/tracer/mode_stack.h"
 #include "isotrace/tracer/transforms/helpers.h"
-#include "isotrace/tracer/dispatch/emulation.h"
 #include "isotrace/tracer/transforms/registry.h"
 
 namespace isotrace::transforms {

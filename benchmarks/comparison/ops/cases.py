@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -104,6 +105,40 @@ def table(m: Maker) -> tuple[Tensor, ...]:
 
 def filtered(*shape: int) -> Operands:
     return lambda m: (m.image(), m.of(*shape) / 8)
+
+
+def signals(length: int, m: Maker) -> tuple[Tensor, ...]:
+    return (m.of(max(m.side**2 // 4 // length, 1) * 2, length),)
+
+
+def complex_fft(x: Tensor) -> Tensor:
+    return torch.view_as_real(torch.fft.fft(torch.view_as_complex(x.view(-1, x.shape[1], 2))))
+
+
+def real_fft(x: Tensor) -> Tensor:
+    return torch.view_as_real(torch.fft.rfft(x))
+
+
+def values_first(u: Tensor, s: Tensor, vh: Tensor) -> tuple[Tensor, ...]:
+    """Only they are unique."""
+    return s, u, vh
+
+
+def square(size: int, m: Maker) -> tuple[Tensor, ...]:
+    """A batch of matrices of that size, or with 0 one large matrix."""
+    side = min(m.side, 512)
+    return (m.of(side**2 // 32, size, size) if size else m.of(side, side),)
+
+
+def definite(size: int, m: Maker) -> tuple[Tensor, ...]:
+    (x,) = square(size, m)
+    return (x @ x.mT / x.shape[-1] + torch.eye(x.shape[-1]),)
+
+
+def system(size: int, m: Maker) -> tuple[Tensor, ...]:
+    """Well conditioned, but with rows in an order that needs pivots."""
+    (a,) = definite(size, m)
+    return a.flip(-2), m.of(*a.shape[:-1], 1 if size else 16)
 
 
 def heads(m: Maker) -> tuple[Tensor, ...]:
@@ -275,4 +310,35 @@ WINDOWS_AND_PRODUCTS = {
     "attention": Case(lambda x, y, z: F.scaled_dot_product_attention(x, y, z), heads, "bf16"),
 }
 
-CASES = POINTWISE | REDUCTIONS | SORTING | INDEXING | MOVEMENT | WINDOWS_AND_PRODUCTS
+TRANSFORMS = {
+    **{
+        f"{name}.{length}": Case(transform, partial(signals, length), "f64")
+        for name, transform in (("rfft", real_fft), ("fft", complex_fft))
+        for length in (400, 4096, 1009)
+    },
+    "stft": Case(
+        lambda x, y: torch.view_as_real(torch.stft(x, 400, 160, window=y, return_complex=True)),
+        lambda m: (m.of(m.side**2 // 4 + 400), torch.hann_window(400)),
+    ),
+}
+
+LINEAR_ALGEBRA = {
+    f"{name}{suffix}": Case(function, partial(operands, size), "f64")
+    for name, function, operands in (
+        ("solve", lambda x, y: torch.linalg.solve(x, y), system),
+        ("cholesky", lambda x: torch.linalg.cholesky(x), definite),
+        ("svd", lambda x: values_first(*torch.linalg.svd(x)), square),
+    )
+    for suffix, size in (("", 0), (".3x3", 3), (".8x8", 8))
+}
+
+CASES = (
+    TRANSFORMS
+    | LINEAR_ALGEBRA
+    | POINTWISE
+    | REDUCTIONS
+    | SORTING
+    | INDEXING
+    | MOVEMENT
+    | WINDOWS_AND_PRODUCTS
+)

@@ -112,10 +112,15 @@ template <typename T>
 class FourStep final : public Transform<T> {
  public:
   FourStep(int64_t high, int64_t wide)
-      : high_(high), wide_(wide), down_(high), across_(wide), twiddles_(high * RoundUp(wide, kSide)) {
+      : high_(high),
+        wide_(wide),
+        down_(high),
+        across_(wide),
+        twiddles_(high * RoundUp(wide, kSide)) {
     for (int64_t k = 0; k < high; ++k) {
       for (int64_t j = 0; j < wide; ++j)
-        twiddles_.Set(j / kSide * kSide * high + k * kSide + j % kSide, RootOfUnity(k * j, high * wide));
+        twiddles_.Set(j / kSide * kSide * high + k * kSide + j % kSide,
+                      RootOfUnity(k * j, high * wide));
     }
   }
 
@@ -258,7 +263,9 @@ class Plan {
   void Run(const RunContext& context, int64_t task) const {
     const int64_t first = task * block(), rows = std::min(block(), dft_.rows - first);
     const auto operand = [&](size_t index, bool is_signal) -> Rows<T> {
-      const int64_t pitch = !dft_.real ? 2 * dft_.size : is_signal ? dft_.size : dft_.size / 2 * 2 + 2;
+      const int64_t pitch = !dft_.real  ? 2 * dft_.size
+                            : is_signal ? dft_.size
+                                        : dft_.size / 2 * 2 + 2;
       return {context.operand<T>(index) + first * pitch, pitch};
     };
     const Rows<T> from = operand(0, dft_.forward), to = operand(1, !dft_.forward);
@@ -322,7 +329,8 @@ class Plan {
       Wave<T> b = LoadPairs(from + 2 * (length_ - k - count + 1), count).Conjugate();
       b = {hn::Reverse(tag, b.re), hn::Reverse(tag, b.im)};
       if (count < kSide)
-        b = {hn::SlideDownLanes(tag, b.re, kSide - count), hn::SlideDownLanes(tag, b.im, kSide - count)};
+        b = {hn::SlideDownLanes(tag, b.re, kSide - count),
+             hn::SlideDownLanes(tag, b.im, kSide - count)};
       const Wave<T> y = a + b + (a - b) * turns_.At(k, dft_.forward);
       StorePairs({hn::Mul(y.re, scale), hn::Mul(y.im, scale)}, to + 2 * k, count);
     }
@@ -348,7 +356,8 @@ Tasks TasksOf(const Dft& dft) {
 
 KernelPtr DftOfTarget(const Dft& dft, const Threads& threads) {
   return PrepareTasks(TargetInfo{HWY_TARGET}.KernelName("dft"),
-                      dft.dtype == DType::kFloat32 ? TasksOf<float>(dft) : TasksOf<double>(dft), threads);
+                      dft.dtype == DType::kFloat32 ? TasksOf<float>(dft) : TasksOf<double>(dft),
+                      threads);
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

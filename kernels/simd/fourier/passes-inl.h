@@ -24,7 +24,8 @@ inline constexpr int64_t kGreatestRadix = 31;
 
 // exp(-2 pi i * step / steps).
 inline std::complex<double> RootOfUnity(int64_t step, int64_t steps) {
-  return std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(step % steps) / static_cast<double>(steps));
+  return std::polar(
+      1.0, -2 * std::numbers::pi * static_cast<double>(step % steps) / static_cast<double>(steps));
 }
 
 // Empty for 1. Its last is above kGreatestRadix if a prime factor is.
@@ -91,7 +92,12 @@ class Passes {
     for (const int64_t radix : radices_) {
       pass.radix = radix;
       pass.groups /= radix;
-      (radix == 8 ? Apply<8> : radix == 4 ? Apply<4> : radix == 2 ? Apply<2> : radix == 3 ? Apply<3> : radix == 5 ? Apply<5> : Apply<0>)(pass, x, y);
+      (radix == 8   ? Apply<8>
+       : radix == 4 ? Apply<4>
+       : radix == 2 ? Apply<2>
+       : radix == 3 ? Apply<3>
+       : radix == 5 ? Apply<5>
+                    : Apply<0>)(pass, x, y);
       pass.roots += 2 * (radix + pass.groups * (radix - 1));
       pass.stride *= radix;
       std::swap(x, y);
@@ -167,12 +173,14 @@ class Passes {
         std::array<Wave<T>, kRadix == 0 ? kGreatestRadix : kRadix> a;
         const T* from = x + p * stride + q;
 #pragma GCC unroll 8
-        for (int64_t k = 0; k < radix; ++k) a[k] = {Get(from + k * apart + re), Get(from + k * apart + im)};
+        for (int64_t k = 0; k < radix; ++k)
+          a[k] = {Get(from + k * apart + re), Get(from + k * apart + im)};
         Butterfly(a, radix, pass.roots);
         T* to = y + p * radix * stride + q;
 #pragma GCC unroll 8
         for (int64_t k = 0; k < radix; ++k) {
-          if (k > 0 && p > 0) a[k] = a[k] * Wave<T>{All(twiddles[2 * k - 2]), All(twiddles[2 * k - 1])};
+          if (k > 0 && p > 0)
+            a[k] = a[k] * Wave<T>{All(twiddles[2 * k - 2]), All(twiddles[2 * k - 1])};
           Put(a[k].re, to + k * stride + re);
           Put(a[k].im, to + k * stride + im);
         }

@@ -176,7 +176,8 @@ class Blocked {
       if (i >= rows) break;
       T* const out = c.data + i * c.pitch;
       ISOTRACE_UNROLL
-      for (int v = 0; v < kVectors; ++v) Put(hn::Sub(Get(out + v * kSide), sums[i][v]), out + v * kSide);
+      for (int v = 0; v < kVectors; ++v)
+        Put(hn::Sub(Get(out + v * kSide), sums[i][v]), out + v * kSide);
     }
   }
 
@@ -195,7 +196,8 @@ class Blocked {
       if (!(a(j, j) > 0)) return j + 1;
       const V row = hn::Div(Get(&a(j, 0)), All(std::sqrt(a(j, j))));
       Put(row, &a(j, 0));
-      for (int64_t i = j + 1; i < size; ++i) Put(hn::NegMulAdd(All(a(j, i)), row, Get(&a(i, 0))), &a(i, 0));
+      for (int64_t i = j + 1; i < size; ++i)
+        Put(hn::NegMulAdd(All(a(j, i)), row, Get(&a(i, 0))), &a(i, 0));
     }
     return 0;
   }

@@ -71,7 +71,8 @@ void SolveOne(const Elimination& job, const RunContext& context, int64_t index) 
     const Block<T> copy = room.Take(size, size);
     copy.Fill(a.data, size, size);
     a = copy;
-    typename Blocked<T>::Lu lu = {a, size, size, reinterpret_cast<int32_t*>(room.Take(1, size).data)};
+    typename Blocked<T>::Lu lu = {a, size, size,
+                                  reinterpret_cast<int32_t*>(room.Take(1, size).data)};
     blocked.Factor(lu, 0, size);
     context.operand<int32_t>(3)[index] = lu.info;
     for (int64_t i = 0; i < size; ++i) {
@@ -162,7 +163,8 @@ class Small {
 
   // Keeps the first step that fails.
   static HWY_INLINE V Noted(V info, Mask fails, int64_t step) {
-    return hn::IfThenElse(hn::And(fails, hn::Eq(info, All(T{0}))), All(static_cast<T>(step + 1)), info);
+    return hn::IfThenElse(hn::And(fails, hn::Eq(info, All(T{0}))), All(static_cast<T>(step + 1)),
+                          info);
   }
   static HWY_INLINE void Exchange(Mask which, T* a, T* b, int64_t count) {
     for (int64_t k = 0; k < count * kSide; k += kSide) {
@@ -201,14 +203,17 @@ Tasks TasksOf(const Elimination& job) {
   const int64_t scratch = (copies ? (rows + 1) * Block<T>::PitchFor(columns) : 0) +
                           rows * Block<T>::PitchFor(job.sides);
   return {count, 200 + 2 * elements + products / kSide, sizeof(T) * scratch,
-          bind(is_cholesky ? CholeskyOfOne<T> : job.kind == Kind::kLu ? LuOfOne<T> : SolveOne<T>)};
+          bind(is_cholesky             ? CholeskyOfOne<T>
+               : job.kind == Kind::kLu ? LuOfOne<T>
+                                       : SolveOne<T>)};
 }
 
 }  // namespace
 
 KernelPtr EliminationOfTarget(const Elimination& job, const Threads& threads) {
   return PrepareTasks(TargetInfo{HWY_TARGET}.KernelName("elimination"),
-                      job.a.dtype == DType::kFloat32 ? TasksOf<float>(job) : TasksOf<double>(job), threads);
+                      job.a.dtype == DType::kFloat32 ? TasksOf<float>(job) : TasksOf<double>(job),
+                      threads);
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

@@ -58,8 +58,10 @@ class Decomposition {
     std::sort(order_, order_ + short_, [&](int64_t a, int64_t b) {
       return std::pair(-std::abs(diagonal_[a]), a) < std::pair(-std::abs(diagonal_[b]), b);
     });
-    for (int64_t k = 0; k < short_; ++k) values[k] = static_cast<T>(std::abs(diagonal_[order_[k]]) * scale);
-    if (job_.vectors) WriteVectors(tall ? longs_ : shorts_, lefts, u, tall ? shorts_ : longs_, rights, vh);
+    for (int64_t k = 0; k < short_; ++k)
+      values[k] = static_cast<T>(std::abs(diagonal_[order_[k]]) * scale);
+    if (job_.vectors)
+      WriteVectors(tall ? longs_ : shorts_, lefts, u, tall ? shorts_ : longs_, rights, vh);
   }
 
  private:
@@ -105,7 +107,8 @@ class Decomposition {
     return hn::ReduceSum(TagOf<T>(), hn::Add(even, odd));
   }
   static HWY_INLINE void AddTimes(T factor, const T* x, T* y, int64_t first, int64_t last) {
-    for (; first < last; first += kSide) Put(hn::MulAdd(All(factor), Get(x + first), Get(y + first)), y + first);
+    for (; first < last; first += kSide)
+      Put(hn::MulAdd(All(factor), Get(x + first), Get(y + first)), y + first);
   }
   static int64_t Floor(int64_t index) { return index / kSide * kSide; }
 
@@ -125,7 +128,8 @@ class Decomposition {
   }
 
   // Four rows at once share the loads of v, and overlap their sums.
-  static void Reflect(const T* v, Block<T> a, int64_t row, int64_t end, int64_t first, int64_t last) {
+  static void Reflect(const T* v, Block<T> a, int64_t row, int64_t end, int64_t first,
+                      int64_t last) {
     constexpr int kAtOnce = 4;
     for (; row + kAtOnce <= end; row += kAtOnce) {
       T* const x = &a(row, 0);
@@ -133,7 +137,8 @@ class Decomposition {
       sums.fill(All(T{0}));
       for (int64_t j = first; j < last; j += kSide) {
         ISOTRACE_UNROLL
-        for (int i = 0; i < kAtOnce; ++i) sums[i] = hn::MulAdd(Get(v + j), Get(x + i * a.pitch + j), sums[i]);
+        for (int i = 0; i < kAtOnce; ++i)
+          sums[i] = hn::MulAdd(Get(v + j), Get(x + i * a.pitch + j), sums[i]);
       }
       ISOTRACE_UNROLL
       for (int i = 0; i < kAtOnce; ++i) sums[i] = hn::SumOfLanes(TagOf<T>(), sums[i]);
@@ -161,13 +166,15 @@ class Decomposition {
     sums.fill(All(T{0}));
     for (int64_t i = row; i < end; ++i) {
       ISOTRACE_UNROLL
-      for (int k = 0; k < kVectors; ++k) sums[k] = hn::MulAdd(All(u[i]), Get(x + i * pitch + k * kSide), sums[k]);
+      for (int k = 0; k < kVectors; ++k)
+        sums[k] = hn::MulAdd(All(u[i]), Get(x + i * pitch + k * kSide), sums[k]);
     }
     for (int64_t i = row; i < end; ++i) {
       const V factor = All(u[i]);
       ISOTRACE_UNROLL
       for (int k = 0; k < kVectors; ++k)
-        Put(hn::NegMulAdd(factor, sums[k], Get(x + i * pitch + k * kSide)), x + i * pitch + k * kSide);
+        Put(hn::NegMulAdd(factor, sums[k], Get(x + i * pitch + k * kSide)),
+            x + i * pitch + k * kSide);
     }
   }
 
@@ -186,7 +193,8 @@ class Decomposition {
   }
 
   // Some rows of the product of the reflectors, of which number j starts at j + `offset`.
-  void Accumulate(Block<T> reflectors, int64_t offset, Block<T> to, int64_t length, int64_t row, int64_t end) const {
+  void Accumulate(Block<T> reflectors, int64_t offset, Block<T> to, int64_t length, int64_t row,
+                  int64_t end) const {
     for (int64_t i = row; i < end; ++i) to(i, i) = 1;
     for (int64_t j = std::min(end, short_) - 1 - offset; j >= 0; --j)
       Reflect(&reflectors(j, 0), to, std::max(row, j + offset), end, Floor(j + offset), length);
@@ -201,7 +209,8 @@ class Decomposition {
       ISOTRACE_UNROLL
       for (int k = 0; k < kVectors; ++k) carried[k] = Get(row + k * kSide);
       for (int64_t i = first; i < last; ++i, ++rotation, row += pitch) {
-        const V cosine = All(static_cast<T>(rotation->cosine)), sine = All(static_cast<T>(rotation->sine));
+        const V cosine = All(static_cast<T>(rotation->cosine)),
+                sine = All(static_cast<T>(rotation->sine));
         ISOTRACE_UNROLL
         for (int k = 0; k < kVectors; ++k) {
           const V next = Get(row + pitch + k * kSide);
@@ -216,7 +225,8 @@ class Decomposition {
 
   // Runs `body(is_long, begin, end)` on pieces of both sets of vectors, which have those sizes.
   template <typename Body>
-  static void ForBoth(const Threads& threads, double cycles, int64_t longs, int64_t shorts, int64_t piece, Body body) {
+  static void ForBoth(const Threads& threads, double cycles, int64_t longs, int64_t shorts,
+                      int64_t piece, Body body) {
     const int64_t split = CeilDiv(longs, piece), pieces = split + CeilDiv(shorts, piece);
     const auto run = [&](int64_t index, int /*share*/) {
       const bool is_long = index < split;
@@ -255,8 +265,10 @@ class Decomposition {
               job_.vectors ? short_ : 0, 4 * kSide, [&](bool is_long, int64_t begin, int64_t end) {
                 const Block<T> a = is_long ? longs_ : shorts_;
                 const Rotation* rotations = is_long ? of_longs_ : of_shorts_;
-                if (end - begin > 3 * kSide) return Rotate<4>(&a(0, begin), a.pitch, rotations, sweeps);
-                for (; begin < end; begin += kSide) Rotate<1>(&a(0, begin), a.pitch, rotations, sweeps);
+                if (end - begin > 3 * kSide)
+                  return Rotate<4>(&a(0, begin), a.pitch, rotations, sweeps);
+                for (; begin < end; begin += kSide)
+                  Rotate<1>(&a(0, begin), a.pitch, rotations, sweeps);
               });
       if (done) return true;
     }
@@ -264,17 +276,20 @@ class Decomposition {
   }
 
   // In the order of the values, and with the largest element of each right vector positive.
-  void WriteVectors(Block<T> left, int64_t lefts, T* u, Block<T> right, int64_t rights, T* vh) const {
+  void WriteVectors(Block<T> left, int64_t lefts, T* u, Block<T> right, int64_t rights,
+                    T* vh) const {
     const int64_t rows = job_.a.rows, columns = job_.a.columns;
     const auto is_less = [](T a, T b) { return std::abs(a) < std::abs(b); };
     for (int64_t k = 0; k < kept_; ++k) {
       const int64_t from = order_[k];
       T sign = 1, other = 1;
       if (k < short_) {
-        sign = std::copysign(T{1}, *std::max_element(&right(from, 0), &right(from, columns), is_less));
+        sign =
+            std::copysign(T{1}, *std::max_element(&right(from, 0), &right(from, columns), is_less));
         other = diagonal_[from] < 0 ? -sign : sign;
       }
-      for (int64_t j = 0; k < rights && j < columns; ++j) vh[k * columns + j] = right(from, j) * sign;
+      for (int64_t j = 0; k < rights && j < columns; ++j)
+        vh[k * columns + j] = right(from, j) * sign;
       for (int64_t i = 0; k < lefts && i < rows; ++i) u[i * lefts + k] = left(from, i) * other;
     }
   }
@@ -309,7 +324,8 @@ Tasks TasksOf(const Svd& job) {
 
 KernelPtr SvdOfTarget(const Svd& job, const Threads& threads) {
   return PrepareTasks(TargetInfo{HWY_TARGET}.KernelName("svd"),
-                      job.a.dtype == DType::kFloat32 ? TasksOf<float>(job) : TasksOf<double>(job), threads);
+                      job.a.dtype == DType::kFloat32 ? TasksOf<float>(job) : TasksOf<double>(job),
+                      threads);
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

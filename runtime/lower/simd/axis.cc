@@ -35,9 +35,9 @@ kernels::Lines LinesOf(const Lowering& lowering, const Node& call) {
 template <Running kRunning>
 Arrays LowerRunning(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
-  return lowering.EmitDense(call,
-              kernels::PrepareRunning(kRunning, DTypeOfOperands(call), LinesOf(lowering, call),
-                                      lowering.threads()));
+  return lowering.EmitDense(
+      call, kernels::PrepareRunning(kRunning, DTypeOfOperands(call), LinesOf(lowering, call),
+                                    lowering.threads()));
 }
 
 Arrays LowerSort(Lowering& lowering, const Group& group) {
@@ -46,8 +46,8 @@ Arrays LowerSort(Lowering& lowering, const Group& group) {
                                   .k = lowering.AttrOf(call, "k").integer(),
                                   .largest = call.attr("largest").boolean(),
                                   .gives_values = call.is_tuple()};
-  return lowering.EmitDense(call,
-              kernels::PreparePartialSort(DTypeOfOperands(call), sort, lowering.threads()));
+  return lowering.EmitDense(
+      call, kernels::PreparePartialSort(DTypeOfOperands(call), sort, lowering.threads()));
 }
 
 Arrays LowerSearch(Lowering& lowering, const Group& group) {
@@ -56,17 +56,17 @@ Arrays LowerSearch(Lowering& lowering, const Group& group) {
   const int64_t rows = kernels::Product(sorted) / sorted.back();
   const kernels::Search search{rows, sorted.back(), kernels::Product(lowering.SizesOf(call)) / rows,
                                call.attr("right").boolean()};
-  return lowering.EmitDense(call,
-              kernels::PrepareSearch(DTypeOfOperands(call), search, lowering.threads()));
+  return lowering.EmitDense(
+      call, kernels::PrepareSearch(DTypeOfOperands(call), search, lowering.threads()));
 }
 
 bool ReadsBools(const Node& call) { return DTypeOfOperands(call) == DType::kBool; }
 
 Arrays LowerNonzero(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
-  return lowering.EmitDense(call,
-              kernels::PrepareNonzero(lowering.SizesOf(*call.input(0)), lowering.SizesOf(call)[0],
-                                      lowering.threads()));
+  return lowering.EmitDense(
+      call, kernels::PrepareNonzero(lowering.SizesOf(*call.input(0)), lowering.SizesOf(call)[0],
+                                    lowering.threads()));
 }
 
 ISOTRACE_EARLY const SimdRule kRules[] = {

@@ -18,7 +18,8 @@ using kernels::Elimination;
 
 // Shares out a batch, whose members have `cycles` of work for the plain kernel. The arrays start
 // with its `rank` dimensions.
-Arrays InParallel(Lowering& lowering, const Node& call, const Arrays& inputs, int64_t rank, double cycles) {
+Arrays InParallel(Lowering& lowering, const Node& call, const Arrays& inputs, int64_t rank,
+                  double cycles) {
   Arrays results = lowering.DenseResults(call);
   const Extents& sizes = inputs[0].sizes();
   const int64_t count = kernels::Product({sizes.begin(), sizes.begin() + rank});
@@ -27,7 +28,8 @@ Arrays InParallel(Lowering& lowering, const Node& call, const Arrays& inputs, in
   for (const Arrays* arrays : {&inputs, &std::as_const(results)}) {
     for (const Array& array : *arrays) {
       members.push_back({array.dtype, {1}});
-      members.back().sizes.insert(members.back().sizes.end(), array.sizes().begin() + rank, array.sizes().end());
+      members.back().sizes.insert(members.back().sizes.end(), array.sizes().begin() + rank,
+                                  array.sizes().end());
     }
   }
   const Op& op = call.op();
@@ -41,8 +43,10 @@ Arrays InParallel(Lowering& lowering, const Node& call, const Arrays& inputs, in
     const absl::Span<const Buffer> all = parts;
     kernel({op, all.first(split), attrs, all.subspan(split), parts.back().dtype});
   };
-  const kernels::Tasks tasks = {kernels::CeilDiv(count, at_once), cycles * static_cast<double>(at_once), 0, run};
-  lowering.plan().Emit(kernels::PrepareTasks("simd:each:" + op.name(), tasks, lowering.threads()), inputs, results);
+  const kernels::Tasks tasks = {kernels::CeilDiv(count, at_once),
+                                cycles * static_cast<double>(at_once), 0, run};
+  lowering.plan().Emit(kernels::PrepareTasks("simd:each:" + op.name(), tasks, lowering.threads()),
+                       inputs, results);
   return results;
 }
 
@@ -61,11 +65,13 @@ Arrays LowerMatrices(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
   const Extents sizes = lowering.SizesOf(*call.input(0));
   const int64_t rows = sizes.end()[-2], columns = sizes.back();
-  const kernels::Matrices a = {call.input(0)->type().dtype(), kernels::Product(sizes) / (rows * columns), rows, columns};
+  const kernels::Matrices a = {call.input(0)->type().dtype(),
+                               kernels::Product(sizes) / (rows * columns), rows, columns};
   const auto flag = [&](std::string_view name) { return call.attr(name).boolean(); };
   const auto eliminate = [&](Elimination::Kind kind, bool unit = false) {
     const int64_t sides = call.inputs().size() == 2 ? lowering.SizesOf(*call.input(1)).back() : 0;
-    return lowering.EmitDense(call, kernels::PrepareElimination({kind, a, sides, unit}, lowering.threads()));
+    return lowering.EmitDense(
+        call, kernels::PrepareElimination({kind, a, sides, unit}, lowering.threads()));
   };
   using enum Elimination::Kind;
   if (!IsComplex(a.dtype)) {
@@ -75,10 +81,14 @@ Arrays LowerMatrices(Lowering& lowering, const Group& group) {
     if (call.Calls(prim::triangular_solve))
       return eliminate(flag("upper") ? kUpperSolve : kLowerSolve, flag("unit"));
     if (call.Calls(prim::svd))
-      return lowering.EmitDense(call, kernels::PrepareSvd({a, flag("vectors"), flag("vectors") && flag("full")}, lowering.threads()));
+      return lowering.EmitDense(
+          call, kernels::PrepareSvd({a, flag("vectors"), flag("vectors") && flag("full")},
+                                    lowering.threads()));
   }
-  const double products = static_cast<double>(rows * columns) * static_cast<double>(std::min(rows, columns));
-  return InParallel(lowering, call, lowering.DenseInputs(call), std::ssize(sizes) - 2, 2000 + 4 * products);
+  const double products =
+      static_cast<double>(rows * columns) * static_cast<double>(std::min(rows, columns));
+  return InParallel(lowering, call, lowering.DenseInputs(call), std::ssize(sizes) - 2,
+                    2000 + 4 * products);
 }
 
 ISOTRACE_EARLY const SimdRule kRules[] = {

@@ -16,7 +16,8 @@ Arrays LowerBitcast(Lowering& lowering, const Group& group) {
     source = copy;
     start = 0;
   }
-  return {Array{source.storage, start / width, dtype, kernels::Layout::Dense(lowering.SizesOf(call))}};
+  return {
+      Array{source.storage, start / width, dtype, kernels::Layout::Dense(lowering.SizesOf(call))}};
 }
 
 ISOTRACE_EARLY const SimdRule kBitcast({"bitcast", TakesAll, LowerBitcast});

@@ -9,7 +9,8 @@ Arrays LowerDft(Lowering& lowering, const Group& group) {
   const int64_t size = lowering.AttrOf(call, "size").integer();
   const bool forward = call.attr("forward").boolean(), real = call.attr("real").boolean();
   const int64_t elements = kernels::Product(lowering.SizesOf(forward ? *call.input(0) : call));
-  const kernels::Dft dft = {call.type().dtype(), elements / size / (real ? 1 : 2), size, forward, real};
+  const kernels::Dft dft = {call.type().dtype(), elements / size / (real ? 1 : 2), size, forward,
+                            real};
   return lowering.EmitDense(call, kernels::PrepareDft(dft, lowering.threads()));
 }
 

@@ -29,7 +29,9 @@ class RequireKernel final : public kernels::Kernel {
 
 Arrays LowerRequire(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
-  return lowering.EmitDense(call, std::make_unique<RequireKernel>(kernels::Product(lowering.SizesOf(call)), call.attr("message").string()));
+  return lowering.EmitDense(
+      call, std::make_unique<RequireKernel>(kernels::Product(lowering.SizesOf(call)),
+                                            call.attr("message").string()));
 }
 
 ISOTRACE_EARLY const SimdRule kRequire({"require", TakesAll, LowerRequire});

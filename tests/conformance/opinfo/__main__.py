@@ -22,7 +22,18 @@ ROOT = Path(__file__).resolve().parents[3]
 # The runner syncs what it writes, which on a disk takes longer than all the rest.
 MEMORY = Path("/dev/shm")
 PATHS = ("compiled", "reference")
+# Their OpInfos expect PyTorch's gradient to differ from finite differences. They count as failures.
+MISDIFFERENTIATED = ("as_strided_scatter",)
 KINDS = (*FORMS, "gradient")
+# PyTorch differentiates only the first result of these, and not the statistics after it.
+WITH_STATISTICS = (
+    "_batch_norm_with_update",
+    "_native_batch_norm_legit",
+    "native_batch_norm",
+    "native_group_norm",
+    "native_layer_norm",
+    "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu",
+)
 MEASURED = "float32,float64,bfloat16,float16,int64,int32,uint8,bool,complex64"
 # Export adds these to any graph. With Python's operators on sizes, they count as core.
 CHECKS = ("aten._assert_", "aten.sym_constrain_")
@@ -86,8 +97,14 @@ class Session:
                 return kind, reason if kind == "unsupported" else f"{path}: {reason}"
             ours = self.runner.outputs()
             if problem := mismatch(name, case, ours, tolerance):
+                if case.sample.differentiated and name in MISDIFFERENTIATED:
+                    return "unsupported", f"{name}, whose gradient fails PyTorch's own check"
                 narrow = dtype != "float64"
-                wide = from_pytorch(f"{dtype}/wide/{name}", "in_float64", name, dtype) if narrow else {}
+                wide = (
+                    from_pytorch(f"{dtype}/wide/{name}", "in_float64", name, dtype)
+                    if narrow
+                    else {}
+                )
                 if not is_as_accurate(name, case, ours, wide.get(case.sample.index), tolerance):
                     return "wrong", f"{path}: {problem}"
                 note = BY_ACCURACY
@@ -112,8 +129,9 @@ class Session:
             for case in split(export, entry.samples):
                 sample = gradients.get(case.sample.index)
                 if sample and len({tuple(run) for run in case.results}) == 1:
+                    sample = replace(sample, results=1) if name in WITH_STATISTICS else sample
                     pulled = replace(case, sample=sample, results=[sample.expected])
-                    self.count(name, "float64", "gradient", pulled, Tolerance())
+                    self.count(name, "float64", "gradient", pulled, Tolerance.through(name))
 
     def count(self, name: str, dtype: str, group: str, case: Case, tolerance: Tolerance) -> None:
         """Adds the verdict on one sample to the report."""

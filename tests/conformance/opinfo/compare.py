@@ -63,6 +63,18 @@ class Tolerance:
             max((o.atol for o in found), default=0), max((o.rtol for o in found), default=0)
         )
 
+    @staticmethod
+    def through(name: str) -> "Tolerance":
+        """For a gradient in float64 that has passed through the narrower result of a conversion."""
+        narrow = {
+            "bfloat16": "bfloat16",
+            "half": "float16",
+            "chalf": "complex32",
+            "float": "float32",
+            "cfloat": "complex64",
+        }
+        return Tolerance(*_TOLERANCES[narrow[name]]) if name in narrow else Tolerance()
+
 
 def values_of(array: Array) -> Values:
     """The elements, with floats as float64 or complex128."""
@@ -186,7 +198,8 @@ def _mismatch(
                 case, actual, expected, _argument(case, _TIES[name][1], "dim", -1)
             )
         elif name not in _RESIZING and any(draw != first for draw in draws):
-            problem = _unlike_draws(actual, [values_of(draw) for draw in draws])
+            fixed = np.abs if name in factors.RANDOMISED else np.asarray
+            problem = _unlike_draws(fixed(actual), [fixed(values_of(draw)) for draw in draws])
         else:
             problem = _difference(actual, expected, first.dtype, extra)
         if problem:
@@ -200,7 +213,9 @@ def mismatch(name: str, case: Case, ours: list[Array], extra: Tolerance) -> str 
     return problem and _mismatch(name, case, ours, [case.sample.expected], extra) and problem
 
 
-def is_as_accurate(name: str, case: Case, ours: list[Array], wide: Outputs | None, extra: Tolerance) -> bool:
+def is_as_accurate(
+    name: str, case: Case, ours: list[Array], wide: Outputs | None, extra: Tolerance
+) -> bool:
     """Whether it is PyTorch's rounding that explains a mismatch.
 
     Each element must be within the tolerance of the float64 result, or as near to it as the worst
@@ -213,13 +228,17 @@ def is_as_accurate(name: str, case: Case, ours: list[Array], wide: Outputs | Non
     for i, (mine, (theirs, exact)) in enumerate(zip(ours, pairs, strict=False)):
         if (mine.dtype, mine.shape) != (theirs.dtype, theirs.shape):
             return False
-        if not _difference(_comparable(name, case, i, mine, theirs), values_of(theirs), mine.dtype, extra):
+        if not _difference(
+            _comparable(name, case, i, mine, theirs), values_of(theirs), mine.dtype, extra
+        ):
             continue
         is_wide = exact.dtype in ("float64", "complex128") and exact.shape == mine.shape
         if mine.dtype not in _TOLERANCES or not is_wide:
             return False
         with np.errstate(invalid="ignore"):
-            errors = np.abs(np.subtract(_comparable(name, case, i, theirs, exact), values_of(exact)))
+            errors = np.abs(
+                np.subtract(_comparable(name, case, i, theirs, exact), values_of(exact))
+            )
         own = Tolerance(max(extra.atol, errors[np.isfinite(errors)].max(initial=0)), extra.rtol)
         if _difference(_comparable(name, case, i, mine, exact), values_of(exact), mine.dtype, own):
             return False

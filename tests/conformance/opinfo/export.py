@@ -316,6 +316,11 @@ def export(name: str, dtype_name: str) -> Entry:
     return entry
 
 
+# These read one triangle, but PyTorch gives the other a gradient too. So they are differentiated
+# as in its own check, on matrices that are made triangular or Hermitian.
+_ONE_TRIANGLE = ("cholesky_inverse", "cholesky_solve", "linalg.pinv.hermitian")
+
+
 def _gradient(call: _Call) -> Sample:
     """The cotangent is a function of the result, the same as in runner.cc."""
     given = [leaf for leaf in call.leaves if isinstance(leaf, torch.Tensor)]
@@ -336,8 +341,11 @@ def gradients(name: str) -> tuple[Entry, dict[int, Sample]]:
     """The samples for derivatives in float64, and those with a gradient as what is expected."""
 
     def call_of(op: Any, index: int, sample: Any) -> _Call:  # noqa: ANN401
+        function = functools.partial(op.gradcheck_wrapper, op) if name in _ONE_TRIANGLE else op
         # This takes away what is arbitrary, such as the signs of singular vectors.
-        return _Call(lambda *a, **k: sample.output_process_fn_grad(op(*a, **k)), index, sample)
+        return _Call(
+            lambda *a, **k: sample.output_process_fn_grad(function(*a, **k)), index, sample
+        )
 
     if not OPS[name].supports_autograd:
         return Entry(), {}

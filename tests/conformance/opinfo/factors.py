@@ -9,6 +9,8 @@ Matrices = NDArray[Any]
 
 # Which result holds the values. The others are vectors.
 VALUES = {"linalg.svd": 1, "svd": 1, "linalg.eigh": 0, "linalg.eig": 0, "linalg.eigvals": 0}
+# These draw random numbers too, and the sign of each vector is free.
+RANDOMISED = ("svd_lowrank", "pca_lowrank")
 UNORDERED = ("linalg.eig", "linalg.eigvals")
 # LAPACK's own tests allow a residual of this many roundings for each row.
 _ROUNDINGS = 30
@@ -38,7 +40,7 @@ def _residuals(name: str, a: Matrices, parts: list[Matrices], *, upper: bool) ->
     if name == "linalg.eigh":
         values, u = parts
         v, lower = u, np.tril(_adjoint(a) if upper else a)
-        a = lower + _adjoint(np.tril(lower, -1))
+        a = lower + _adjoint(np.tril(lower, -1)) - 1j * lower.imag * np.eye(a.shape[-1])
     else:
         u, values, v = parts
         v = _adjoint(v) if name == "linalg.svd" else v

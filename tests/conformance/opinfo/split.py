@@ -53,6 +53,13 @@ def _mentioned(node: Json) -> list[str]:
     return list(_names([[argument["arg"] for argument in node["inputs"]], node["outputs"]]))
 
 
+def _shared(module: Json) -> set[str]:
+    """The values that several samples may use: weights, and the tokens that order effects."""
+    weights = [spec for spec in module["signature"]["input_specs"] if "user_input" not in spec]
+    effects = [node for node in module["graph"]["nodes"] if node["target"].endswith("with_effects")]
+    return set(_names([weights, [node["outputs"][0] for node in effects]]))
+
+
 def _targets(value: Json) -> Iterator[str]:
     for node in value:
         yield node["target"].removeprefix("torch.ops.")
@@ -126,7 +133,10 @@ def split(export: Export, samples: dict[int, Sample]) -> Iterator[Case]:
     model_name = next(name for name in files if name.endswith("/models/model.json"))
     model = json.loads(files[model_name])
     graph, signature = model["graph_module"]["graph"], model["graph_module"]["signature"]
-    mentions = [_mentioned(node) for node in graph["nodes"]]
+    shared = _shared(model["graph_module"])
+    mentions = [
+        [name for name in _mentioned(node) if name not in shared] for node in graph["nodes"]
+    ]
     groups = _connected(mentions)
 
     all_inputs = (i for i, spec in enumerate(signature["input_specs"]) if "user_input" in spec)
@@ -142,5 +152,6 @@ def split(export: Export, samples: dict[int, Sample]) -> Iterator[Case]:
             for node, mentioned in zip(graph["nodes"], mentions, strict=True)
             if not names.isdisjoint(mentioned)
         ]
+        names.update(name for node in nodes for name in _mentioned(node))
         text = json.dumps(_part(model, nodes, names, inputs, outputs))
         yield Case(sample, results, set(_targets(nodes)), files | {model_name: text.encode()})

@@ -38,11 +38,11 @@ Tensor Prelu(const Tensor& x, const Tensor& weight) {
 }
 
 Tensor Threshold(const Tensor& x, const Scalar& limit, const Scalar& value) {
-  return where(x <= BoundFor(x, limit), BoundFor(x, value), x);
+  return to(where(x <= BoundFor(x, limit), BoundFor(x, value), x), x.dtype());
 }
 
 Tensor Hardtanh(const Tensor& x, const Scalar& min, const Scalar& max) {
-  return clamp(x, BoundFor(x, min), BoundFor(x, max));
+  return to(clamp(x, BoundFor(x, min), BoundFor(x, max)), x.dtype());
 }
 
 Tensor Hardsigmoid(const Tensor& x) { return to(clamp(Widen(x) + 3, 0, 6) / 6, x.dtype()); }
@@ -84,7 +84,7 @@ Tensor Softplus(const Tensor& x, double beta, double threshold) {
 }
 
 Tensor Silu(const Tensor& x) {
-  const Tensor wide = Widen(x);
+  const Tensor wide = IsComplex(x.dtype()) ? x : Widen(x);
   return to(wide * sigmoid(wide), x.dtype());
 }
 

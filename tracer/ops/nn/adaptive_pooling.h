@@ -19,7 +19,8 @@ std::pair<Tensor, Tensor> adaptive_max_pool2d(const Operand& x, const Shape& out
 std::pair<Tensor, Tensor> adaptive_max_pool3d(const Operand& x, const Shape& output_size);
 
 // The same over windows of `kernel_size`, whose uneven steps follow from `samples` in [0, 1): one
-// for each of 2 or 3 spatial dimensions, of each channel of each example. For 2, the width's is first.
+// for each of 2 or 3 spatial dimensions, of each channel of each example. For 2, the width's is
+// first.
 std::pair<Tensor, Tensor> fractional_max_pool(const Operand& x, const Dims& kernel_size,
                                               const Shape& output_size, const Operand& samples);
 

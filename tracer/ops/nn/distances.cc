@@ -46,7 +46,8 @@ Tensor Pdist(const Tensor& x, double p) {
 
 Tensor PairwiseDistance(const Tensor& a, const Tensor& b, double p, double eps, bool keepdim) {
   const Tensor difference = a - b + eps;
-  return to(linalg_vector_norm(Widen(difference), p, {-1}, keepdim), difference.dtype());
+  const Tensor wide = IsComplex(difference.dtype()) ? difference : Widen(difference);
+  return to(linalg_vector_norm(wide, p, {-1}, keepdim), RealDType(difference.dtype()));
 }
 
 Tensor CosineSimilarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {

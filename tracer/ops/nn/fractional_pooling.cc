@@ -11,14 +11,17 @@ using internal::Splice;
 
 // Where the windows of each channel start. The last one ends with the input.
 Tensor Starts(const Tensor& sample, const SymInt& slack, const SymInt& count) {
-  if (!Expect(count >= 1) || !Expect(slack >= count - 1)) Fail("the windows do not fit in the input");
-  const Tensor step = full({}, slack, sample.dtype()) / full({}, sym_max(count - 1, 1), sample.dtype());
+  if (!Expect(count >= 1) || !Expect(slack >= count - 1))
+    Fail("the windows do not fit in the input");
+  const Tensor step =
+      full({}, slack, sample.dtype()) / full({}, sym_max(count - 1, 1), sample.dtype());
   const Tensor first = unsqueeze(sample, -1), index = arange(count);
   const Tensor starts = to((index + first) * step, DType::kInt64) - to(first * step, DType::kInt64);
   return where(index == count - 1, slack, starts);
 }
 
-Tensors FractionalMaxPool(const Tensor& x, const Dims& kernel, const Shape& output, const Tensor& given) {
+Tensors FractionalMaxPool(const Tensor& x, const Dims& kernel, const Shape& output,
+                          const Tensor& given) {
   const int64_t rank = std::ssize(output), outer = x.dim() - rank;
   if (rank != 2 && rank != 3) Fail("it needs 2 or 3 spatial dimensions");
   nn::ExpectImage(x, rank);
@@ -26,10 +29,12 @@ Tensors FractionalMaxPool(const Tensor& x, const Dims& kernel, const Shape& outp
   const Dims taps = nn::PerDimension(kernel, rank, 1, "kernel_size");
   const Tensor samples = reshape(detach(given), Splice(x.shape(), outer, x.dim(), {rank}));
   // Of the first element of each window, and of its taps from there.
-  Tensor corners = zeros(Splice(x.shape(), outer, x.dim(), {1}), DType::kInt64), offsets = zeros({1}, DType::kInt64);
+  Tensor corners = zeros(Splice(x.shape(), outer, x.dim(), {1}), DType::kInt64),
+         offsets = zeros({1}, DType::kInt64);
   for (int64_t i = 0; i < rank; ++i) {
     const SymInt size = x.size(outer + i);
-    const Tensor starts = Starts(select(samples, -1, rank == 2 ? 1 - i : i), size - taps[i], output[i]);
+    const Tensor starts =
+        Starts(select(samples, -1, rank == 2 ? 1 - i : i), size - taps[i], output[i]);
     corners = flatten(unsqueeze(corners, -1) * size + unsqueeze(starts, -2), -2);
     offsets = flatten(unsqueeze(offsets, -1) * size + arange(taps[i]));
   }
@@ -40,10 +45,16 @@ Tensors FractionalMaxPool(const Tensor& x, const Dims& kernel, const Shape& outp
   return {reshape(gather(flat, -1, best), shape), reshape(best, shape)};
 }
 
-ISOTRACE_EARLY const CompositeOp kFractionalMaxPool("fractional_max_pool(Tensor self, int[] kernel_size, SymInt[] output_size, Tensor random_samples) -> Tensor[]", FractionalMaxPool);
+ISOTRACE_EARLY const CompositeOp kFractionalMaxPool(
+    "fractional_max_pool(Tensor self, int[] kernel_size, SymInt[] output_size, Tensor "
+    "random_samples) -> Tensor[]",
+    FractionalMaxPool);
 
 }  // namespace
 
-std::pair<Tensor, Tensor> fractional_max_pool(const Operand& x, const Dims& kernel_size, const Shape& output_size, const Operand& samples) { return internal::ToPair(ApplyAll(kFractionalMaxPool, x, kernel_size, output_size, samples)); }
+std::pair<Tensor, Tensor> fractional_max_pool(const Operand& x, const Dims& kernel_size,
+                                              const Shape& output_size, const Operand& samples) {
+  return internal::ToPair(ApplyAll(kFractionalMaxPool, x, kernel_size, output_size, samples));
+}
 
 }  // namespace isotrace

@@ -106,14 +106,18 @@ Tensor MultiMarginLoss(const Tensor& x, const Tensor& target, int64_t p, double 
   return Reduce(reshape(losses, target.shape()), reduction);
 }
 
-Tensor MultiLabelMarginLoss(const Tensor& given, const Tensor& target, const std::string& reduction) {
+Tensor MultiLabelMarginLoss(const Tensor& given, const Tensor& target,
+                            const std::string& reduction) {
   if (given.dim() > 2) Fail("the input needs at most 2 dimensions");
   ExpectEqual(given.shape(), target.shape(), "the shapes of the input and the target");
-  const Tensor x = nn::Widen(internal::AtLeastVector(given)), listed = internal::AtLeastVector(target);
+  const Tensor x = nn::Widen(internal::AtLeastVector(given)),
+               listed = internal::AtLeastVector(target);
   const Tensor counts = cumsum(listed < 0, -1) == 0, classes = where(counts, listed, 0);
-  const Tensor is_other = scatter_add(zeros(x.shape(), DType::kInt64), -1, classes, to(counts, DType::kInt64)) == 0;
+  const Tensor is_other =
+      scatter_add(zeros(x.shape(), DType::kInt64), -1, classes, to(counts, DType::kInt64)) == 0;
   const Tensor shortfall = relu(1 - unsqueeze(gather(x, -1, classes), -1) + unsqueeze(x, -2));
-  const Tensor losses = sum(where(unsqueeze(counts, -1) && unsqueeze(is_other, -2), shortfall, 0), {-2, -1});
+  const Tensor losses =
+      sum(where(unsqueeze(counts, -1) && unsqueeze(is_other, -2), shortfall, 0), {-2, -1});
   return to(Reduce(losses / x.size(-1), reduction), given.dtype());
 }
 
@@ -277,7 +281,9 @@ Tensor multi_margin_loss(const Operand& x, const Operand& target, int64_t p, dou
   return Apply(kMultiMarginLoss, x, target, p, margin, weight, std::string(reduction));
 }
 
-Tensor multilabel_margin_loss(const Operand& x, const Operand& target, std::string_view reduction) { return Apply(kMultiLabelMarginLoss, x, target, std::string(reduction)); }
+Tensor multilabel_margin_loss(const Operand& x, const Operand& target, std::string_view reduction) {
+  return Apply(kMultiLabelMarginLoss, x, target, std::string(reduction));
+}
 
 Tensor mse_loss(const Operand& x, const Operand& target, std::string_view reduction) {
   return Apply(kMseLoss, x, target, std::string(reduction));

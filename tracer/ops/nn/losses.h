@@ -29,8 +29,8 @@ Tensor multilabel_margin_loss(const Operand& x, const Operand& target,
                               std::string_view reduction = "mean");
 
 // The negative log likelihood of each target under connectionist temporal classification, over
-// [time, batch, classes]. `targets` are padded rows, or one vector of them all. It is infinite, with
-// no derivative, for a target that the input is too short for.
+// [time, batch, classes]. `targets` are padded rows, or one vector of them all. It is infinite,
+// with no derivative, for a target that the input is too short for.
 Tensor ctc_loss(const Operand& log_probabilities, const Operand& targets,
                 const Operand& input_lengths, const Operand& target_lengths, int64_t blank = 0);
 

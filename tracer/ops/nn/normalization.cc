@@ -76,8 +76,10 @@ Tensor LayerNorm(const Tensor& x, const Shape& shape, const Tensor& weight, cons
 
 Tensor RmsNorm(const Tensor& x, const Shape& shape, const Tensor& weight, double eps) {
   const Dims dims = NormalizedDims(x, shape, {weight});
-  const Tensor wide = Widen(x);
-  return Affine(wide * rsqrt(mean(wide * wide, dims, true) + eps), weight, {}, x.dtype());
+  const Tensor wide = IsComplex(x.dtype()) ? x : Widen(x);
+  const Tensor y = wide * rsqrt(mean(wide * wide, dims, true) + eps);
+  return IsComplex(x.dtype()) ? (weight.defined() ? y * weight : y)
+                              : Affine(y, weight, {}, x.dtype());
 }
 
 // The output is an ordinary layer_norm, which is all that is left if the statistics go unused.

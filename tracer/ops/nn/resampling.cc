@@ -9,8 +9,8 @@
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/tracer/ops/nn/helpers.h"
 #include "isotrace/tracer/ops/building_blocks.h"
+#include "isotrace/tracer/ops/nn/helpers.h"
 
 namespace isotrace {
 namespace {
@@ -108,12 +108,14 @@ class Resizer {
 
   // Bytes have weights of 16 bits, as in ATen and Pillow, scaled so that `greatest` just fits. The
   // positions and the weights are [taps, results].
-  Tensor InFixedPoint(const Tensor& positions, const Tensor& weights, const Tensor& greatest) const {
+  Tensor InFixedPoint(const Tensor& positions, const Tensor& weights,
+                      const Tensor& greatest) const {
     const Tensor bits = sum(greatest * internal::PowerOfTwo(arange(22) + 1) + 0.5 < 32768);
     const Tensor unit = internal::PowerOfTwo(bits);
     const Tensor factors = to(weights * unit + where(weights < 0, -0.5, 0.5), DType::kInt32);
     const Tensor taps = nn::Pick(x_, dim_, to(positions, DType::kInt64));
-    const Tensor total = sum(taps * nn::Trailed(factors, -dim_ - 1), dim_ - 1) + to(unit / 2, DType::kInt64);
+    const Tensor total =
+        sum(taps * nn::Trailed(factors, -dim_ - 1), dim_ - 1) + to(unit / 2, DType::kInt64);
     return to(clamp(bitwise_right_shift(total, bits), 0, 255), DType::kUInt8);
   }
 
@@ -200,8 +202,8 @@ Tensor Interpolate(const Tensor& x, const Shape& sizes, const std::string& mode,
   const std::array scales = {scale_0, scale_1, scale_2};
   const bool in_fixed_point = !nearest && x.dtype() == DType::kUInt8;
   Tensor y = nearest || in_fixed_point ? x : nn::Widen(x);
-  // The last dimension is the slowest to resize, so it goes when the image is at its smallest. Bytes
-  // are rounded after each, so they keep ATen's order.
+  // The last dimension is the slowest to resize, so it goes when the image is at its smallest.
+  // Bytes are rounded after each, so they keep ATen's order.
   const bool shrinks = !in_fixed_point && IsKnown(sizes[0] < x.size(2));
   for (int64_t turn = 0; turn < rank; ++turn) {
     const int64_t i = shrinks ? turn : rank - 1 - turn;
@@ -210,7 +212,8 @@ Tensor Interpolate(const Tensor& x, const Shape& sizes, const std::string& mode,
     // ATen's kernel for small images ignores the scale of a size that stays or doubles.
     const bool ignored = mode == "nearest" && rank == 2 && IsKnown(sizes[0] + sizes[1] <= 128) &&
                          (sizes[i].Is(x.size(i + 2)) || sizes[i].Is(2 * x.size(i + 2)));
-    const Resizer resizer(y, i - rank, sizes[i], ignored ? std::nullopt : scales[i], align_corners, in_fixed_point);
+    const Resizer resizer(y, i - rank, sizes[i], ignored ? std::nullopt : scales[i], align_corners,
+                          in_fixed_point);
     y = nearest     ? resizer.Nearest(mode != "nearest")
         : antialias ? resizer.Antialiased(radius)
                     : resizer.Polynomial(radius == 2);

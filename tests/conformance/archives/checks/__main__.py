@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from . import advice, autocast, files, in_place, models, random_views, scalars, sizes
+from . import advice, autocast, files, in_place, models, plain, random_views, scalars, sizes, vision
 from .harness import Command, NotExportedError, check_case
 
 ROOT = Path(__file__).parents[4]
@@ -23,7 +23,7 @@ def all_checks(seeds: range) -> Iterator[tuple[str, Callable[[Command], None]]]:
     """Each check with its name."""
     yield from files.checks()
     yield from advice.checks()
-    groups = (models, sizes, scalars, in_place, autocast)
+    groups = (models, sizes, scalars, in_place, autocast, plain, vision)
     cases = [*(case for group in groups for case in group.cases()), *map(random_views.case, seeds)]
     for case in cases:
         yield f"{case.name}/plain", partial(check_case, case, decompose=False)

@@ -1,77 +1,35 @@
 """Follows each piece of advice in the loader's errors, after which the model must load and run."""
 
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch._higher_order_ops import associative_scan, scan
-from torch.utils import _pytree as pytree
 
 from .harness import Case, Command, check_case, values
 from .models import twice
-from .samples import arguments_for, device_for, overload
-
-SOURCE = Path(__file__).parents[4] / "formats/pt2/advice.cc"
-DECOMPOSE = "call run_decompositions()"
 
 Model = Callable[[Tensor], object]
 
 
-def _decomposed(command: Command) -> None:
-    """One model has every op for which the loader suggests run_decompositions()."""
-    table = SOURCE.read_text().partition("kDecomposed[] = {")[2].partition("};")[0]
-    ops = [overload(name) for name in re.findall(r'"(.+?)"', table)]
-    samples = [arguments_for(op) for op in ops]
-    assert None not in samples, f"no arguments suit {ops[samples.index(None)]}"
-    leaves, spec = pytree.tree_flatten(samples)
-
-    def model(*tensors: Tensor) -> object:
-        given = iter(tensors)
-        filled = [next(given).clone() if isinstance(x, Tensor) else x for x in leaves]
-        calls = zip(ops, pytree.tree_unflatten(filled, spec), strict=True)
-        return [op(*args, **device_for(op)) for op, args in calls]
-
-    case = Case("", model, tuple(x.clone() for x in leaves if isinstance(x, Tensor)))
-    parts = [f"{op}: {DECOMPOSE}" for op in ops]
-    check_case(replace(case, unsupported=parts), command, decompose=False)
-    check_case(case, command, decompose=True)
-
-
-def _kept(command: Command) -> None:
-    """Decomposing helps with none of these, so the loader must not suggest it."""
-
-    def model(x: Tensor) -> object:
-        return (
-            (x.lgamma(), x.erfinv(), torch.special.erfc(x), x.ldexp(x), x.det(), x.inverse()),
-            (torch.linalg.norm(x, 2), torch.linalg.matrix_norm(x, "nuc"), x.matrix_power(-1)),
-            (x.mode()[0], x.nanmedian(), x.addbmm(x[None], x[None]), twice(x)),
-        )
-
-    for decompose in (False, True):
-        case = Case("", model, (values(3, 3),), unsupported=["unsupported"])
-        check_case(case, command, decompose=decompose)
-        message = command("show", command.folder / "model.pt2", status=1)
-        assert "run_decompositions" not in message, message
-
-
-def _follow(before: Model, advice: str, after: Model | None, command: Command) -> None:
-    """With no model to come after, the advice is to decompose."""
+def _follow(before: Model, advice: str, after: Model, command: Command) -> None:
     x = values(4, 4)
     check_case(Case("", before, (x,), unsupported=[advice]), command, decompose=False)
-    check_case(Case("", after or before, (x,)), command, decompose=after is None)
+    check_case(Case("", after, (x,)), command, decompose=False)
 
 
-def _spectrum(x: Tensor) -> Tensor:
-    return torch.complex(x, x.T)
+def _doubled_in_place(x: Tensor) -> Tensor:
+    return x.mul_(2)
 
 
-def _running_sum(x: Tensor) -> object:
-    return scan(lambda total, row: (total + row, total + row), torch.zeros(4), x)[1]
+def _through_parts(x: Tensor, *, clone: bool) -> Tensor:
+    z = torch.complex(x, x.T)
+    part = z.tensor_split(2)[0].real
+    changed = part.clone() if clone else part
+    changed.unfold(1, 2, 2).add_(1)
+    part.copy_(changed)
+    return torch.view_as_real(z)
 
 
 def _resized(x: Tensor) -> Tensor:
@@ -86,43 +44,28 @@ def _gaps(x: Tensor) -> Tensor:
     return torch.empty_strided((4, 4), (8, 1)).copy_(x)
 
 
-PIECES: dict[str, tuple[Model, str, Model | None]] = {
-    "vmap": (torch.vmap(lambda row: row.dot(row)), DECOMPOSE, None),
-    "other_ops": (lambda x: x.ldexp(x), "write it with other ops", lambda x: x * 2**x),
+PIECES: dict[str, tuple[Model, str, Model]] = {
+    "vmap": (
+        lambda x: torch.vmap(_doubled_in_place)(x + 1),
+        "clone the argument first",
+        lambda x: torch.vmap(lambda row: _doubled_in_place(row.clone()))(x + 1),
+    ),
+    "other_ops": (
+        lambda x: torch.linalg.ldl_factor(x[:1, :1])[0],
+        "write it with other ops",
+        lambda x: x[:1, :1].clone(),
+    ),
     "custom_op": (lambda x: twice(x), "write it with ATen ops", lambda x: x * 2),
-    "complex_op": (
-        lambda x: _spectrum(x).sin().real,
-        "the real and imaginary parts",
-        lambda x: _spectrum(x).real.sin() * _spectrum(x).imag.cosh(),
-    ),
-    "complex_number": (
-        lambda x: (_spectrum(x) * 1j).real,
-        "torch.complex",
-        lambda x: (_spectrum(x) * torch.complex(x.new_zeros(()), x.new_ones(()))).real,
-    ),
-    "complex_to_real": (lambda x: _spectrum(x).float(), "take .real", lambda x: _spectrum(x).real),
-    "complex_einsum": (
-        lambda x: torch.einsum("ij,ij,ij->i", [_spectrum(x)] * 3).real,
-        "two at a time",
-        lambda x: torch.einsum("ij,ij->i", _spectrum(x) * _spectrum(x), _spectrum(x)).real,
-    ),
-    "associative_scan": (
-        lambda x: associative_scan(lambda a, b: a + b, x, 0),
-        "use scan",
-        _running_sum,
-    ),
     "integer_image": (
-        lambda x: _resized((x > 0).byte()),
+        lambda x: _resized((x > 0).int()),
         "convert them to float32",
-        lambda x: _resized((x > 0).byte().float()),
+        lambda x: _resized((x > 0).int().float()),
     ),
-    "matrix_norm": (
-        lambda x: torch.linalg.norm(x, 2),
-        "use 'fro', 1 or inf",
-        lambda x: [torch.linalg.norm(x, order) for order in ("fro", 1, -1, torch.inf, -torch.inf)],
+    "parts": (
+        partial(_through_parts, clone=False),
+        "change a clone",
+        partial(_through_parts, clone=True),
     ),
-    "bits": (lambda x: x.view(torch.int32) < 0, "compute with values", lambda x: x.signbit()),
-    "dtype": (lambda x: x.abs().to(torch.uint16), "a signed integer", lambda x: x.abs().int()),
     "gaps": (
         lambda x: _strided(_gaps(x)),
         "call contiguous() first",
@@ -130,7 +73,7 @@ PIECES: dict[str, tuple[Model, str, Model | None]] = {
     ),
     "negated": (
         lambda x: _strided(torch._neg_view(x)),
-        "call resolve_neg() first",
+        "call resolve_neg()",
         lambda x: _strided(torch._neg_view(x).resolve_neg()),
     ),
 }
@@ -138,7 +81,5 @@ PIECES: dict[str, tuple[Model, str, Model | None]] = {
 
 def checks() -> Iterator[tuple[str, Callable[[Command], None]]]:
     """Each check with its name."""
-    yield "advice/decomposed", _decomposed
-    yield "advice/kept", _kept
     for name, piece in PIECES.items():
         yield f"advice/{name}", partial(_follow, *piece)

@@ -125,8 +125,13 @@ def _save(tensors: dict[str, torch.Tensor], path: Path) -> Path:
     return path
 
 
+def _as_pairs(x: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+
+
 def _numbered(result: object) -> dict[str, torch.Tensor]:
     leaves = [x for x in pytree.tree_leaves(result) if x is not None and not isinstance(x, str)]
+    leaves = [_as_pairs(x) if isinstance(x, torch.Tensor) else x for x in leaves]
     return {
         f"output_{i}": torch.as_tensor(x, dtype=torch.float64 if isinstance(x, float) else None)
         for i, x in enumerate(leaves)

@@ -225,7 +225,7 @@ def cases() -> Iterator[Case]:
     yield from _wrappers()
     yield Case(
         "unsupported",
-        lambda x: (twice(twice(x)), x.view(torch.int32), x.to(torch.uint16)),
+        lambda x: (twice(twice(x)), torch.linalg.ldl_factor_ex(x.view(2, 2))[0]),
         (values(4),),
-        unsupported=["2 x checks.twice.default", "1 x aten.view.dtype", "uint16"],
+        unsupported=["2 x checks.twice.default", "1 x aten.linalg_ldl_factor_ex.default"],
     )
