@@ -93,7 +93,7 @@ class F32Run : public Interpreter {
     if (!node.is_call()) return true;
     const std::string_view op = node.op().name();
     return depth < kMaxDepth &&
-           (node.op().traits().view || op == "to" || op == "dequantize" || op == "full" ||
+           (node.op().traits().view || op == "to" || op == "iso::dequantize" || op == "full" ||
             op == "transpose") &&
            std::ranges::all_of(
                node.inputs(), [&](const Node* x) { return IsStored(*x, depth + 1); });

@@ -116,8 +116,8 @@ class Op {
   using ShapeRule = Types (*)(const Signature&);
 
   // A schema that ends in `-> Tensor[]` has any number of results, and any other has one.
-  // The name may have a namespace, as in `mine::rms`. Throws if the schema is malformed or the name
-  // is taken.
+  // The name may have a namespace, as in `mine::rms`; `iso` is the library's. Throws if the schema
+  // is malformed or the name is taken.
   Op(std::string_view schema, ShapeRule rule, OpTraits traits = {}, Kind kind = Kind::kPrimitive);
   Op(const Op&) = delete;
   Op& operator=(const Op&) = delete;

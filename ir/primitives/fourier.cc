@@ -25,6 +25,7 @@ Types DftRule(const Signature& call) {
 
 }  // namespace
 
-ISOTRACE_EARLY const Op dft("dft(Tensor self, SymInt size, *, bool forward, bool real)", DftRule);
+ISOTRACE_EARLY const Op dft("iso::dft(Tensor self, SymInt size, *, bool forward, bool real)",
+                            DftRule);
 
 }  // namespace isotrace::prim

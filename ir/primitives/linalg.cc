@@ -102,17 +102,19 @@ constexpr OpTraits kTraits = {.continuity = Continuity::kJumps, .never_emulated 
 
 }  // namespace
 
-ISOTRACE_EARLY const Op cholesky("cholesky(Tensor self) -> Tensor[]", CholeskyRule, kTraits);
-ISOTRACE_EARLY const Op lu("lu(Tensor self) -> Tensor[]", LuRule, kTraits);
-ISOTRACE_EARLY const Op solve("solve(Tensor self, Tensor other) -> Tensor[]", SolveRule, kTraits);
+ISOTRACE_EARLY const Op cholesky("iso::cholesky(Tensor self) -> Tensor[]", CholeskyRule, kTraits);
+ISOTRACE_EARLY const Op lu("iso::lu(Tensor self) -> Tensor[]", LuRule, kTraits);
+ISOTRACE_EARLY const Op solve("iso::solve(Tensor self, Tensor other) -> Tensor[]", SolveRule,
+                              kTraits);
 ISOTRACE_EARLY const Op
-    triangular_solve("triangular_solve(Tensor self, Tensor other, *, bool upper, bool unit)",
+    triangular_solve("iso::triangular_solve(Tensor self, Tensor other, *, bool upper, bool unit)",
                      TriangularSolveRule, kTraits);
-ISOTRACE_EARLY const Op qr("qr(Tensor self, *, bool complete) -> Tensor[]", QrRule, kTraits);
-ISOTRACE_EARLY const Op geqrf("geqrf(Tensor self) -> Tensor[]", GeqrfRule, kTraits);
-ISOTRACE_EARLY const Op eigh("eigh(Tensor self, *, bool vectors) -> Tensor[]", EighRule, kTraits);
-ISOTRACE_EARLY const Op eig("eig(Tensor self, *, bool vectors) -> Tensor[]", EigRule, kTraits);
-ISOTRACE_EARLY const Op svd("svd(Tensor self, *, bool vectors, bool full) -> Tensor[]", SvdRule,
-                            kTraits);
+ISOTRACE_EARLY const Op qr("iso::qr(Tensor self, *, bool complete) -> Tensor[]", QrRule, kTraits);
+ISOTRACE_EARLY const Op geqrf("iso::geqrf(Tensor self) -> Tensor[]", GeqrfRule, kTraits);
+ISOTRACE_EARLY const Op eigh("iso::eigh(Tensor self, *, bool vectors) -> Tensor[]", EighRule,
+                             kTraits);
+ISOTRACE_EARLY const Op eig("iso::eig(Tensor self, *, bool vectors) -> Tensor[]", EigRule, kTraits);
+ISOTRACE_EARLY const Op svd("iso::svd(Tensor self, *, bool vectors, bool full) -> Tensor[]",
+                            SvdRule, kTraits);
 
 }  // namespace isotrace::prim

@@ -121,7 +121,7 @@ ISOTRACE_EARLY const Op slice_scatter(
     SliceScatterRule);
 ISOTRACE_EARLY const Op cat("cat(Tensor[] tensors, int dim)", CatRule);
 ISOTRACE_EARLY const Op flip("flip(Tensor self, int[] dims)", FlipRule);
-ISOTRACE_EARLY const Op bitcast("bitcast(Tensor self, DType dtype)", BitcastRule,
+ISOTRACE_EARLY const Op bitcast("iso::bitcast(Tensor self, DType dtype)", BitcastRule,
                                 {.continuity = Continuity::kJumps, .never_emulated = true});
 
 }  // namespace isotrace::prim

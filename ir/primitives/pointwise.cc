@@ -130,7 +130,7 @@ ISOTRACE_EARLY const Op bitwise_xor = Bitwise("bitwise_xor");
 ISOTRACE_EARLY const Op to("to(Tensor self, DType dtype)", PointwiseRule, {.pointwise = kCast});
 ISOTRACE_EARLY const Op where("where(Tensor condition, Tensor self, Tensor other)", PointwiseRule,
                               {.pointwise = kSelect});
-ISOTRACE_EARLY const Op special("special(Tensor[] operands, str function)", SpecialRule,
+ISOTRACE_EARLY const Op special("iso::special(Tensor[] operands, str function)", SpecialRule,
                                 {.pointwise = kFloating, .continuity = kSteepAtZero});
 ISOTRACE_EARLY const Op fold_in("fold_in(Tensor key, Tensor data)", FoldInRule,
                                 {.pointwise = kCommon});

@@ -100,7 +100,7 @@ ISOTRACE_EARLY const Op argmin("argmin(Tensor self, int dim, bool keepdim)", Pos
 ISOTRACE_EARLY const Op cumsum("cumsum(Tensor self, int dim)", CumsumRule);
 ISOTRACE_EARLY const Op argtopk("argtopk(Tensor self, int dim, SymInt k, bool largest)", TopRule);
 ISOTRACE_EARLY const Op
-    partial_sort("partial_sort(Tensor self, int dim, SymInt k, bool largest) -> Tensor[]",
+    partial_sort("iso::partial_sort(Tensor self, int dim, SymInt k, bool largest) -> Tensor[]",
                  PartialSortRule, {.continuity = Continuity::kJumps});
 ISOTRACE_EARLY const Op
     linear_recurrence("linear_recurrence(Tensor factors, Tensor terms, int dim)", RecurrenceRule);

@@ -221,7 +221,7 @@ Decompositions Table() {
       .Add("linear_recurrence", Widening({0, 1}, OfRunningTotal))
       .Add("nonzero_static", Widening({0}, [](DType) { return DType::kBool; }))
       .Add("argtopk", Widening({0}))
-      .Add("partial_sort", Widening({0}))
+      .Add("iso::partial_sort", Widening({0}))
       .Add("cummax", Widening({0}))
       .Add("cummin", Widening({0}))
       .Add("index_add", Widening({0, 2}))

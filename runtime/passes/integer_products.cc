@@ -25,7 +25,7 @@ const CompositeOp kOperand(absl::StrCat(kInt8Operand,
                                         "(Tensor self, Tensor? scale, Tensor? zero_point)"),
                            Unrounded);
 
-bool IsDequantize(const Node& node) { return CallsComposite(node, "dequantize"); }
+bool IsDequantize(const Node& node) { return CallsComposite(node, "iso::dequantize"); }
 
 Node* Filled(Graph& graph, const Shape& shape, double value) {
   return graph.AddCall(prim::full, {}, {shape, Scalar(value), DType::kFloat32});
@@ -117,7 +117,7 @@ class Planner {
     for (int64_t dim = 1; dim < type.rank() - 1; ++dim) order.push_back(dim);
     inputs[0] = graph_.AddCall(prim::permute, {AddConstant(graph_, values, "filter")}, {order});
     graph_.SetInput(&convolution, 1,
-                    graph_.AddCall(Op::Named("dequantize"), std::move(inputs), {0, 8}));
+                    graph_.AddCall(Op::Named("iso::dequantize"), std::move(inputs), {0, 8}));
   }
 
   Graph& graph_;

@@ -132,7 +132,7 @@ class Widener {
 bool OnlyMatchesDtypes(const Node& conversion) {
   const Node& source = *conversion.input(0);
   const auto converts = [](const Node* user) { return user->Calls(prim::to); };
-  return (IsSoftmax(source) || CallsComposite(source, "dequantize")) &&
+  return (IsSoftmax(source) || CallsComposite(source, "iso::dequantize")) &&
          std::ranges::none_of(conversion.users(), converts);
 }
 

@@ -37,8 +37,8 @@ bool OpenComposites(Graph& graph, const Keeps& keeps) {
 bool OpenCompositesButPatterns(Graph& graph, const Keeps& keeps) {
   return OpenComposites(graph, [&](const Node& call) {
     const std::string_view name = call.op().name();
-    return name == "softmax" || name == "safe_softmax" || name == "any" || name == "dequantize" ||
-           name == kAskedRounding || keeps(call);
+    return name == "softmax" || name == "safe_softmax" || name == "any" ||
+           name == "iso::dequantize" || name == kAskedRounding || keeps(call);
   });
 }
 

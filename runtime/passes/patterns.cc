@@ -62,7 +62,7 @@ bool SuitsIntegerFilter(const Type& filter) {
 
 bool IsIntegerWeights(const Node& node) {
   const auto is_constant = [](const Node* x) { return x->type().is_none() || IsConstantView(*x); };
-  if (!CallsComposite(node, "dequantize") || node.type().rank() < 2 ||
+  if (!CallsComposite(node, "iso::dequantize") || node.type().rank() < 2 ||
       !std::ranges::all_of(node.inputs(), is_constant)) {
     return false;
   }

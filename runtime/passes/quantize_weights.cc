@@ -106,8 +106,8 @@ bool Quantize(Graph& graph, Node& capture, const Uses& uses, int bits) {
   if (!rounded) return false;
   Node* values = AddConstant(graph, rounded->values, absl::StrCat(capture.name(), "_values"));
   Node* scale = AddConstant(graph, rounded->scale, absl::StrCat(capture.name(), "_scale"));
-  Node* weights =
-      graph.AddCall(Op::Named("dequantize"), {values, scale, graph.Literal(Type())}, {1, bits});
+  Node* weights = graph.AddCall(Op::Named("iso::dequantize"),
+                                {values, scale, graph.Literal(Type())}, {1, bits});
   if (IsHalf(stored.dtype())) weights = graph.AddCall(prim::to, {weights}, {stored.dtype()});
   if (transposes) weights = graph.AddCall(prim::permute, {weights}, {Dims{1, 0}});
   graph.ReplaceAllUses(&capture, weights);

@@ -31,7 +31,7 @@ Node* Converted(Graph& graph, Node* x, DType dtype) {
 
 Node* Dequantize(Graph& graph, Node* bytes) {
   Node* one = graph.AddCall(prim::full, {}, {Shape(), Scalar(1), DType::kFloat32});
-  return graph.AddCall(Op::Named("dequantize"), {bytes, one, graph.Literal(Type())}, {0, 8});
+  return graph.AddCall(Op::Named("iso::dequantize"), {bytes, one, graph.Literal(Type())}, {0, 8});
 }
 
 // (float(bytes) - zero_point) * scale, perhaps without the zero point.
@@ -62,7 +62,7 @@ Node* RecognizeAffine(Rewriter& r, Node& node) {
         continue;
     }
     Node* result = r.TryCall(
-        Op::Named("dequantize"),
+        Op::Named("iso::dequantize"),
         {widened->input(0), scale, zero_point != nullptr ? zero_point : r.graph().Literal(Type())},
         {0, 8});
     if (result != nullptr) return Converted(r.graph(), result, node.type().dtype());

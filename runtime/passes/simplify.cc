@@ -244,7 +244,7 @@ Node* ReshapeRuns(Rewriter& r, const Node& dequantize, const Shape& shape) {
 Node* DelayDequantizing(Rewriter& r, Node& node) {
   const bool selects = node.Calls(prim::slice) || node.Calls(prim::index_select);
   if ((!selects && !node.Calls(prim::permute) && !node.Calls(prim::reshape)) ||
-      !CallsComposite(*node.input(0), "dequantize") || node.type().rank() == 0) {
+      !CallsComposite(*node.input(0), "iso::dequantize") || node.type().rank() == 0) {
     return nullptr;
   }
   const Node& source = *node.input(0);

@@ -49,13 +49,13 @@ TEST(Run, ReadsExtensionsInEitherCase) {
 
 TEST(Run, MindsADTypeThatWeLackOnlyInATensorThatItUses) {
   // Valid inputs, but for a tensor that the file gives another dtype.
-  const auto with_u16 = [](const std::string& name) {
+  const auto with_f4 = [](const std::string& name) {
     Named inputs = Valid();
     inputs[name] = zeros({2}, DType::kInt16);
     std::string bytes = ReadFile(Inputs(inputs));
-    return WriteFile(name, bytes.replace(bytes.find("I16"), 1, "U"));
+    return WriteFile(name, bytes.replace(bytes.find("I16"), 4, "F4\" "));
   };
-  const std::string spare = with_u16("spare"), needed = with_u16("x");
+  const std::string spare = with_f4("spare"), needed = with_f4("x");
   const std::string index =
       WriteFile("i.json", R"({"weight_map": {"x": "spare", "at": "x", "spare": "spare"}})");
   for (const auto& [first, second] : {std::pair{spare, spare}, {index, index}, {needed, spare}}) {
@@ -65,7 +65,7 @@ TEST(Run, MindsADTypeThatWeLackOnlyInATensorThatItUses) {
   }
   EXPECT_THAT(
       Isotrace({"run", Lookup(), "--inputs", spare, "--inputs", needed, "--output", Out()}, 1),
-      HasSubstr(needed + ": tensor x has the unsupported dtype U16; save it as f32"));
+      HasSubstr(needed + ": tensor x has the unsupported dtype F4; save it as f32"));
 }
 
 TEST(Run, GoesOnFromTheStateInAnEarlierOutput) {

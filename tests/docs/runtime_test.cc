@@ -2,6 +2,8 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <numbers>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <tuple>
@@ -21,7 +23,12 @@
 #include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/runtime/compare.h"
 #include "isotrace/tests/support/tensors.h"
+#include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/complex.h"
+#include "isotrace/tracer/ops/fourier.h"
+#include "isotrace/tracer/ops/linalg.h"
+#include "isotrace/tracer/transforms.h"
 
 namespace {
 
@@ -131,6 +138,42 @@ TEST_F(Example, StateOfAnExport) {
         step.Invoke<std::tuple<Tensor, Buffers>>(token, state.buffers);
   }
   EXPECT_TRUE(Near(logits, Floats({103})));
+}
+
+TEST_F(Example, AnOpOfYourOwnInAnExport) {
+  exported::Module m;
+  m.Return({m.Call("mine.rms.default", {{"x", m.Input("x", exported::F32({2}))}}, "y",
+                   exported::F32({}))});
+  std::filesystem::rename(m.Save(), "model.pt2");
+
+  const CompositeOp rms("mine::rms(Tensor x, float? eps)", [](Tensor x, std::optional<double> eps) {
+    return sqrt(mean(x * x, -1) + eps.value_or(1e-6));
+  });
+  absl::StatusOr<Program> program = LoadPt2("model.pt2");
+
+  EXPECT_TRUE(Near(program->Call({Floats({1, 7})})[0], full({}, 5.0)));
+}
+
+TEST_F(Example, ComplexNumbers) {
+  const Tensor signal = Floats({1, 2, 3, 4, 5});
+  const double step = 2 * std::numbers::pi / 5;
+
+  const Tensor spectrum = rfft(signal);
+  const Tensor delay = polar(1.0, arange(spectrum.size(-1)) * -step);
+  const Tensor shifted = irfft(spectrum * delay, signal.size(-1));
+
+  EXPECT_TRUE(Near(shifted, Floats({5, 1, 2, 3, 4}), 1e-5));
+}
+
+TEST_F(Example, LinearAlgebra) {
+  const Tensor covariances = Floats({1, 2}, {2, 1, 1}), point = Floats({3});
+
+  const auto log_density = [](const Tensor& covariance, const Tensor& x) {
+    return -0.5 * (dot(x, linalg_solve(covariance, x)) + linalg_slogdet(covariance).second);
+  };
+  const Tensor slopes = Vmap(Grad(log_density), {.in = {0, kShared}})(covariances, point);
+
+  EXPECT_TRUE(Near(slopes, Floats({4, 0.875}, {2, 1, 1})));
 }
 
 TEST_F(Example, AddingABinding) {

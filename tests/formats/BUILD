@@ -20,6 +20,7 @@ isotrace_test(
         "pt2_file_test.cc",
         "pt2_layers_test.cc",
         "pt2_numbers_test.cc",
+        "pt2_plain_test.cc",
         "pt2_quantized_test.cc",
         "pt2_test.cc",
     ],

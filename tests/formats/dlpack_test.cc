@@ -93,7 +93,7 @@ TEST(DLPack, AnErrorLeavesTheTensorWithTheCaller) {
   const std::pair<std::function<void(DLTensor&)>, std::string> cases[] = {
       {[](DLTensor& t) { t.device.device_type = kDLCUDA; }, "move it to the CPU"},
       {[](DLTensor& t) { t.dtype.lanes = 4; }, "4 lanes"},
-      {[](DLTensor& t) { t.dtype.code = kDLUInt; }, "code 1 and 32 bits"},
+      {[](DLTensor& t) { t.dtype.code = kDLBfloat; }, "code 4 and 32 bits"},
       {[](DLTensor& t) { t.dtype = {kDLBool, 8, 1}, t.byte_offset = 4; }, "other than 0 and 1"},
       {[](DLTensor& t) { t.ndim = -1; }, "no valid shape"},
       {[](DLTensor& t) { t.ndim = 65; }, "too many dimensions"},

@@ -138,8 +138,8 @@ void Module::Node(std::string_view op, const Arguments& arguments,
   nodes_.push_back(absl::Substitute(
       R"({"target": "$0$1", "inputs": [$2], "outputs": [$3], "metadata": )"
       R"({"stack_trace": "File \"C:\\a.py\", line 1 \\", "nn_module_stack": "L,,M;k,$4,N"}})",
-      op.starts_with('_') ? "" : "torch.ops.", op, absl::StrJoin(arguments, ", ", write),
-      Join(results), module_path));
+      op.starts_with('_') || op.starts_with("torch.") ? "" : "torch.ops.", op,
+      absl::StrJoin(arguments, ", ", write), Join(results), module_path));
 }
 
 std::string Module::Call(std::string_view op, const Arguments& arguments, const std::string& name,

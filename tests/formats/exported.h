@@ -26,7 +26,7 @@ std::string WriteZip(const Entries& entries, bool deflate = false);
 
 // The schema's numbers for dtypes.
 constexpr int kU8 = 1, kI8 = 2, kI32 = 4, kI64 = 5, kF16 = 6, kF32 = 7, kF64 = 8, kC64 = 10,
-              kBool = 12, kBF16 = 13, kU16 = 28;
+              kBool = 12, kBF16 = 13;
 
 struct Size {
   Size(int64_t value);

@@ -63,7 +63,7 @@ TEST(Npy, WritesAnAlignedFile) {
 
 TEST(Npy, NamesWhatIsWrong) {
   EXPECT_ERROR(Load(File(Header("'|O'", "(1,)"), "")), "a.npy: ", "pickled");
-  EXPECT_ERROR(Load(File(Header("'<c8'", "(1,)"), "")), "\"<c8\" is unsupported");
+  EXPECT_ERROR(Load(File(Header("'<c32'", "(1,)"), "")), "\"<c32\" is unsupported");
   EXPECT_ERROR(Load(File(Header("[('a', '<f4')]", "(1,)"), "")), "structured");
   EXPECT_ERROR(Load(File(Header("'<f4'", "(-1,)"), "")), "a size from 0");
   EXPECT_ERROR(Load(File(Header("'<f4'", "(4611686018427387904, 4)"), "")), "too many bytes");

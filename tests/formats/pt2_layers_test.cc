@@ -1,4 +1,5 @@
 // The bindings of layers that do more than pass arguments on, and complex tensors.
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -196,7 +197,7 @@ TEST(Pt2Layers, OutSetsTheDTypeOfTheArithmetic) {
             4097.0 * 4097);
 }
 
-TEST(Pt2Layers, AMatrixNormSumsColumnsOrRows) {
+TEST(Pt2Layers, AMatrixNormComparesColumnsRowsOrSingularValues) {
   const auto module = [](const std::string& ord) {
     Module m;
     m.Return({m.Call("aten.linalg_norm.default",
@@ -206,7 +207,7 @@ TEST(Pt2Layers, AMatrixNormSumsColumnsOrRows) {
   const Tensor x = Floats({1, -2, 3, 4}, {2, 2});
   EXPECT_EQ(Results(module(Int(1)), {x})[0].item<float>(), 6);
   EXPECT_EQ(Results(module(Float(R"("-Infinity")")), {x})[0].item<float>(), 3);
-  EXPECT_ERROR(LoadPt2(module(Int(2)).Save()), "singular values: use 'fro', 1 or inf");
+  EXPECT_FLOAT_EQ(Results(module(Int(2)), {x})[0].item<float>(), std::sqrt(15 + std::sqrt(125.0F)));
 }
 
 TEST(Pt2Layers, TheNormOfAnEmptyMatrixIsZero) {
@@ -219,7 +220,9 @@ TEST(Pt2Layers, TheNormOfAnEmptyMatrixIsZero) {
 TEST(Pt2Complex, NoRealOpSeesThePairs) {
   Module m;
   m.Return({m.Call("aten.sin.default", {{"self", m.Input("z", C64({2}))}}, "y", C64({2}))});
-  EXPECT_ERROR(LoadPt2(m.Save()), "1 x aten.sin.default", "no complex tensor");
+  // The sine of i is i times the hyperbolic sine of 1.
+  EXPECT_TRUE(Near(Verified(LoadPt2(m.Save())).Call({Floats({0, 1, 0, 0}, {2, 2})})[0],
+                   Floats({0, 1.1752012, 0, 0}, {2, 2})));
 }
 
 }  // namespace

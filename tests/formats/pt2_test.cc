@@ -342,20 +342,6 @@ TEST(Pt2, AutocastWidensTensorsOfRankZeroAndViews) {
   EXPECT_TRUE(Near(pairs.Invoke(expand(x, {2}), x), Floats({12, 12})));
 }
 
-TEST(Pt2, SuggestsDecomposingOnlyWhereThatHelps) {
-  const auto load = [](std::string_view op) {
-    Module m;
-    m.Return({m.Call(op, {{"self", m.Input("x", F32({2}))}}, "y", F32({2}))});
-    return LoadPt2(m.Save());
-  };
-  EXPECT_ERROR(load("aten.special_entr.default"), "call run_decompositions()");
-  for (const char* op : {"aten.lgamma.default", "aten.ldexp.Tensor", "mine.twice.default",
-                         "higher_order.associative_scan"}) {
-    EXPECT_THAT(load(op).status().message(),
-                AllOf(HasSubstr("1 unsupported"), Not(HasSubstr("run_decompositions"))));
-  }
-}
-
 TEST(Pt2, OneErrorListsEverythingUnsupported) {
   Module m;
   std::string x = m.Input("x", F32({2}));
@@ -364,13 +350,14 @@ TEST(Pt2, OneErrorListsEverythingUnsupported) {
   x = m.Call("mine.twice.default", {{"x", x}}, "b", F32({2}));
   x = m.Call("aten.no_such_op.default", {{"self", x}}, "c", F32({2}));
   x = m.Call("aten.neg.default", {{"self", x}, {"extra", Int(1)}}, "d", F32({2}));
-  m.Return({m.Call("aten.clone.default", {{"self", x}}, "e", Meta(kU16, {2}))});
+  m.Return({m.Call("aten.clone.default", {{"self", x}}, "e", Meta(99, {2}))});
   m.guards = R"("open('f') == 1")";
   const absl::StatusOr<Program> program = LoadPt2(m.Save());
   EXPECT_TRUE(absl::IsUnimplemented(program.status()));
   EXPECT_ERROR(program, "5 unsupported", "2 x mine.twice.default: ", "(first in head)",
                "1 x aten.no_such_op.default: write it with other ops",
-               "1 x aten.neg.default with the argument `extra`", "uint16", "1 x a guard with");
+               "1 x aten.neg.default with the argument `extra`", "the dtype number 99",
+               "1 x a guard with");
 }
 
 TEST(Pt2, AResultOfAnotherTypeThanRecordedIsAnError) {
@@ -448,7 +435,7 @@ TEST(Pt2, ASubgraphCannotCallARealNumberComplex) {
       {m.Call("higher_order.wrap_with_set_grad_enabled",
               {{"", Literal("bool", "true")}, {"", body.AsSubgraph()}, {"", m.Input("x", F32({}))}},
               "y", meta)});
-  EXPECT_ERROR(LoadPt2(m.Save()), "recorded as complex, but is f32[]");
+  EXPECT_ERROR(LoadPt2(m.Save()), "the result is f32[], but the archive records c64[]");
 }
 
 TEST(Pt2, NoOverloadIsBoundTwice) {

@@ -194,7 +194,7 @@ TEST_F(SafetensorsTest, NamesTheFaultInAHeader) {
       {R"({"x":{"dtype":"U8"}})", "has no shape"},
       {R"({"__metadata__":{"a":1}})", "must map strings to strings"},
       {Header(x, x), R"(has the key "x" twice)"},
-      {Header(Entry("x", "F8_E4M3", "4", "0,4")), R"(unsupported dtype "F8_E4M3")"},
+      {Header(Entry("x", "F4", "8", "0,4")), R"(unsupported dtype "F4")"},
       {Header(Entry("x", "U8", "-4", "0,4")), "integers from 0 to 2^63 - 1 as its shape"},
       {Header(Entry("x", "U8", "4.0", "0,4")), "as its shape"},
       {Header(Entry("x", "U8", ones, "0,4")), R"("x": too many dimensions)"},

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/formats/saved_programs.h"
 
 namespace isotrace {
@@ -61,6 +62,16 @@ TEST(SavedVersion1, EveryOpKeepsItsSchema) {
     EXPECT_EQ(op != nullptr ? op->schema() : "no op", schema);
   }
   EXPECT_GT(count, 100);
+}
+
+// A program may have taken any other name for an op of its own.
+TEST(SavedVersion1, EveryLaterOpIsInOurNamespace) {
+  const std::string schemas = "\n" + exported::ReadFile("tests/formats/version1/schemas.txt");
+  for (const Op* op : Op::All()) {
+    EXPECT_TRUE(op->name().starts_with("iso::") ||
+                schemas.find("\n" + op->name() + "(") != std::string::npos)
+        << op->name();
+  }
 }
 
 }  // namespace

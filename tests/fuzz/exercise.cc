@@ -10,6 +10,7 @@
 #include "isotrace/runtime/compile.h"
 #include "isotrace/tracer/generator.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/complex.h"
 #include "isotrace/tracer/reference_backend.h"
 
 namespace isotrace::fuzz {
@@ -83,14 +84,22 @@ List InputsFor(const Graph& graph, int64_t size) {
 // How far a result may be from the reference kernels', as a share of its scale. Nothing if rounding
 // could have any effect, as it can after several steps or in 16 bits.
 std::optional<double> Tolerance(const Graph& graph, const Graph& optimized, int64_t size) {
-  // Its result for a row that is not sorted is unspecified.
   for (const Node& node : graph) {
+    // Its result for a row that is not sorted is unspecified.
     if (node.Calls(Op::Named("searchsorted"))) return std::nullopt;
+    // Rounding decides among pivots and vectors that tie, and whether a matrix is singular.
+    for (const char* name :
+         {"cholesky", "eig", "linalg_", "lu", "solve", "svd", "triangular_solve"}) {
+      if (node.is_call() && node.op().name().starts_with(absl::StrCat("iso::", name)))
+        return std::nullopt;
+    }
   }
-  const auto is_integral = [](const Type& type) { return !IsFloating(type.dtype()); };
+  const auto is_integral = [](const Type& type) {
+    return !IsFloating(type.dtype()) && !IsComplex(type.dtype());
+  };
   if (AllTypes(graph, size, is_integral) && AllTypes(optimized, size, is_integral)) return 0;
   const auto is_wide = [](const Type& type) {
-    return !IsFloating(type.dtype()) || ByteSize(type.dtype()) > 2;
+    return !IsFloating(RealDType(type.dtype())) || ByteSize(RealDType(type.dtype())) > 2;
   };
   const auto is_computed = [](const Node* node) {
     return node->is_call() && node->type().is_tensor();
@@ -107,6 +116,8 @@ std::optional<double> Tolerance(const Graph& graph, const Graph& optimized, int6
 
 bool Agree(const Tensor& actual, const Tensor& expected, std::optional<double> tolerance) {
   if (!actual.type().Is(expected.type())) return false;
+  if (IsComplex(actual.dtype()) && actual.has_data())
+    return Agree(view_as_real(actual), view_as_real(expected), tolerance);
   const int64_t count = tolerance && actual.has_data() ? actual.numel().value() : 0;
   double scale = 1;
   for (int64_t i = 0; i < count; ++i)

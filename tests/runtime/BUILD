@@ -235,6 +235,17 @@ isotrace_test(
 )
 
 isotrace_test(
+    name = "math_kernels_test",
+    size = "medium",
+    tags = ["threads"],
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:harness",
+        "//tracer",
+    ],
+)
+
+isotrace_test(
     name = "special_kernels_test",
     tags = ["threads"],
     deps = [

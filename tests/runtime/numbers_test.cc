@@ -37,7 +37,7 @@ TEST(NumbersTest, EveryPointwiseOpTreatsSpecialValuesLikeTheReference) {
   kernels::ForEachTarget([&] {
     for (const Op* op : Op::All()) {
       if (!op->is_pointwise() || *op == prim::fold_in || *op == prim::to || *op == prim::where ||
-          op->name().starts_with("bitwise_")) {
+          *op == prim::special || op->name().starts_with("bitwise_")) {
         continue;
       }
       const bool is_unary = op->params().size() == 1;

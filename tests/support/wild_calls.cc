@@ -62,6 +62,7 @@ int64_t WildCalls::Length() {
 
 DType WildCalls::AnyDType() {
   using enum DType;
+  if (OneIn(6)) return Pick({kComplex64, kComplex128, kFloat8E4M3FN, kUInt16, kUInt64});
   return Pick(
       {kBool, kUInt8, kInt8, kInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64});
 }
@@ -97,6 +98,7 @@ std::string WildCalls::Word(const std::string& name) {
   if (name == "equation") return Pick({"...", "ii", "...i,...i", "ij,jk->ik", "a...,...a,...->"});
   if (name == "reduction") return Pick({"none", "mean", "sum"});
   if (name == "reduce") return Pick({"sum", "prod", "mean", "amax", "amin"});
+  if (name == "interpolation") return Pick({"linear", "lower", "higher", "midpoint", "nearest"});
   if (name == "approximate") return Pick({"none", "tanh"});
   if (name == "indexing") return Pick({"ij", "xy"});
   if (name == "padding") return Pick({"same", "valid"});

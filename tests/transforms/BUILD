@@ -8,6 +8,7 @@ isotrace_test_library(
         "control_flow_cases.cc",
         "core_op_cases.cc",
         "layer_cases.cc",
+        "math_cases.cc",
         "primitive_cases.cc",
     ],
     hdrs = ["cases.h"],

@@ -76,8 +76,8 @@ Values Draw::Like(const Values& values) {
 
 std::vector<Case> AllCases() {
   std::vector<Case> all;
-  for (const auto& family :
-       {PrimitiveCases(), CompositeCases(), CoreOpCases(), LayerCases(), ControlFlowCases()}) {
+  for (const auto& family : {PrimitiveCases(), CompositeCases(), CoreOpCases(), LayerCases(),
+                             MathCases(), ControlFlowCases()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

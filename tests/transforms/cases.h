@@ -64,6 +64,7 @@ std::vector<Case> PrimitiveCases();
 std::vector<Case> CompositeCases();
 std::vector<Case> CoreOpCases();
 std::vector<Case> LayerCases();
+std::vector<Case> MathCases();
 std::vector<Case> ControlFlowCases();
 std::vector<Case> AllCases();
 

@@ -67,7 +67,8 @@ Example Rearranging(D d) {
 Example Indexing(D d) {
   return {{d.Real({3, 2, 3}), d.Index({4}, 6), d.Real({4, 2}), d.Mask({3})}, [](X x) {
             const Values at = {x[1] - 3, {}, x[1] % 2};
-            const Tensor holds = Apply(Op::Named("require"), x[1] >= 0, std::string("negative"));
+            const Tensor holds =
+                Apply(Op::Named("iso::require"), x[1] >= 0, std::string("negative"));
             return Values{index(x[0], at), index_put(x[0], at, x[2]), holds,
                           masked_scatter(select(x[0], 1, 0), x[3], x[0]),
                           scatter_reduce(flatten(x[0]), 0, x[1], flatten(x[2]), "mean", false)};

@@ -20,7 +20,7 @@ Example Calling(const Op& op, Values inputs, const Attrs& attrs = {}) {
 
 // A case that is named after `op`, and that `make` builds for it.
 Case Of(const Op& op, const std::function<Example(const Op&, Draw&)>& make) {
-  return {op.name(), [&op, make](Draw& d) { return make(op, d); }};
+  return {op.name().substr(op.name().rfind(':') + 1), [&op, make](Draw& d) { return make(op, d); }};
 }
 
 Example Unary(const Op& op, Draw& d) { return Calling(op, {d.Real(d.Sizes())}); }

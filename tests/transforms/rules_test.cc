@@ -225,7 +225,9 @@ TEST(Registry, EveryPrimitiveHasItsRulesOrAZeroDerivative) {
 
 class Census final : public DispatchMode {
  public:
-  bool Keeps(const Op& /*composite*/) const override { return true; }
+  bool Keeps(const Op& composite) const override {
+    return transforms::RulesOf(composite)->vjp || transforms::RulesOf(composite)->vmap;
+  }
   Tensors Handle(const OpCall& call) override {
     seen.insert(&call.op);
     return Dispatch(call);

@@ -17,10 +17,11 @@ constexpr std::string_view kIntroduction = R"(# Ops
 
 These are the ops that modes see and graphs hold. A **primitive** has a shape rule, and a kernel
 unless it is structural. A **composite** is [defined by other ops](extending.md). The one
-**custom** op, `require`, has its own kernel: it gives back its condition, and fails with its message
+**custom** op, `iso::require`, has its own kernel: it gives back its condition, and fails with its message
 if any of that is false. Ops such as `multinomial` refuse bad data with it. Some
 [op functions](tracing.md#op-functions) only call others, and have no row.
-[Schemas](extending.md#schemas) give the arguments in the order of the text form.
+[Schemas](extending.md#schemas) give the arguments in the order of the text form. Ops that release
+0.1.0 lacked are in the namespace `iso`, so that they take no name from a program's own.
 
 | Trait | Meaning |
 |---|---|
@@ -32,6 +33,7 @@ if any of that is false. Ops such as `multinomial` refuse bad data with it. Some
 | effect | It draws random numbers, so no call is merged, folded, dropped or reordered |
 | binds a symbol | The result is [a size that depends on data](shapes.md#sizes-that-depend-on-data) |
 | structural | Whoever runs the graph carries it out |
+| never emulated | Its kernel takes [complex and other such dtypes](dtypes.md#how-they-run) as they are |
 | always opens | Only function-level modes see it, and no graph holds it: [in text](graphs.md#the-text-form) it stands for its calls |
 | compiles eagerly | With `//runtime`, an eager call is compiled whole instead of running op by op |
 
@@ -79,6 +81,7 @@ std::string TraitsOf(const Op& op) {
   if (traits.ordered_effect) names.push_back("ordered effect");
   if (traits.binds_symbol) names.push_back("binds a symbol");
   if (traits.structural) names.push_back("structural");
+  if (traits.never_emulated) names.push_back("never emulated");
   if (op.is_composite() && AsComposite(op).always_opens()) names.push_back("always opens");
   if (op.is_composite() && AsComposite(op).compiles_eagerly()) names.push_back("compiles eagerly");
   return absl::StrJoin(names, ", ");

@@ -70,18 +70,22 @@ Tensor Lcm(const Tensor& a, const Tensor& b) {
 Tensor Hash(const Tensor& x, const Dims& dims, bool keepdim) {
   if (IsComplex(x.dtype())) Fail("it is not defined for complex numbers");
   const Tensor bits = IsFloating(x.dtype()) ? bitcast(to(x, kFloat64), kInt64) : to(x, kInt64);
-  const Tensor places = arange(64), each = bitwise_right_shift(unsqueeze(bits, -1), places) & 1;
   const Dims reduced = ReducedDims(dims, x.dim());
-  const Tensor counts = reduced.empty() ? each : sum(each, reduced, keepdim);
-  return bitcast(sum(bitwise_left_shift(counts & 1, places), -1), kUInt64);
+  if (reduced.empty()) return bitcast(bits, kUInt64);
+  const auto add_bit = [&](const Tensor& hash, const Tensor& place) {
+    const Tensor count = sum(bitwise_right_shift(bits, place) & 1, reduced, keepdim);
+    return std::pair(hash | bitwise_left_shift(count & 1, place), std::vector<Tensor>());
+  };
+  return bitcast(Scan(add_bit, zeros_like(sum(bits, reduced, keepdim)), arange(64)).first, kUInt64);
 }
 
-ISOTRACE_EARLY const CompositeOp kNextAfter("nextafter(Tensor self, Tensor other)", NextAfter);
-ISOTRACE_EARLY const CompositeOp kFrexp("frexp(Tensor self) -> Tensor[]", Frexp);
-ISOTRACE_EARLY const CompositeOp kLdexp("ldexp(Tensor self, Tensor other)", Ldexp);
-ISOTRACE_EARLY const CompositeOp kGcd("gcd(Tensor self, Tensor other)", Gcd);
-ISOTRACE_EARLY const CompositeOp kLcm("lcm(Tensor self, Tensor other)", Lcm);
-ISOTRACE_EARLY const CompositeOp kHash("hash_tensor(Tensor self, int[] dim, bool keepdim)", Hash);
+ISOTRACE_EARLY const CompositeOp kNextAfter("iso::nextafter(Tensor self, Tensor other)", NextAfter);
+ISOTRACE_EARLY const CompositeOp kFrexp("iso::frexp(Tensor self) -> Tensor[]", Frexp);
+ISOTRACE_EARLY const CompositeOp kLdexp("iso::ldexp(Tensor self, Tensor other)", Ldexp);
+ISOTRACE_EARLY const CompositeOp kGcd("iso::gcd(Tensor self, Tensor other)", Gcd);
+ISOTRACE_EARLY const CompositeOp kLcm("iso::lcm(Tensor self, Tensor other)", Lcm);
+ISOTRACE_EARLY const CompositeOp kHash("iso::hash_tensor(Tensor self, int[] dim, bool keepdim)",
+                                       Hash);
 
 }  // namespace
 

@@ -29,17 +29,17 @@ Tensor Angle(const Tensor& x) {
   return where(isnan(y), y, to(y < 0, y.dtype()) * std::numbers::pi);
 }
 
-ISOTRACE_EARLY const CompositeOp kComplex("complex(Tensor real, Tensor imag)", Complex);
-ISOTRACE_EARLY const CompositeOp kPolar("polar(Tensor abs, Tensor angle)", Polar);
-ISOTRACE_EARLY const CompositeOp kReal("real(Tensor self)", [](const Tensor& x) {
+ISOTRACE_EARLY const CompositeOp kComplex("iso::complex(Tensor real, Tensor imag)", Complex);
+ISOTRACE_EARLY const CompositeOp kPolar("iso::polar(Tensor abs, Tensor angle)", Polar);
+ISOTRACE_EARLY const CompositeOp kReal("iso::real(Tensor self)", [](const Tensor& x) {
   return select(view_as_real(x), -1, 0);
 });
-ISOTRACE_EARLY const CompositeOp kImag("imag(Tensor self)", [](const Tensor& x) {
+ISOTRACE_EARLY const CompositeOp kImag("iso::imag(Tensor self)", [](const Tensor& x) {
   return select(view_as_real(x), -1, 1);
 });
-ISOTRACE_EARLY const CompositeOp kConj("conj(Tensor self)",
+ISOTRACE_EARLY const CompositeOp kConj("iso::conj(Tensor self)",
                                        [](const Tensor& x) { return complex(real(x), -imag(x)); });
-ISOTRACE_EARLY const CompositeOp kAngle("angle(Tensor self)", Angle);
+ISOTRACE_EARLY const CompositeOp kAngle("iso::angle(Tensor self)", Angle);
 
 }  // namespace
 

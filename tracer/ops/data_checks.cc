@@ -21,7 +21,7 @@ Tensor Require(const Tensor& condition, const std::string& message) {
 }
 
 // It is no primitive, so that no back end needs a kernel for it.
-ISOTRACE_EARLY const CustomOp kRequire("require(Tensor condition, str message)", RequireRule,
+ISOTRACE_EARLY const CustomOp kRequire("iso::require(Tensor condition, str message)", RequireRule,
                                        Require);
 
 }  // namespace

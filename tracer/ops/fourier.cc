@@ -117,7 +117,7 @@ Tensor Istft(const Tensor& spectra, int64_t size, int64_t hop, const Tensor& giv
 }
 
 ISOTRACE_EARLY const CompositeOp kIstft(
-    "istft(Tensor self, int n_fft, int hop_length, Tensor window, int normalization, bool "
+    "iso::istft(Tensor self, int n_fft, int hop_length, Tensor window, int normalization, bool "
     "onesided, int start, SymInt? length)",
     Istft);
 ISOTRACE_EARLY const CompositeOp

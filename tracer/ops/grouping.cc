@@ -87,9 +87,10 @@ Tensors UniqueSlices(const Tensor& x, int64_t dim, bool consecutive) {
                      std::vector<Tensor>());
   };
   const Tensor places = arange(rows.size(0));
+  // With no rows there is nothing to sort, however many columns there are.
+  const Tensor columns = slice(transpose(rows, 0, 1), 0, 0, rows.numel());
   const Tensor order =
-      consecutive ? places
-                  : Scan(by_column, places, transpose(rows, 0, 1), {.reverse = true}).first;
+      consecutive ? places : Scan(by_column, places, columns, {.reverse = true}).first;
   const Tensor sorted = index_select(rows, 0, order);
   const Tensor starts = any(sorted != roll(sorted, {1}, 0), 1) || places == 0;
   const Tensor firsts = masked_select(order, starts), runs = cumsum(starts, 0) - 1;
@@ -108,8 +109,8 @@ ISOTRACE_EARLY const CompositeOp kUnique("unique(Tensor self) -> Tensor[]", Uniq
 ISOTRACE_EARLY const CompositeOp kUniqueConsecutive("unique_consecutive(Tensor self) -> Tensor[]",
                                                     UniqueConsecutive, {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp
-    kUniqueSlices("unique_dim(Tensor self, int dim, bool consecutive) -> Tensor[]", UniqueSlices,
-                  {.always_opens = true});
+    kUniqueSlices("iso::unique_dim(Tensor self, int dim, bool consecutive) -> Tensor[]",
+                  UniqueSlices, {.always_opens = true});
 
 }  // namespace
 

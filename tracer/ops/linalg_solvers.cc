@@ -177,28 +177,33 @@ Tensor Lstsq(const Tensor& a, const Tensor& b, const Tensor& rtol) {
 }
 
 ISOTRACE_EARLY const CompositeOp kSolveTriangular(
-    "linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left, bool unitriangular)",
+    "iso::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left, bool "
+    "unitriangular)",
     SolveTriangular);
 ISOTRACE_EARLY const CompositeOp
-    kSolveEx("linalg_solve_ex(Tensor A, Tensor B, *, bool left) -> Tensor[]", SolveEx);
-ISOTRACE_EARLY const CompositeOp kSolve("linalg_solve(Tensor A, Tensor B, *, bool left)", Solve);
-ISOTRACE_EARLY const CompositeOp kInverse("linalg_inv(Tensor A)", Inverse);
+    kSolveEx("iso::linalg_solve_ex(Tensor A, Tensor B, *, bool left) -> Tensor[]", SolveEx);
+ISOTRACE_EARLY const CompositeOp kSolve("iso::linalg_solve(Tensor A, Tensor B, *, bool left)",
+                                        Solve);
+ISOTRACE_EARLY const CompositeOp kInverse("iso::linalg_inv(Tensor A)", Inverse);
 ISOTRACE_EARLY const CompositeOp
-    kCholeskyEx("linalg_cholesky_ex(Tensor self, *, bool upper) -> Tensor[]", CholeskyEx);
-ISOTRACE_EARLY const CompositeOp kCholesky("linalg_cholesky(Tensor self, *, bool upper)", Cholesky);
+    kCholeskyEx("iso::linalg_cholesky_ex(Tensor self, *, bool upper) -> Tensor[]", CholeskyEx);
+ISOTRACE_EARLY const CompositeOp kCholesky("iso::linalg_cholesky(Tensor self, *, bool upper)",
+                                           Cholesky);
 ISOTRACE_EARLY const CompositeOp
-    kCholeskySolve("cholesky_solve(Tensor self, Tensor factor, bool upper)", CholeskySolve);
-ISOTRACE_EARLY const CompositeOp kLuUnpack("lu_unpack(Tensor LU, Tensor pivots) -> Tensor[]",
+    kCholeskySolve("iso::cholesky_solve(Tensor self, Tensor factor, bool upper)", CholeskySolve);
+ISOTRACE_EARLY const CompositeOp kLuUnpack("iso::lu_unpack(Tensor LU, Tensor pivots) -> Tensor[]",
                                            LuUnpack);
-ISOTRACE_EARLY const CompositeOp kLuSolve(
-    "linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left, bool adjoint)", LuSolve);
-ISOTRACE_EARLY const CompositeOp kDet("linalg_det(Tensor A)", Det);
-ISOTRACE_EARLY const CompositeOp kSlogDet("linalg_slogdet(Tensor A) -> Tensor[]", SlogDet);
 ISOTRACE_EARLY const CompositeOp
-    kHouseholderProduct("linalg_householder_product(Tensor input, Tensor tau)", HouseholderProduct);
+    kLuSolve("iso::linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left, bool adjoint)",
+             LuSolve);
+ISOTRACE_EARLY const CompositeOp kDet("iso::linalg_det(Tensor A)", Det);
+ISOTRACE_EARLY const CompositeOp kSlogDet("iso::linalg_slogdet(Tensor A) -> Tensor[]", SlogDet);
+ISOTRACE_EARLY const CompositeOp kHouseholderProduct(
+    "iso::linalg_householder_product(Tensor input, Tensor tau)", HouseholderProduct);
 ISOTRACE_EARLY const CompositeOp
-    kOrmqr("ormqr(Tensor self, Tensor tau, Tensor other, bool left, bool transpose)", Ormqr);
-ISOTRACE_EARLY const CompositeOp kLstsq("linalg_lstsq(Tensor self, Tensor b, Tensor? rtol)", Lstsq);
+    kOrmqr("iso::ormqr(Tensor self, Tensor tau, Tensor other, bool left, bool transpose)", Ormqr);
+ISOTRACE_EARLY const CompositeOp kLstsq("iso::linalg_lstsq(Tensor self, Tensor b, Tensor? rtol)",
+                                        Lstsq);
 
 }  // namespace
 

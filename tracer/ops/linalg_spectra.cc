@@ -145,14 +145,14 @@ Tensor MultiDot(const std::vector<Tensor>& factors) {
   return Chain(factors).Product(0, factors.size() - 1);
 }
 
-ISOTRACE_EARLY const CompositeOp kPinv("linalg_pinv(Tensor self, Tensor? atol, Tensor? rtol)",
+ISOTRACE_EARLY const CompositeOp kPinv("iso::linalg_pinv(Tensor self, Tensor? atol, Tensor? rtol)",
                                        Pinv);
 ISOTRACE_EARLY const CompositeOp
-    kRank("linalg_matrix_rank(Tensor self, Tensor? atol, Tensor? rtol)", Rank);
-ISOTRACE_EARLY const CompositeOp kMatrixExp("linalg_matrix_exp(Tensor self)", MatrixExp);
-ISOTRACE_EARLY const CompositeOp kMatrixPower("linalg_matrix_power(Tensor self, int n)",
+    kRank("iso::linalg_matrix_rank(Tensor self, Tensor? atol, Tensor? rtol)", Rank);
+ISOTRACE_EARLY const CompositeOp kMatrixExp("iso::linalg_matrix_exp(Tensor self)", MatrixExp);
+ISOTRACE_EARLY const CompositeOp kMatrixPower("iso::linalg_matrix_power(Tensor self, int n)",
                                               MatrixPower);
-ISOTRACE_EARLY const CompositeOp kMultiDot("linalg_multi_dot(Tensor[] tensors)", MultiDot);
+ISOTRACE_EARLY const CompositeOp kMultiDot("iso::linalg_multi_dot(Tensor[] tensors)", MultiDot);
 
 }  // namespace
 

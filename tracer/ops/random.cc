@@ -105,7 +105,7 @@ Tensor Poisson(const Tensor& given) {
             given.dtype());
 }
 
-ISOTRACE_EARLY const CompositeOp kPoisson("poisson(Tensor self)", Poisson, kDraws);
+ISOTRACE_EARLY const CompositeOp kPoisson("iso::poisson(Tensor self)", Poisson, kDraws);
 ISOTRACE_EARLY const CompositeOp kRandperm("randperm(SymInt n)", Randperm, kDraws);
 ISOTRACE_EARLY const CompositeOp kBernoulli("bernoulli(Tensor self)", Bernoulli, kDraws);
 ISOTRACE_EARLY const CompositeOp kMultinomial(

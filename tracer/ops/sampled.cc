@@ -55,12 +55,12 @@ Tensor Gradient(const Tensor& given, const Tensor& spacing, int64_t dim, int64_t
   return to(cat({edge(0, -1), inner, edge(-1, 1)}, dim), dtype);
 }
 
-ISOTRACE_EARLY const CompositeOp kTrapezoid("trapezoid(Tensor y, Tensor spacing, int dim)",
+ISOTRACE_EARLY const CompositeOp kTrapezoid("iso::trapezoid(Tensor y, Tensor spacing, int dim)",
                                             Trapezoid<false>);
+ISOTRACE_EARLY const CompositeOp kRunningTrapezoid(
+    "iso::cumulative_trapezoid(Tensor y, Tensor spacing, int dim)", Trapezoid<true>);
 ISOTRACE_EARLY const CompositeOp
-    kRunningTrapezoid("cumulative_trapezoid(Tensor y, Tensor spacing, int dim)", Trapezoid<true>);
-ISOTRACE_EARLY const CompositeOp
-    kGradient("gradient(Tensor self, Tensor spacing, int dim, int edge_order)", Gradient);
+    kGradient("iso::gradient(Tensor self, Tensor spacing, int dim, int edge_order)", Gradient);
 
 }  // namespace
 

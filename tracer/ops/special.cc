@@ -62,13 +62,13 @@ Tensor XLog1pY(const Tensor& a, const Tensor& b) {
   return to(x * log1p(where(x == 0 && (y <= -1 || isinf(y)), 0, y)), dtype);
 }
 
-ISOTRACE_EARLY const CompositeOp kMvLgamma("mvlgamma(Tensor self, int p)", MvLgamma);
-ISOTRACE_EARLY const CompositeOp kNdtr("ndtr(Tensor self)", Unary<Ndtr>);
-ISOTRACE_EARLY const CompositeOp kLogNdtr("log_ndtr(Tensor self)", Unary<LogNdtr>);
-ISOTRACE_EARLY const CompositeOp kEntr("entr(Tensor self)", Unary<Entr>);
-ISOTRACE_EARLY const CompositeOp kSphericalJ0("spherical_bessel_j0(Tensor self)",
+ISOTRACE_EARLY const CompositeOp kMvLgamma("iso::mvlgamma(Tensor self, int p)", MvLgamma);
+ISOTRACE_EARLY const CompositeOp kNdtr("iso::ndtr(Tensor self)", Unary<Ndtr>);
+ISOTRACE_EARLY const CompositeOp kLogNdtr("iso::log_ndtr(Tensor self)", Unary<LogNdtr>);
+ISOTRACE_EARLY const CompositeOp kEntr("iso::entr(Tensor self)", Unary<Entr>);
+ISOTRACE_EARLY const CompositeOp kSphericalJ0("iso::spherical_bessel_j0(Tensor self)",
                                               Unary<SphericalJ0>);
-ISOTRACE_EARLY const CompositeOp kXLog1pY("xlog1py(Tensor self, Tensor other)", XLog1pY);
+ISOTRACE_EARLY const CompositeOp kXLog1pY("iso::xlog1py(Tensor self, Tensor other)", XLog1pY);
 
 }  // namespace
 

@@ -178,24 +178,27 @@ Tensor SegmentReduce(const Tensor& x, const std::string& reduce, const Tensor& g
   return to(result, x.dtype());
 }
 
-ISOTRACE_EARLY const CompositeOp kNanSum("nansum(Tensor self, int[] dim, bool keepdim)", NanSum);
-ISOTRACE_EARLY const CompositeOp kNanMean("nanmean(Tensor self, int[] dim, bool keepdim)", NanMean);
+ISOTRACE_EARLY const CompositeOp kNanSum("iso::nansum(Tensor self, int[] dim, bool keepdim)",
+                                         NanSum);
+ISOTRACE_EARLY const CompositeOp kNanMean("iso::nanmean(Tensor self, int[] dim, bool keepdim)",
+                                          NanMean);
 ISOTRACE_EARLY const CompositeOp
-    kNanMedian("nanmedian(Tensor self, int dim, bool keepdim) -> Tensor[]", NanMedian);
-ISOTRACE_EARLY const CompositeOp kMode("mode(Tensor self, int dim, bool keepdim) -> Tensor[]",
+    kNanMedian("iso::nanmedian(Tensor self, int dim, bool keepdim) -> Tensor[]", NanMedian);
+ISOTRACE_EARLY const CompositeOp kMode("iso::mode(Tensor self, int dim, bool keepdim) -> Tensor[]",
                                        Mode);
 ISOTRACE_EARLY const CompositeOp kQuantile(
-    "quantile(Tensor self, Tensor q, int dim, bool keepdim, *, str interpolation, bool ignore_nan)",
+    "iso::quantile(Tensor self, Tensor q, int dim, bool keepdim, *, str interpolation, bool "
+    "ignore_nan)",
     Quantile);
 ISOTRACE_EARLY const CompositeOp
-    kCov("cov(Tensor self, int correction, Tensor? fweights, Tensor? aweights)", Cov);
-ISOTRACE_EARLY const CompositeOp kCorrcoef("corrcoef(Tensor self)", Corrcoef);
-ISOTRACE_EARLY const CompositeOp
-    kBinEdges("histogram_bin_edges(Tensor self, SymInt bins, float? min, float? max)", BinEdges);
-ISOTRACE_EARLY const CompositeOp
-    kHistogram("histogramdd(Tensor self, Tensor[] bins, Tensor? weight, bool density)", Histogram);
+    kCov("iso::cov(Tensor self, int correction, Tensor? fweights, Tensor? aweights)", Cov);
+ISOTRACE_EARLY const CompositeOp kCorrcoef("iso::corrcoef(Tensor self)", Corrcoef);
+ISOTRACE_EARLY const CompositeOp kBinEdges(
+    "iso::histogram_bin_edges(Tensor self, SymInt bins, float? min, float? max)", BinEdges);
+ISOTRACE_EARLY const CompositeOp kHistogram(
+    "iso::histogramdd(Tensor self, Tensor[] bins, Tensor? weight, bool density)", Histogram);
 ISOTRACE_EARLY const CompositeOp kSegmentReduce(
-    "segment_reduce(Tensor data, str reduce, Tensor offsets, int dim, Scalar? initial)",
+    "iso::segment_reduce(Tensor data, str reduce, Tensor offsets, int dim, Scalar? initial)",
     SegmentReduce);
 
 }  // namespace

@@ -69,15 +69,17 @@ Tensor PadSequence(std::vector<Tensor> sequences, const Scalar& value, bool left
   return stack(sequences);
 }
 
-ISOTRACE_EARLY const CompositeOp kBlockDiag("block_diag(Tensor[] tensors)", BlockDiag);
-ISOTRACE_EARLY const CompositeOp kCartesianProd("cartesian_prod(Tensor[] tensors)", CartesianProd);
+ISOTRACE_EARLY const CompositeOp kBlockDiag("iso::block_diag(Tensor[] tensors)", BlockDiag);
+ISOTRACE_EARLY const CompositeOp kCartesianProd("iso::cartesian_prod(Tensor[] tensors)",
+                                                CartesianProd);
 ISOTRACE_EARLY const CompositeOp
-    kCombinations("combinations(Tensor self, int r, bool with_replacement)", Combinations,
+    kCombinations("iso::combinations(Tensor self, int r, bool with_replacement)", Combinations,
                   {.always_opens = true});
-ISOTRACE_EARLY const CompositeOp kVander("linalg_vander(Tensor x, SymInt N)", Vander);
-ISOTRACE_EARLY const CompositeOp kRot90("rot90(Tensor self, int k, int dim0, int dim1)", Rot90);
+ISOTRACE_EARLY const CompositeOp kVander("iso::linalg_vander(Tensor x, SymInt N)", Vander);
+ISOTRACE_EARLY const CompositeOp kRot90("iso::rot90(Tensor self, int k, int dim0, int dim1)",
+                                        Rot90);
 ISOTRACE_EARLY const CompositeOp
-    kPadSequence("pad_sequence(Tensor[] sequences, Scalar value, bool left)", PadSequence);
+    kPadSequence("iso::pad_sequence(Tensor[] sequences, Scalar value, bool left)", PadSequence);
 
 }  // namespace
 

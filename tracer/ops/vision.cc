@@ -147,14 +147,15 @@ Tensor DeformConv(const Tensor& x, const Tensor& offset, const Tensor& weight, c
   return to(bias.defined() ? y + nn::Trailed(bias, 2) : y, x.dtype());
 }
 
-ISOTRACE_EARLY const CompositeOp kNms("nms(Tensor dets, Tensor scores, float iou_threshold)", Nms,
-                                      {.always_opens = true});
+ISOTRACE_EARLY const CompositeOp kNms("iso::nms(Tensor dets, Tensor scores, float iou_threshold)",
+                                      Nms, {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp kRoiAlign(
-    "roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt "
+    "iso::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt "
     "pooled_width, int sampling_ratio, bool aligned)",
     RoiAlign, {.always_opens = true});
 ISOTRACE_EARLY const CompositeOp kDeformConv(
-    "deform_conv2d(Tensor input, Tensor offset, Tensor weight, Tensor? bias, int[] stride, int[] "
+    "iso::deform_conv2d(Tensor input, Tensor offset, Tensor weight, Tensor? bias, int[] stride, "
+    "int[] "
     "padding, int[] dilation, Tensor? mask)",
     DeformConv);
 

@@ -220,10 +220,11 @@ void AddBatchingRules(RuleTable& table) {
       {&prim::convolution, &prim::convolution_backward_input, &prim::convolution_backward_weight});
   add(Pool, {&prim::avg_pool, &prim::avg_pool_backward, &prim::max_pool, &prim::max_pool_backward,
              &prim::max_pool_select});
-  add(VmapOverLeadingDimension, {&prim::uniform, &Op::Named("require"), &prim::bitcast, &prim::dft,
-                                 &prim::cholesky, &prim::lu, &prim::solve, &prim::triangular_solve,
-                                 &prim::qr, &prim::geqrf, &prim::eigh, &prim::eig, &prim::svd});
-  add(OfMatrices, {&Op::Named("linalg_pinv")});
+  add(VmapOverLeadingDimension,
+      {&prim::uniform, &Op::Named("iso::require"), &prim::bitcast, &prim::dft, &prim::cholesky,
+       &prim::lu, &prim::solve, &prim::triangular_solve, &prim::qr, &prim::geqrf, &prim::eigh,
+       &prim::eig, &prim::svd});
+  add(OfMatrices, {&Op::Named("iso::linalg_pinv")});
   add(LoopOverBatch, {&prim::nonzero_static});
   add(Item, {&prim::item});
   table[&prim::sym_size].batched_call = SymSize;

@@ -168,7 +168,7 @@ void AddLinalgDerivatives(RuleTable& table) {
   add(prim::eigh, Eigh);
   add(prim::eig, Eig);
   add(prim::svd, Svd);
-  add(Op::Named("linalg_pinv"), Pinv);
+  add(Op::Named("iso::linalg_pinv"), Pinv);
 }
 
 }  // namespace isotrace::transforms

@@ -76,7 +76,7 @@ ISOTRACE_EARLY const SimdRule kRules[] = {
     SimdRule({"cummax", HasWideTensors, LowerRunning<Running::kMaximum>}),
     SimdRule({"cummin", HasWideTensors, LowerRunning<Running::kMinimum>}),
     SimdRule({"argtopk", HasWideTensors, LowerSort}),
-    SimdRule({"partial_sort", HasWideTensors, LowerSort}),
+    SimdRule({"iso::partial_sort", HasWideTensors, LowerSort}),
     SimdRule({"searchsorted", HasWideTensors, LowerSearch}),
     SimdRule({"nonzero_static", ReadsBools, LowerNonzero}),
 };

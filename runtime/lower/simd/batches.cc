@@ -45,8 +45,10 @@ Arrays InParallel(Lowering& lowering, const Node& call, const Arrays& inputs, in
   };
   const kernels::Tasks tasks = {kernels::CeilDiv(count, at_once),
                                 cycles * static_cast<double>(at_once), 0, run};
-  lowering.plan().Emit(kernels::PrepareTasks("simd:each:" + op.name(), tasks, lowering.threads()),
-                       inputs, results);
+  lowering.plan().Emit(
+      kernels::PrepareTasks("simd:each:" + op.name().substr(op.name().rfind(':') + 1), tasks,
+                            lowering.threads()),
+      inputs, results);
   return results;
 }
 
@@ -92,16 +94,16 @@ Arrays LowerMatrices(Lowering& lowering, const Group& group) {
 }
 
 ISOTRACE_EARLY const SimdRule kRules[] = {
-    SimdRule({"special", TakesAll, LowerSpecial}),
-    SimdRule({"cholesky", TakesAll, LowerMatrices}),
-    SimdRule({"lu", TakesAll, LowerMatrices}),
-    SimdRule({"solve", TakesAll, LowerMatrices}),
-    SimdRule({"triangular_solve", TakesAll, LowerMatrices}),
-    SimdRule({"qr", TakesAll, LowerMatrices}),
-    SimdRule({"geqrf", TakesAll, LowerMatrices}),
-    SimdRule({"eigh", TakesAll, LowerMatrices}),
-    SimdRule({"eig", TakesAll, LowerMatrices}),
-    SimdRule({"svd", TakesAll, LowerMatrices}),
+    SimdRule({"iso::special", TakesAll, LowerSpecial}),
+    SimdRule({"iso::cholesky", TakesAll, LowerMatrices}),
+    SimdRule({"iso::lu", TakesAll, LowerMatrices}),
+    SimdRule({"iso::solve", TakesAll, LowerMatrices}),
+    SimdRule({"iso::triangular_solve", TakesAll, LowerMatrices}),
+    SimdRule({"iso::qr", TakesAll, LowerMatrices}),
+    SimdRule({"iso::geqrf", TakesAll, LowerMatrices}),
+    SimdRule({"iso::eigh", TakesAll, LowerMatrices}),
+    SimdRule({"iso::eig", TakesAll, LowerMatrices}),
+    SimdRule({"iso::svd", TakesAll, LowerMatrices}),
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ Arrays LowerBitcast(Lowering& lowering, const Group& group) {
       Array{source.storage, start / width, dtype, kernels::Layout::Dense(lowering.SizesOf(call))}};
 }
 
-ISOTRACE_EARLY const SimdRule kBitcast({"bitcast", TakesAll, LowerBitcast});
+ISOTRACE_EARLY const SimdRule kBitcast({"iso::bitcast", TakesAll, LowerBitcast});
 
 }  // namespace
 }  // namespace isotrace::runtime

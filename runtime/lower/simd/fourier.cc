@@ -14,7 +14,7 @@ Arrays LowerDft(Lowering& lowering, const Group& group) {
   return lowering.EmitDense(call, kernels::PrepareDft(dft, lowering.threads()));
 }
 
-ISOTRACE_EARLY const SimdRule kDft({"dft", TakesAll, LowerDft});
+ISOTRACE_EARLY const SimdRule kDft({"iso::dft", TakesAll, LowerDft});
 
 }  // namespace
 }  // namespace isotrace::runtime

@@ -63,7 +63,8 @@ Arrays LowerOperand(Lowering& lowering, const Group& group) {
 // Weights that no product packs are left to the op's definition.
 ISOTRACE_EARLY const SimdRule kRules[] = {
     SimdRule({kInt8Operand, TakesF32, LowerOperand, Placement::kSingle, /*takes_empty=*/true}),
-    SimdRule({"dequantize", IsIntegerWeights, [](Lowering&, const Group&) { return Arrays(); }}),
+    SimdRule(
+        {"iso::dequantize", IsIntegerWeights, [](Lowering&, const Group&) { return Arrays(); }}),
 };
 
 // Packed weights, and the part of the problem that follows from them.

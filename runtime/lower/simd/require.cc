@@ -34,7 +34,7 @@ Arrays LowerRequire(Lowering& lowering, const Group& group) {
                                             call.attr("message").string()));
 }
 
-ISOTRACE_EARLY const SimdRule kRequire({"require", TakesAll, LowerRequire});
+ISOTRACE_EARLY const SimdRule kRequire({"iso::require", TakesAll, LowerRequire});
 
 }  // namespace
 }  // namespace isotrace::runtime

@@ -30,7 +30,6 @@ WITH_STATISTICS = (
     "_batch_norm_with_update",
     "_native_batch_norm_legit",
     "native_batch_norm",
-    "native_group_norm",
     "native_layer_norm",
     "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu",
 )

@@ -61,7 +61,8 @@ Tensor CtcLoss(const Tensor& given, const Tensor& targets, const Tensor& input_l
 }
 
 ISOTRACE_EARLY const CompositeOp kCtcLoss(
-    "ctc_loss(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int "
+    "iso::ctc_loss(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, "
+    "int "
     "blank)",
     CtcLoss);
 

@@ -46,7 +46,7 @@ Tensors FractionalMaxPool(const Tensor& x, const Dims& kernel, const Shape& outp
 }
 
 ISOTRACE_EARLY const CompositeOp kFractionalMaxPool(
-    "fractional_max_pool(Tensor self, int[] kernel_size, SymInt[] output_size, Tensor "
+    "iso::fractional_max_pool(Tensor self, int[] kernel_size, SymInt[] output_size, Tensor "
     "random_samples) -> Tensor[]",
     FractionalMaxPool);
 

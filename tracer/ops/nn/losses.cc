@@ -122,7 +122,7 @@ Tensor MultiLabelMarginLoss(const Tensor& given, const Tensor& target,
 }
 
 ISOTRACE_EARLY const CompositeOp kMultiLabelMarginLoss(
-    "multilabel_margin_loss(Tensor self, Tensor target, str reduction)", MultiLabelMarginLoss);
+    "iso::multilabel_margin_loss(Tensor self, Tensor target, str reduction)", MultiLabelMarginLoss);
 
 Tensor MseLoss(const Tensor& x, const Tensor& target, const std::string& reduction) {
   return Reduce(square(x - target), reduction);

@@ -3,6 +3,7 @@
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
+#include "isotrace/tracer/ops/complex.h"
 #include "isotrace/tracer/ops/nn/helpers.h"
 
 namespace isotrace {
@@ -75,7 +76,11 @@ Tensor LayerNorm(const Tensor& x, const Shape& shape, const Tensor& weight, cons
 }
 
 Tensor RmsNorm(const Tensor& x, const Shape& shape, const Tensor& weight, double eps) {
-  const Dims dims = NormalizedDims(x, shape, {weight});
+  // Only the sizes of complex operands can be checked as those of real ones are.
+  const auto as_real = [](const Tensor& z) {
+    return z.defined() && IsComplex(z.dtype()) ? real(z) : z;
+  };
+  const Dims dims = NormalizedDims(as_real(x), shape, {as_real(weight)});
   const Tensor wide = IsComplex(x.dtype()) ? x : Widen(x);
   const Tensor y = wide * rsqrt(mean(wide * wide, dims, true) + eps);
   return IsComplex(x.dtype()) ? (weight.defined() ? y * weight : y)

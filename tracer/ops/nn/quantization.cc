@@ -50,7 +50,8 @@ Tensor Dequantize(const Tensor& values, const Tensor& scale, const Tensor& zero_
 }
 
 ISOTRACE_EARLY const CompositeOp kDequantize(
-    "dequantize(Tensor self, Tensor scale, Tensor? zero_point, *, int dim, int bits)", Dequantize);
+    "iso::dequantize(Tensor self, Tensor scale, Tensor? zero_point, *, int dim, int bits)",
+    Dequantize);
 
 }  // namespace
 

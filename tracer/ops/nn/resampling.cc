@@ -275,35 +275,37 @@ Tensor GridSampler(const Tensor& x, const Tensor& grid, const std::string& mode,
   ExpectEqual(Shape{grid.size(0), grid.size(-1)}, {x.size(0), rank},
               "the grid's batch and coordinates, and the input's batch and spatial rank");
 
-  // Each corner of the cell around a point is a row of channels to read.
+  const Tensor points = nn::Widen(grid);
+  std::vector<std::vector<Tap>> taps;
+  for (int64_t i = 0; i < rank; ++i) {
+    if (!Expect(x.size(i + 2) >= 1)) Fail("dimension ", i + 2, " is empty");
+    taps.push_back(
+        GridTaps(select(points, -1, rank - 1 - i), x.size(i + 2), mode, padding, align_corners));
+  }
+
+  // Each corner of the cell around a point is a row of channels to read. It is found just before it
+  // is read, so that few are held at once.
   struct Corner {
     Tensor row, inside, weight;
   };
-  std::vector<Corner> corners = {
-      {nn::Trailed(arange(x.size(0)), rank), full({}, true), full({}, 1)}};
-  const Tensor points = nn::Widen(grid);
-  for (int64_t i = 0; i < rank; ++i) {
-    const SymInt size = x.size(i + 2);
-    if (!Expect(size >= 1)) Fail("dimension ", i + 2, " is empty");
-    std::vector<Corner> next;
-    for (const Tap& tap :
-         GridTaps(select(points, -1, rank - 1 - i), size, mode, padding, align_corners)) {
-      const Tensor inside = tap.position >= 0 && tap.position < size;
-      const Tensor index = to(where(inside, tap.position, 0), DType::kInt64);
-      for (const Corner& corner : corners)
-        next.push_back(
-            {corner.row * size + index, corner.inside && inside, corner.weight * tap.weight});
-    }
-    corners = std::move(next);
-  }
-
   const Tensor rows = flatten(transpose(flatten(nn::Widen(x), 2), 1, 2), 0, 1);
   Tensor total;
-  for (const auto& [row, inside, weight] : corners) {
-    const Tensor term =
-        where(unsqueeze(inside, -1), nn::Pick(rows, 0, row) * nn::Trailed(weight, 1), 0);
-    total = total.defined() ? total + term : term;
-  }
+  const auto add = [&](const auto& again, int64_t i, const Corner& corner) -> void {
+    if (i == rank) {
+      const Tensor term = where(unsqueeze(corner.inside, -1),
+                                nn::Pick(rows, 0, corner.row) * nn::Trailed(corner.weight, 1), 0);
+      total = total.defined() ? total + term : term;
+      return;
+    }
+    for (const Tap& tap : taps[i]) {
+      const SymInt size = x.size(i + 2);
+      const Tensor inside = tap.position >= 0 && tap.position < size;
+      const Tensor index = to(where(inside, tap.position, 0), DType::kInt64);
+      again(again, i + 1,
+            Corner{corner.row * size + index, corner.inside && inside, corner.weight * tap.weight});
+    }
+  };
+  add(add, 0, {nn::Trailed(arange(x.size(0)), rank), full({}, true), full({}, 1)});
   Dims channels_first = internal::DimRange(0, rank + 1);
   channels_first.insert(channels_first.begin() + 1, rank + 1);
   return to(permute(total, channels_first), x.dtype());
