@@ -129,11 +129,13 @@ class FourStep final : public Transform<T> {
 
   void Run(Rows<T> from, Rows<T> to, int64_t /*rows*/, bool forward, T* scratch) const override {
     T* const middle = scratch + 2 * Tile();
-    for (int64_t j = 0; j < wide_; j += kSide) Columns(from.data, j, forward, scratch, middle);
+    for (int64_t j = 0; j < wide_; j += kSide) Columns(from.data, j, forward, scratch, middle, to.data + 2 * j * high_);
     for (int64_t k = 0; k < high_; k += kSide) {
       const T* tile = across_.Run(middle + k / kSide * Middle(), scratch, forward);
-      for (int64_t j = 0; j < wide_; ++j, tile += kElement)
+      for (int64_t j = 0; j < wide_; ++j, tile += kElement) {
+        Fetch(from[1] + 2 * k * wide_ + j * kElement);
         StorePairs({Get(tile), Get(tile + kSide)}, to.data + 2 * (j * high_ + k), high_ - k);
+      }
     }
   }
 
@@ -144,8 +146,14 @@ class FourStep final : public Transform<T> {
   int64_t Tile() const { return (RoundUp(std::max(high_, wide_), kSide) + 3) * kElement; }
   int64_t Middle() const { return (RoundUp(wide_, kSide) + 1) * kElement; }
 
+  // The processor does not foresee strided reads and writes. So the first step fetches the result's
+  // memory in order, and the second the next signal.
+  static void Fetch(const T* element) {
+    for (size_t i = 0; i < kElement; i += 64 / sizeof(T)) __builtin_prefetch(element + i, 0, 2);
+  }
+
   // Transforms a vector's worth from `first` on, and leaves them in the tiles of the rows.
-  void Columns(const T* x, int64_t first, bool forward, T* scratch, T* middle) const {
+  void Columns(const T* x, int64_t first, bool forward, T* scratch, T* middle, const T* result) const {
     for (int64_t i = 0; i < high_; ++i) {
       const Wave<T> row = LoadPairs(x + 2 * (i * wide_ + first), wide_ - first);
       Put(row.re, scratch + i * kElement);
@@ -153,6 +161,7 @@ class FourStep final : public Transform<T> {
     }
     T* const tile = down_.Run(scratch, scratch + Tile(), forward);
     for (int64_t k = 0; k < high_; ++k) {
+      Fetch(result + k * kElement);
       T* const at = tile + k * kElement;
       const Wave<T> turned =
           Wave<T>{Get(at), Get(at + kSide)} * twiddles_.At(first * high_ + k * kSide, forward);
