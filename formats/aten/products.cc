@@ -59,8 +59,9 @@ Result Einsum(const Call& c) {
   c.Ignore({"path"});
   std::vector<Tensor> operands = c.tensors("tensors");
   // A sum within one operand widens integers, as `sum` does.
-  if (operands.size() == 1 && c.recorded().is_tensor() && c.recorded().dtype() == DType::kInt64)
-    operands[0] = to(operands[0], DType::kInt64);
+  if (c.recorded().is_tensor() && c.recorded().dtype() == DType::kInt64) {
+    for (Tensor& x : operands) x = to(x, DType::kInt64);
+  }
   return einsum(c.string("equation"), operands);
 }
 
