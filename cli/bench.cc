@@ -46,7 +46,7 @@ std::vector<double> TimeRuns(const Executable& executable, const std::vector<Ten
 
 std::string Bench(const Options& options, Progress& progress) {
   Stopwatch watch;
-  const Model model = Model::Load(options.model, progress);
+  const Model model = Model::Load(options.model, progress, options.program);
   const std::vector<Tensor> inputs = model.ReadInputs(options, progress);
   const double load = watch.Lap();
   const Executable executable = model.Compile(options, progress);

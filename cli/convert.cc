@@ -38,7 +38,8 @@ Model FromText(const Options& options, Progress& progress) {
   if (original) {
     const Program& before = original->program;
     if (SameInterface(graph, before.graph())) {
-      return {Program(std::move(graph), before.argument_structure(), before.result_structure()),
+      return {Program(std::move(graph), before.argument_structure(), before.result_structure(),
+                      {before.weight_table().names}),
               original->state};
     }
     progress.Note(
@@ -52,14 +53,27 @@ Model FromText(const Options& options, Progress& progress) {
 
 std::string Convert(const Options& options, Progress& progress) {
   const bool is_text = KindOfModel(options.model) == ModelKind::kText;
-  const Model model = is_text ? FromText(options, progress) : Model::Load(options.model, progress);
-  if (!is_text && !(options.input_files.empty() && options.input_arrays.empty())) {
+  const Model model =
+      is_text ? FromText(options, progress) : Model::Load(options.model, progress, options.program);
+  if (!options.pack && options.compute != CompileOptions::Compute::kFloat32)
+    Fail("--compute changes a saved program only with --pack");
+  if (is_text && options.pack)
+    Fail("--pack needs a model with its weights; convert the text first, and then pack the result");
+  if (!is_text && !options.pack && !(options.input_files.empty() && options.input_arrays.empty())) {
     Fail(options.model,
-         " has its own weights; convert takes --inputs and --input only for a graph in text form");
+         " has its own weights; convert takes --inputs and --input only for a graph in text form, "
+         "or with --pack");
   }
   if (options.weights != CompileOptions::Weights::kAsStored)
     progress.Stage("quantising", options.model);
-  const Program program = ValueOrThrow(QuantizeWeights(model.program, options.weights));
+  Program program = ValueOrThrow(QuantizeWeights(model.program, options.weights));
+  if (options.pack) {
+    const std::vector<Tensor> inputs = model.ReadInputs(options, progress);
+    progress.Stage("packing", options.model);
+    const Executable executable = ValueOrThrow(Compile(program, {.compute = options.compute}));
+    ThrowIfError(executable.Run(inputs).status());
+    program = executable.PackedProgram();
+  }
   progress.Stage("saving", options.output);
   ThrowIfError(Save(options.output, program, model.state));
   return "";

@@ -12,9 +12,11 @@
 
 namespace isotrace::cli {
 
-Model Model::Load(const std::string& path, Progress& progress) {
+Model Model::Load(const std::string& path, Progress& progress, const std::string& name) {
   progress.Stage("loading", path);
   const ModelKind kind = KindOfModel(path);
+  if (!name.empty() && (kind == ModelKind::kText || kind == ModelKind::kSaved))
+    Fail(path, " holds one program; --program is for a .pt2 archive");
   if (kind == ModelKind::kText) {
     Graph graph = ReadGraphText(path);
     graph.LiftCaptures();
@@ -22,8 +24,9 @@ Model Model::Load(const std::string& path, Progress& progress) {
   }
   ModelState state;
   const LoadOptions options = {.on_progress = [&](double done) { progress.Advance(done); }};
-  Program program = ValueOrThrow(kind == ModelKind::kSaved ? isotrace::Load(path, &state, options)
-                                                           : LoadPt2(path, &state));
+  Program program =
+      ValueOrThrow(kind == ModelKind::kSaved ? isotrace::Load(path, &state, options)
+                                             : LoadPt2With({.program = name}, path, &state));
   return {std::move(program), std::move(state)};
 }
 

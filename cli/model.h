@@ -15,8 +15,9 @@ namespace isotrace::cli {
 
 // Everything here throws an Error.
 struct Model {
-  // The captures of a graph in text form have no values, so they become inputs.
-  static Model Load(const std::string& path, Progress& progress);
+  // The captures of a graph in text form have no values, so they become inputs. `name` chooses
+  // among the programs of an archive.
+  static Model Load(const std::string& path, Progress& progress, const std::string& name = "");
 
   // For each result: output_0, output_1 and so on, and then the names of the state.
   std::vector<std::string> OutputNames() const;

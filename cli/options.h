@@ -23,6 +23,7 @@ struct Options {
   std::string help;
   bool version = false;
   std::string model;
+  std::string program;  // Of an archive with several.
   std::vector<std::string> input_files;
   std::map<std::string, std::string> input_arrays;  // From a name to an npy file.
   std::string output;
@@ -34,6 +35,7 @@ struct Options {
   CompileOptions::Compute compute = CompileOptions::Compute::kFloat32;
   CompileOptions::Weights weights = CompileOptions::Weights::kAsStored;
   bool check = false;
+  bool pack = false;
   std::vector<std::string> kernels;
   bool json = false;
   bool profile = false;

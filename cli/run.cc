@@ -11,7 +11,7 @@
 namespace isotrace::cli {
 
 std::string Run(const Options& options, Progress& progress) {
-  const Model model = Model::Load(options.model, progress);
+  const Model model = Model::Load(options.model, progress, options.program);
   const std::vector<std::string> names = model.OutputNames();
   const bool as_npy = absl::EndsWithIgnoreCase(options.output, ".npy");
   if (as_npy && names.size() != 1) {

@@ -42,7 +42,7 @@ std::string Interface(const Model& model) {
 }  // namespace
 
 std::string Show(const Options& options, Progress& progress) {
-  Model model = Model::Load(options.model, progress);
+  Model model = Model::Load(options.model, progress, options.program);
   std::optional<Executable> compiled;
   if (options.compiled) {
     compiled = model.Compile(options, progress);

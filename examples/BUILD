@@ -56,6 +56,32 @@ isotrace_binary(
 )
 
 isotrace_binary(
+    name = "decode",
+    srcs = ["decode.cc"],
+    deps = [
+        ":arguments",
+        ":timing",
+        "//formats:pt2",
+        "//runtime",
+        "//tracer",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_binary(
+    name = "finetune",
+    srcs = ["finetune.cc"],
+    deps = [
+        ":arguments",
+        "//examples/models:fine_tuning",
+        "//formats:pt2",
+        "//formats:safetensors",
+        "//formats:saved_program",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_binary(
     name = "per_sample_gradients",
     srcs = ["per_sample_gradients.cc"],
     deps = [

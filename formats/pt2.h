@@ -22,6 +22,8 @@ struct Pt2Options {
   // Whether complex arguments, results and weights have complex dtypes. Otherwise they are real,
   // with their parts as a last dimension of 2.
   bool native_complex = false;
+  // Which to load, of an archive with several.
+  std::string program;
 };
 absl::StatusOr<Program> LoadPt2With(const Pt2Options& options, const std::string& path,
                                     ModelState* state = nullptr);

@@ -13,6 +13,7 @@ release_archive(
         "//ir",
         "//runtime",
         "//tracer",
+        "//tracer:optimizers",
         "//tracer:reference_backend",
         "//tracer:transforms",
         "@dlpack",

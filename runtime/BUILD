@@ -6,18 +6,20 @@ exports_files(
     visibility = [":__subpackages__"],
 )
 
-# Compile, Executable, Jit and kernel providers. Linking it also makes eager ops use the fast kernels.
+# Compile, Executable, Runner, Jit and kernel providers. Linking it also makes eager ops use the fast kernels.
 isotrace_library(
     name = "runtime",
     srcs = [
         "compile.cc",
         "jit.cc",
+        "runner.cc",
     ],
     hdrs = [
         "compile.h",
         "jit.h",
         "profile.h",
         "provider.h",
+        "runner.h",
         "//kernels:run_context.h",
     ],
     implementation_deps = [
@@ -27,6 +29,7 @@ isotrace_library(
         "//runtime/lower",
         "//runtime/optimize",
         "//runtime/passes",
+        "//runtime/weights",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",
     ],

@@ -11,6 +11,7 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/runtime/eager/eager.h"
 #include "isotrace/runtime/execute/compiled_graph.h"
+#include "isotrace/runtime/execute/spill.h"
 #include "isotrace/runtime/lower/precision.h"
 #include "isotrace/runtime/optimize/optimize.h"
 #include "isotrace/runtime/passes/passes.h"
@@ -70,6 +71,23 @@ void StopBorrowing(Tensor& result) {
   result = std::move(copy);
 }
 
+Program With(const Program& program, Graph graph, internal::WeightTable table) {
+  return {std::move(graph), program.argument_structure(), program.result_structure(),
+          std::move(table)};
+}
+
+void RestorePacked(const Program& program, runtime::WeightCache& weights) {
+  for (const Node* capture : program.graph().captures()) {
+    if (!capture->type().is_tensor()) continue;
+    weights.Name(capture->name(), {static_cast<const std::byte*>(CapturedValue(*capture).data()),
+                                   ByteCount(capture->type())});
+  }
+  runtime::WeightCache::Saved saved;
+  for (const auto& [key, bytes] : program.weight_table().packed)
+    saved[key] = {{std::make_shared<const Tensor>(bytes), bytes.data()}, ByteCount(bytes.type())};
+  weights.Restore(std::move(saved));
+}
+
 template <typename Body>
 auto CatchWithin(const RunLimits& limits, const Body& body) {
   return Catch([&] {
@@ -99,8 +117,16 @@ struct Executable::State {
     // Folding constants runs kernels.
     const runtime::EagerBackend backend(options.threads);
     const BackendScope scope(backend);
+    if (!options.spill_folder.empty()) {
+      Graph spilled = program.graph().Clone();
+      runtime::SpillCaptures(spilled, options.spill_folder);
+      program = With(program, std::move(spilled), program.weight_table());
+    }
     runtime::Optimized optimized =
         runtime::Optimize(program.graph().Clone(), options, context.providers);
+    if (!options.spill_folder.empty())
+      runtime::SpillCaptures(optimized.graph, options.spill_folder);
+    RestorePacked(program, context.weights);
     context.bf16 = optimized.compute == CompileOptions::Compute::kBFloat16;
     auto graph = std::make_shared<const Graph>(std::move(optimized.graph));
     context.weights.Expect(CapturedBytes(*graph));
@@ -158,6 +184,24 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::vector<Tensor>&& inputs
   return CatchWithin(limits, [&] { return state_->Run(inputs, &inputs, nullptr); });
 }
 
+std::vector<Tensor> Executable::RunTree(FlatTree arguments,
+                                        absl::FunctionRef<void()> on_donation) const {
+  std::vector<Tensor> inputs = internal::Arrange(program().argument_structure(), arguments),
+                      outputs(state_->result_count());
+  arguments.leaves.clear();
+  state_->Run({.inputs = inputs,
+               .outputs = absl::MakeSpan(outputs),
+               .donor = &inputs,
+               .on_donation = on_donation});
+  return outputs;
+}
+
+void Executable::RunSalvaging(std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) const {
+  outputs.resize(state_->result_count());
+  state_->Run(
+      {.inputs = inputs, .outputs = absl::MakeSpan(outputs), .donor = &inputs, .salvages = true});
+}
+
 absl::Status Executable::RunInto(absl::Span<const Tensor> inputs, std::vector<Tensor>& outputs,
                                  const RunLimits& limits) const {
   return CatchWithin(limits, [&] {
@@ -196,6 +240,13 @@ absl::StatusOr<std::vector<StepProfile>> Executable::Profile(std::vector<Tensor>
 }
 
 const Program& Executable::program() const { return state_->program; }
+
+Program Executable::PackedProgram() const {
+  internal::WeightTable table = {program().weight_table().names};
+  for (const auto& [key, bytes] : state_->context.weights.Save())
+    table.packed[key] = Tensor::FromMemory(DType::kUInt8, {bytes.size}, bytes.data);
+  return With(program(), program().graph().Clone(), std::move(table));
+}
 
 const Graph& Executable::graph() const {
   return state_->compiled ? state_->compiled->graph() : program().graph();

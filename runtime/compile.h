@@ -5,8 +5,12 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "isotrace/runtime/compile_options.h"
@@ -47,11 +51,26 @@ class Executable {
                                                      absl::Span<const OutputBuffer> buffers,
                                                      const RunLimits& limits = {}) const;
 
+  // Run, with the nested arguments and result of Program::Invoke. An argument that is passed with
+  // std::move is donated, unless the inputs fail their checks.
+  template <typename Result = Tensor, typename... Arguments>
+  absl::StatusOr<Result> Invoke(Arguments&&... arguments) const {
+    return Catch([&] {
+      const auto donate = [&] { (Drop<Arguments>(arguments), ...); };
+      return Unflatten<Result>(program().result_structure(),
+                               RunTree(Flatten(std::tie(arguments...)), donate));
+    });
+  }
+
   // Runs once, and lists the kernels in the order in which they ran.
   absl::StatusOr<std::vector<StepProfile>> Profile(std::vector<Tensor> inputs) const;
 
   // What was compiled.
   const Program& program() const;
+  // The same, with the weights that the runs so far have packed. Save writes those too, and Compile
+  // then maps them instead of packing, on the same kind of processor. Any change to the program
+  // drops them.
+  Program PackedProgram() const;
   // The graph after the passes.
   const Graph& graph() const;
   // Each set of two or more calls, of that graph or of a subgraph, that become one kernel.
@@ -63,7 +82,7 @@ class Executable {
 
   struct Statistics {
     size_t cached_plans = 0;
-    size_t packed_weight_bytes = 0;
+    size_t packed_weight_bytes = 0;  // Also those that it shares with others, or maps.
     // The largest arena that a run has needed, and the most that was in use in one at any step.
     size_t arena_bytes = 0;
     size_t live_bytes = 0;
@@ -72,9 +91,21 @@ class Executable {
 
  private:
   struct State;
+  friend class Runner;
   friend absl::StatusOr<Executable> Compile(const Program& program, const CompileOptions& options);
 
   explicit Executable(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  template <typename Argument>
+  static void Drop(Argument& argument) {
+    if constexpr (!std::is_reference_v<Argument>) {
+      [[maybe_unused]] const auto dropped = std::move(argument);
+    }
+  }
+  // Both throw. The second donates, and after a failure leaves what there is of the inputs and
+  // results.
+  std::vector<Tensor> RunTree(FlatTree arguments, absl::FunctionRef<void()> on_donation) const;
+  void RunSalvaging(std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) const;
 
   std::shared_ptr<const State> state_;
 };

@@ -39,6 +39,10 @@ struct CompileOptions {
   Compute compute = Compute::kFloat32;
   // What constant matrices and tables are quantised to, as by QuantizeWeights.
   Weights weights = Weights::kAsStored;
+  // If it is set, the executable lets go of the weights that are in memory, and maps a copy from a
+  // file that it writes in this folder. Once you drop the program, only the packed weights stay
+  // resident.
+  std::string spill_folder;
 };
 
 }  // namespace isotrace

@@ -84,6 +84,15 @@ isotrace_library(
     ],
 )
 
+# Sgd, AdamW and gradient clipping.
+isotrace_library(
+    name = "optimizers",
+    srcs = ["optimizers.cc"],
+    hdrs = ["optimizers.h"],
+    visibility = ["//visibility:public"],
+    deps = [":tracer"],
+)
+
 # Lets ops and real-mode traces compute without the runtime or oneDNN.
 isotrace_library(
     name = "reference_backend",

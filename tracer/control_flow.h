@@ -47,6 +47,9 @@ FlatTree WhileFlat(FlatFunction condition, FlatFunction body, const FlatTree& st
 FlatTree ScanFlat(FlatFunction body, const FlatTree& state, const ScanOptions& options,
                   const std::source_location& source);
 
+FlatTree CheckpointFlat(FlatFunction function, const FlatTree& arguments,
+                        const std::source_location& source);
+
 // Arguments as a tuple and flat, with the adapter that lets a flat function call a typed one.
 template <typename... Arguments>
 struct BodyArguments {
@@ -89,7 +92,7 @@ Carry While(Condition&& condition, Body&& body, const Carry& carry,
 }
 
 // For each row x along dimension 0 of the tree `xs`: `[carry, y] = body(carry, x)`. Returns the
-// pair of the last carry and the stacked ys. Unlike While, it has a reverse-mode derivative.
+// pair of the last carry and the stacked ys.
 template <typename Body, typename Carry, typename Xs>
 auto Scan(Body&& body, const Carry& carry, const Xs& xs, const ScanOptions& options = {},
           std::source_location source = std::source_location::current()) {
@@ -97,6 +100,18 @@ auto Scan(Body&& body, const Carry& carry, const Xs& xs, const ScanOptions& opti
   const internal::BodyArguments<Carry, Xs> state(carry, xs);
   FlatTree result = internal::ScanFlat(state.Bind(body), state.flat, options, source);
   return Unflatten<std::pair<Carry, Ys>>(result.spec, std::move(result.leaves));
+}
+
+// The function that gives what `f` does, and for which reverse mode keeps only the arguments: it
+// runs `f` again, with the same random numbers, when it needs the values in between.
+template <typename F>
+auto Checkpoint(F f, std::source_location source = std::source_location::current()) {
+  return [f = std::move(f), source]<typename... Arguments>(const Arguments&... given) {
+    const internal::BodyArguments<Arguments...> arguments(given...);
+    FlatTree result = internal::CheckpointFlat(arguments.Bind(f), arguments.flat, source);
+    return Unflatten<std::decay_t<std::invoke_result_t<const F&, Arguments&...>>>(
+        result.spec, std::move(result.leaves));
+  };
 }
 
 }  // namespace isotrace

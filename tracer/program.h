@@ -2,7 +2,9 @@
 #ifndef ISOTRACE_TRACER_PROGRAM_H_
 #define ISOTRACE_TRACER_PROGRAM_H_
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -17,6 +19,27 @@
 
 namespace isotrace {
 
+namespace internal {
+
+// What a program knows of its weights besides their values.
+struct WeightTable {
+  struct Entry {
+    std::string input;  // The capture that it is, or the placeholder of a buffer that changes.
+    bool trainable = false;
+    Tensor unused;  // In place of an input, if the graph has no need of it.
+  };
+
+  // By their names in the model that the program came from. Without them, captures go by their own.
+  std::optional<std::map<std::string, Entry>> names;
+  // Bytes in the formats of some processor's kernels, under keys that only the runtime reads.
+  std::map<std::string, Tensor> packed;
+};
+
+// The leaves of `arguments` in the order of `wanted`. Throws for another structure.
+std::vector<Tensor> Arrange(const TreeSpec& wanted, const FlatTree& arguments);
+
+}  // namespace internal
+
 // A graph, which holds its guards and captured tensors, and the structure of its arguments and
 // results. It is immutable, cheap to copy and safe to share between threads.
 class Program {
@@ -27,7 +50,7 @@ class Program {
   static absl::StatusOr<Program> Parse(std::string_view text,
                                        const std::vector<Tensor>& captures = {});
   // Takes `graph` on trust.
-  Program(Graph graph, TreeSpec arguments, TreeSpec results);
+  Program(Graph graph, TreeSpec arguments, TreeSpec results, internal::WeightTable table = {});
 
   const Graph& graph() const { return state_->graph; }
   std::shared_ptr<const Graph> shared_graph() const { return {state_, &state_->graph}; }
@@ -50,23 +73,47 @@ class Program {
   // must be those that it was traced with. The entries of maps and structs go by their names.
   template <typename Result = Tensor, typename... Arguments>
   Result Invoke(const Arguments&... arguments) const {
-    return Unflatten<Result>(result_structure(), Call(Arrange(Flatten(std::tie(arguments...)))));
+    return Unflatten<Result>(
+        result_structure(),
+        Call(internal::Arrange(argument_structure(), Flatten(std::tie(arguments...)))));
   }
 
   // A program with a copy of the graph that `edit` has changed, verified. `edit` may throw.
   absl::StatusOr<Program> Edit(absl::FunctionRef<void(Graph&)> edit) const;
 
+  // In what follows, weights have the names of PyTorch's state dict if the program was exported,
+  // and otherwise those of its captures. docs/training.md is the guide.
+  using Weights = std::map<std::string, Tensor>;
+
+  // All of them, with a tied one under each of its names. A buffer that the model changes is there
+  // if `buffers`, which are as in ModelState, have it.
+  Weights weights(const Weights& buffers = {}) const;
+  // Those to train whose names start with `prefix`: floating parameters that the graph uses, each
+  // once.
+  Weights parameters(std::string_view prefix = "") const;
+  // The program with some of them replaced by tensors of the same types, which may be those of a
+  // running trace or transform.
+  absl::StatusOr<Program> WithWeights(const Weights& weights) const;
+  // The program with one more argument, last: a map like `weights`, in their place.
+  absl::StatusOr<Program> WithWeightsAsArgument(const Weights& weights) const;
+
+  const internal::WeightTable& weight_table() const { return state_->table; }
+
  private:
   struct State {
     Graph graph;
     TreeSpec arguments, results;
+    internal::WeightTable table;
   };
-
-  // The leaves in the order of the placeholders. Throws for another structure.
-  std::vector<Tensor> Arrange(const FlatTree& arguments) const;
 
   std::shared_ptr<const State> state_;
 };
+
+// Splits off the work that depends only on weights and on the placeholders named `inputs`, for a
+// loop in which those stay the same. The first program takes them, and gives a list. The second is
+// `program` with that list as one more argument, last.
+absl::StatusOr<std::pair<Program, Program>> Hoist(const Program& program,
+                                                  const std::vector<std::string>& inputs);
 
 // Program::Call for a bare graph, such as the subgraph of a control-flow op.
 std::vector<Tensor> CallGraph(const Graph& graph, absl::Span<const Tensor> inputs);

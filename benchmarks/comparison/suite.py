@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-SUITES = ("generation", "inference", "ops", "precision", "tracing", "training", "zoo")
+SUITES = ("generation", "inference", "ops", "precision", "programs", "tracing", "training", "zoo")
 OURS = "isotrace"
 
 Array = NDArray[np.generic]

@@ -48,9 +48,18 @@ isotrace_library(
 
 isotrace_library(
     name = "adamw",
-    srcs = ["adamw.cc"],
     hdrs = ["adamw.h"],
-    deps = ["//tracer"],
+    deps = ["//tracer:optimizers"],
+)
+
+isotrace_library(
+    name = "fine_tuning",
+    hdrs = ["fine_tuning.h"],
+    deps = [
+        "//runtime",
+        "//tracer:optimizers",
+        "//tracer:transforms",
+    ],
 )
 
 isotrace_library(

@@ -90,8 +90,9 @@ bool Place::Overlaps(const Place& other) const {
   return entry == other.entry && !before(*this, other) && !before(other, *this);
 }
 
-Archive::Archive(const std::string& path) : file_(MapZip(path)), zip_(file_) {
-  const std::string model = FindModel(file_.bytes);
+Archive::Archive(const std::string& path, std::string_view wanted)
+    : file_(MapZip(path)), zip_(file_) {
+  const std::string model = FindModel(file_.bytes, wanted);
   if (zip_.Has(root_ + "byteorder") && zip_.Read(root_ + "byteorder") != "little") {
     Fail("the archive is big-endian; export the model on a little-endian machine");
   }
@@ -120,7 +121,7 @@ Archive::Archive(const std::string& path) : file_(MapZip(path)), zip_(file_) {
 }
 
 // Sets the root too.
-std::string Archive::FindModel(std::string_view bytes) {
+std::string Archive::FindModel(std::string_view bytes, std::string_view wanted) {
   const std::vector<std::string_view> names = zip_.names();
   const std::vector<std::string_view> roots = Roots(names);
   if (roots.empty()) FailAsForeign(bytes);
@@ -147,10 +148,15 @@ std::string Archive::FindModel(std::string_view bytes) {
         "program itself with torch.export.save");
   }
   if (models.empty()) Fail("the archive has no exported program in its folder models");
+  if (std::ranges::count(models, wanted) > 0) return std::string(wanted);
+  std::ranges::sort(models);
+  if (!wanted.empty())
+    Fail("the archive has no program named ", Quoted(wanted), ", only ",
+         Printable(absl::StrJoin(models, ", ")));
   if (std::ranges::count(models, "model") > 0) return "model";
   if (models.size() > 1) {
     Fail("the archive has several programs (", Printable(absl::StrJoin(models, ", ")),
-         "); save each in a file of its own with torch.export.save");
+         "); name one with --program, or in C++ with Pt2Options::program");
   }
   return std::string(models[0]);
 }

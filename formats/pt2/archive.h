@@ -26,7 +26,8 @@ struct Place {
 class Archive {
  public:
   // Throws for a file of another kind or version, with advice.
-  explicit Archive(const std::string& path);
+  // `wanted` names one of several programs.
+  explicit Archive(const std::string& path, std::string_view wanted = "");
 
   // An ExportedProgram of the schema.
   const Json& program() const { return *program_; }
@@ -42,7 +43,7 @@ class Archive {
     const Json* config;
   };
 
-  std::string FindModel(std::string_view bytes);
+  std::string FindModel(std::string_view bytes, std::string_view wanted);
   const Json& Parse(const std::string& entry);
 
   formats::MappedFile file_;

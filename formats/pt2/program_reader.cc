@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include <functional>
 
 #include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/graph_reader.h"
@@ -12,6 +13,7 @@
 #include "isotrace/tracer/capture/recorder.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/complex.h"
+#include "isotrace/tracer/run_limits.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -26,6 +28,8 @@ struct Inputs {
   std::vector<Slot> arguments;
   // From a placeholder to the name in the state dict of a parameter, a buffer or a constant.
   std::map<std::string_view, std::string_view> weights;
+  // The placeholders of those that state_dict() lists, and whether each is a parameter.
+  std::map<std::string_view, bool> listed;
   std::vector<std::string_view> objects;
 };
 
@@ -39,6 +43,9 @@ Inputs::Inputs(const Json& graph_module) {
       arguments.push_back(OnlySlot(input["value"]));
     } else if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant") {
       weights[input["arg"]["name"].string()] = input[absl::StrCat(kind, "_name")].string();
+      const Json* const persistent = input.Find("persistent");
+      if (kind != "tensor_constant" && (persistent == nullptr || persistent->boolean()))
+        listed[input["arg"]["name"].string()] = kind == "parameter";
     } else if (kind != "token") {
       objects.push_back(input["arg"]["name"].string());
     }
@@ -98,8 +105,10 @@ class ProgramReader {
     EliminateDeadCode(graph);
     TreeSpec arguments = signature_.arguments();
     if (!buffers_.empty()) arguments.children.push_back(Flatten(buffers_).spec);
-    return LoadedProgram{Program(std::move(graph), std::move(arguments), std::move(results_)),
-                         std::move(buffers_), std::move(changed_inputs_)};
+    internal::WeightTable table = TableFor(graph);
+    return LoadedProgram{
+        Program(std::move(graph), std::move(arguments), std::move(results_), std::move(table)),
+        std::move(buffers_), std::move(changed_inputs_)};
   }
 
   const Findings& found() const { return found_; }
@@ -136,6 +145,30 @@ class ProgramReader {
     std::vector<Tensor> results = ReadOutputs();
     AddState(results);
     return results;
+  }
+
+  internal::WeightTable TableFor(const Graph& graph) {
+    std::set<std::string, std::less<>> in_graph(given_.state.begin(), given_.state.end());
+    for (const Node* capture : graph.captures()) in_graph.insert(capture->name());
+    internal::WeightTable table;
+    table.names.emplace();
+    for (const auto& [placeholder, trainable] : inputs_.listed) {
+      const std::string_view name = inputs_.weights.at(placeholder);
+      // One that cannot be read is not in use, or the load would have failed.
+      Catch([&] {
+        const Place place = archive_.Locate(name, as_pairs_);
+        const auto used = std::ranges::find(weights_, place, &Weight::place);
+        internal::WeightTable::Entry entry = {.trainable = trainable};
+        if (used != weights_.end() && in_graph.contains(used->placeholder)) {
+          entry.input = used->placeholder;
+        } else {
+          entry.unused = archive_.Read(name, place);
+        }
+        table.names->emplace(name, std::move(entry));
+      }).IgnoreError();
+      ThrowIfStopped();
+    }
+    return table;
   }
 
   // Lets reading go on after something unsupported.

@@ -99,6 +99,12 @@ SavedInterface SavedInterface::FromJson(std::string_view text) {
       Fail("tensor ", Quoted(tie.key()), " is tied twice");
     }
   }
+  if (const Json* names = json.Find("names")) {
+    interface.names.emplace();
+    for (const Json& name : names->fields())
+      (*interface.names)[std::string(name.key())] = {std::string(name.at(0).string()),
+                                                     name.at(1).boolean()};
+  }
   return interface;
 }
 
@@ -106,10 +112,16 @@ std::string SavedInterface::ToJson() const {
   const std::string ties = Join(tied, [](const auto& tie) {
     return absl::StrCat(JsonString(tie.first), ":", JsonString(tie.second));
   });
+  const auto write_name = [](const auto& name) {
+    return absl::StrCat(JsonString(name.first), ":[", JsonString(name.second.input),
+                        name.second.trainable ? ",true]" : ",false]");
+  };
+  const std::string named =
+      names ? absl::StrCat(R"(,"names":{)", Join(*names, write_name), "}") : "";
   return absl::StrCat(R"({"arguments":)", WriteTree(arguments), R"(,"results":)",
                       WriteTree(results), R"(,"tied":{)", ties, R"(},"buffers":[)",
                       Join(buffers, JsonString), R"(],"changed_inputs":[)",
-                      Join(changed_inputs, JsonString), "]}");
+                      Join(changed_inputs, JsonString), "]", named, "}");
 }
 
 }  // namespace isotrace::formats

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "isotrace/tracer/program.h"
 #include "isotrace/tracer/tree_spec.h"
 
 namespace isotrace::formats {
@@ -20,6 +21,8 @@ struct SavedInterface {
   // For each capture or buffer that is not stored itself, the stored tensor that it is.
   std::map<std::string, std::string> tied;
   std::vector<std::string> buffers, changed_inputs;
+  // Only those that are inputs of the graph.
+  decltype(internal::WeightTable::names) names;
 };
 
 }  // namespace isotrace::formats

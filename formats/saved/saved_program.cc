@@ -1,5 +1,6 @@
 #include "isotrace/formats/saved_program.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -34,7 +35,10 @@ using formats::SafetensorsIndex;
 using formats::SavedInterface;
 using NamedTensors = std::map<std::string, Tensor>;
 
-constexpr int kVersion = 1;
+// Version 2 adds packed weights, and only a file that has some needs it.
+constexpr int kVersion = 2;
+// No name in a graph has a space.
+constexpr std::string_view kPacked = "packed ";
 
 struct Content {
   Program program;
@@ -157,6 +161,13 @@ Content Assemble(const SafetensorsIndex& index, NamedTensors stored) {
       formats::CatchForFile("its graph", [&] { return ValueOrThrow(ParseGraph(text)); }));
   CheckCounts(graph, interface);
 
+  internal::WeightTable table = {std::move(interface.names)};
+  while (Field(index, formats::kVersionField) != "1") {
+    const auto packed = stored.lower_bound(std::string(kPacked));
+    if (packed == stored.end() || !packed->first.starts_with(kPacked)) break;
+    table.packed[packed->first.substr(kPacked.size())] = packed->second;
+    stored.erase(packed);
+  }
   TensorSupply tensors(std::move(stored), interface);
   for (Node* capture : graph.captures()) {
     RequireStaticTensor(*capture);
@@ -164,7 +175,8 @@ Content Assemble(const SafetensorsIndex& index, NamedTensors stored) {
   }
   ModelState state = AssembleState(graph, interface, tensors);
   tensors.CheckAllTaken();
-  return {Program(std::move(graph), std::move(interface.arguments), std::move(interface.results)),
+  return {Program(std::move(graph), std::move(interface.arguments), std::move(interface.results),
+                  std::move(table)),
           std::move(state)};
 }
 
@@ -200,7 +212,7 @@ void CheckHeader(std::string_view file) {
       formats::FindRawField(header, formats::kVersionField);
   if (stated && absl::SimpleAtoi(*stated, &version) && version > kVersion) {
     FailWith(absl::StatusCode::kUnimplemented, "it is a saved program of version ", version,
-             ", and this isotrace reads only version ", kVersion, "; use a newer isotrace");
+             ", and this isotrace reads only up to version ", kVersion, "; use a newer isotrace");
   }
   if (!formats::IsSavedProgram(file)) {
     const std::string_view text = formats::SafetensorsHeaderText(file, "a saved program");
@@ -215,7 +227,8 @@ void CheckHeader(std::string_view file) {
     FailWith(absl::StatusCode::kDataLoss, "the file is cut off: it ends within its header");
   }
   if (!formats::HeaderIsIntact(header)) FailAsDamaged("its header does not match its checksum");
-  if (stated != absl::StrCat(kVersion)) Fail("it has no valid ", formats::kVersionField);
+  if (version < 1 || stated != absl::StrCat(version))
+    Fail("it has no valid ", formats::kVersionField);
 }
 
 }  // namespace
@@ -226,15 +239,25 @@ absl::Status Save(const std::string& path, const Program& program, const ModelSt
                                 .results = program.result_structure(),
                                 .changed_inputs = state.changed_inputs};
     for (const auto& [name, value] : state.buffers) interface.buffers.push_back(name);
-    const NamedTensors stored = TensorsToStore(program.graph(), state, interface.tied);
-    SafetensorsIndex index = {.metadata = {{formats::kVersionField, absl::StrCat(kVersion)},
-                                           {formats::kGraphField, program.ToString()},
-                                           {formats::kInterfaceField, interface.ToJson()}}};
+    const internal::WeightTable& table = program.weight_table();
+    interface.names = table.names;
+    if (interface.names)
+      std::erase_if(*interface.names, [](const auto& name) { return name.second.input.empty(); });
+    NamedTensors stored = TensorsToStore(program.graph(), state, interface.tied);
+    for (const auto& [key, bytes] : table.packed) stored[absl::StrCat(kPacked, key)] = bytes;
+    SafetensorsIndex index = {
+        .metadata = {{formats::kVersionField, table.packed.empty() ? "1" : "2"},
+                     {formats::kGraphField, program.ToString()},
+                     {formats::kInterfaceField, interface.ToJson()}}};
     // Load's own checks, so that no good file is replaced with one that cannot load.
     Assemble(index, stored);
 
     for (const auto& [name, value] : stored) index.entries.push_back(formats::ToEntry(name, value));
     formats::SortForAlignment(index);
+    // Kernels need them on cache lines, and each is a whole number of those.
+    std::ranges::stable_partition(index.entries, [](const SafetensorsIndex::Entry& entry) {
+      return entry.name.starts_with(kPacked);
+    });
     std::vector<std::string_view> data;
     for (const SafetensorsIndex::Entry& entry : index.entries) data.push_back(entry.data);
     index.metadata[formats::kDataChecksumField] = formats::Checksum(data);

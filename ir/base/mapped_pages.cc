@@ -33,6 +33,13 @@ void ForgetMapping(const void* start) {
   All().sizes.erase(static_cast<const std::byte*>(start));
 }
 
+bool IsMapped(const void* data) {
+  const std::scoped_lock lock(All().mutex);
+  const auto found = All().sizes.lower_bound(static_cast<const std::byte*>(data));
+  return found != All().sizes.end() &&
+         static_cast<size_t>(static_cast<const std::byte*>(data) - found->first) < found->second;
+}
+
 void ReleaseMappedPages(const void* data, size_t bytes) {
   // A read brings in its neighbours too, up to a huge page of them.
   constexpr size_t kReach = size_t{2} << 20;

@@ -10,8 +10,9 @@ namespace isotrace::internal {
 void RegisterMapping(const void* start, size_t bytes);
 void ForgetMapping(const void* start);
 
+bool IsMapped(const void* data);
 // If the bytes lie in such a mapping, their pages stop counting as resident until they are next
-// read. Any other memory is left alone. All three are thread-safe.
+// read. Any other memory is left alone. All of these are thread-safe.
 void ReleaseMappedPages(const void* data, size_t bytes);
 
 }  // namespace isotrace::internal

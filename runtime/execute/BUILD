@@ -12,6 +12,7 @@ isotrace_library(
         "//runtime/lower/onednn",
         "//runtime/lower/simd",
         "//runtime/passes",
+        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/strings",
     ],
     visibility = [

@@ -154,6 +154,7 @@ CompiledGraph::Bound CompiledGraph::Bind(Bindings bindings, size_t first_stage,
                        ? MakePlan(stage, bound.bindings, threads, context_.weights)
                        : Plan());
   }
+  context_.weights.Trim();
   return bound;
 }
 
@@ -242,7 +243,7 @@ void CompiledGraph::RunStages(std::shared_ptr<const Bound>& bound, Frame& frame)
 }
 
 void CompiledGraph::Run(const RunArguments& arguments) const {
-  const auto& [inputs, outputs, donor, profile, buffers, wanted] = arguments;
+  const auto& [inputs, outputs, donor, profile, buffers, wanted, on_donation, salvages] = arguments;
   const internal::StopCheck stop_check;
   const kernels::Threads threads(
       ThreadsOrDefault(wanted > 0 ? wanted : context_.threads),
@@ -271,7 +272,16 @@ void CompiledGraph::Run(const RunArguments& arguments) const {
     if (results[i]->is_call()) Store(*results[i], std::move(outputs[i]), frame);
   }
   if (donor != nullptr) donor->clear();
-  RunStages(bound, frame);
+  if (on_donation) (*on_donation)();
+  try {
+    RunStages(bound, frame);
+  } catch (...) {
+    if (!salvages) throw;
+    const auto held = [&](const Node* node) { return frame.workspace.tensors[slots_[node->id()]]; };
+    for (const Node* input : graph_->placeholders()) donor->push_back(held(input));
+    std::ranges::transform(results, outputs.begin(), held);
+    throw;
+  }
   for (size_t i = 0; i < results.size(); ++i) {
     outputs[i] = ValueOf(*results[i], bound->bindings, frame);
   }

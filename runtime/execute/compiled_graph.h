@@ -56,6 +56,10 @@ struct RunArguments {
   const OutputBuffers* buffers = nullptr;
   // In place of the context's, unless it is 0.
   int threads = 0;
+  // Called as `donor` is cleared, to drop other holders of the inputs.
+  std::optional<absl::FunctionRef<void()>> on_donation;
+  // Whether a later failure leaves in `donor` and `outputs` what there is of each input and result.
+  bool salvages = false;
 };
 
 // Thread-safe.

@@ -27,6 +27,13 @@ Memory::Memory(size_t bytes) : huge_pages_(static_cast<int64_t>(bytes / kHugePag
 #endif
 }
 
+void Memory::Trim(size_t bytes) {
+  const size_t kept = kernels::CeilDiv(bytes, kHugePage);
+  if (huge_pages_ == 0 || kept * kHugePage >= size_) return;
+  madvise(data() + kept * kHugePage, size_ - kept * kHugePage, MADV_DONTNEED);
+  faulted_pages_ = std::min(faulted_pages_, static_cast<int64_t>(kept));
+}
+
 void Memory::FaultIn(size_t bytes, const kernels::Threads& threads) {
   const int64_t needed = static_cast<int64_t>(kernels::CeilDiv(bytes, kHugePage)) - faulted_pages_;
   if (needed <= 0) return;

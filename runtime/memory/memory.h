@@ -25,6 +25,8 @@ class Memory {
   // that meet on a new page all clear one, and all but one throw theirs away. It writes to those
   // pages.
   void FaultIn(size_t bytes, const kernels::Threads& threads);
+  // Gives the pages after the first `bytes` back to the system.
+  void Trim(size_t bytes);
 
  private:
   struct Free {

@@ -93,6 +93,26 @@ Node* RecognizeSafeSoftmax(Rewriter& r, Node& node) {
   return r.TryCall(Op::Named("safe_softmax"), weights.inputs(), weights.attrs());
 }
 
+// The decomposition also joins the batch dimensions of the weights, and of the values.
+Node* UnflattenWeighting(Rewriter& r, Node& node) {
+  if (!node.Calls(prim::matmul) || !node.input(0)->Calls(prim::reshape) ||
+      !ChangesOnlyBatch(*node.input(0)))
+    return nullptr;
+  Node* weights = node.input(0)->input(0);
+  Node* values = node.input(1);
+  const Shape &flat = node.input(0)->type().shape(), &given = values->type().shape();
+  if ((!CallsComposite(*weights, "softmax") && !CallsComposite(*weights, "safe_softmax")) ||
+      given.size() < 2 ||
+      !r.EqualShapes({flat.begin(), flat.end() - 2}, {given.begin(), given.end() - 2})) {
+    return nullptr;
+  }
+  Shape shape = weights->type().shape();
+  std::copy(given.end() - 2, given.end(), shape.end() - 2);
+  values = r.Reshape(values->Calls(prim::reshape) ? values->input(0) : values, shape);
+  return r.TryCall(prim::reshape, {r.TryCall(prim::matmul, {weights, values})},
+                   {node.type().shape()});
+}
+
 struct MaskedScores {
   Scaled product;
   Node* mask = nullptr;
@@ -215,7 +235,8 @@ Node* ShortenMask(Rewriter& r, Node& node) {
 }  // namespace
 
 bool RecognizeAttention(Graph& graph) {
-  const bool found = Rewriter(graph, {RecognizeSafeSoftmax, RecognizeProducts}).Run();
+  const bool prepared = Rewriter(graph, {RecognizeSafeSoftmax, UnflattenWeighting}).Run();
+  const bool found = Rewriter(graph, {RecognizeProducts}).Run() || prepared;
   const bool shortened = Rewriter(graph, {ShortenMask}).Run();
   return Rewriter(graph, {ShareGroupedHeads}).Run() || found || shortened;
 }

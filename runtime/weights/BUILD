@@ -1,6 +1,6 @@
 load("//tools:defs.bzl", "isotrace_library")
 
-# Packed constants, which all plans share.
+# Packed constants, which all plans and executables share.
 isotrace_library(
     name = "weights",
     srcs = glob(["*.cc"]),
@@ -8,8 +8,12 @@ isotrace_library(
     implementation_deps = [
         "//ir/base",
         "//kernels/simd/gemm",
+        "@com_google_absl//absl/base:no_destructor",
+        "@com_google_absl//absl/hash",
+        "@com_google_absl//absl/strings",
     ],
     visibility = [
+        "//runtime:__pkg__",
         "//runtime/execute:__pkg__",
         "//runtime/lower:__pkg__",
     ],

@@ -4,6 +4,9 @@
 #include <bit>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "hwy/targets.h"
 #include "isotrace/ir/base/mapped_pages.h"
 #include "isotrace/kernels/simd/gemm/folding.h"
 #include "isotrace/kernels/simd/gemm/repack.h"
@@ -18,6 +21,12 @@ namespace {
 
 int64_t FloatsFor(const kernels::WeightFormat& format, int64_t depth, int64_t columns) {
   return kernels::CeilDiv<int64_t>(format.BytesOf(depth, columns), sizeof(float));
+}
+
+// What decides the layouts: the instruction sets, and a number that rises whenever one is changed.
+std::string Processor() {
+  constexpr int kLayouts = 1;
+  return absl::StrCat(kLayouts, ":", absl::Hex(hwy::SupportedTargets()));
 }
 
 // A mapped file need not stay in memory beside its packed copy.
@@ -46,42 +55,109 @@ bool WeightCache::HasRoomFor(size_t bytes) const {
   return packed_bytes_ + onednn_bytes_ + bytes <= kMultiple * source_bytes_ + kAllowance;
 }
 
+SharedBytes WeightCache::Pack(size_t bytes, const Threads& threads,
+                              absl::FunctionRef<void(float*)> fill) {
+  const size_t room = kernels::AlignUp(bytes);
+  if (slab_ == nullptr || slab_->size() - slab_used_ < room) {
+    if (slab_ != nullptr && slab_has_waste_) slab_->Trim(slab_used_);
+    slab_ = std::make_shared<Memory>(
+        std::max(room, slab_ == nullptr ? expected_bytes_ : packed_bytes_ / 8));
+    slab_used_ = 0;
+  }
+  std::byte* const memory = slab_->data() + slab_used_;
+  slab_->FaultIn(slab_used_ + room, threads);
+  fill(reinterpret_cast<float*>(memory));
+  std::fill(memory + bytes, memory + room, std::byte{0});
+  SharedBytes packed = Intern({{slab_, memory}, room});
+  if (packed.data.get() == memory) {
+    slab_used_ += room;
+  } else {
+    slab_has_waste_ = true;
+  }
+  return packed;
+}
+
 const float* WeightCache::Find(Key key, int64_t floats, const Threads& threads,
                                absl::FunctionRef<void(float*)> fill) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = packed_.find(key); found != packed_.end()) return found->second;
-  const size_t bytes = kernels::AlignUp(floats * sizeof(float));
-  if (!HasRoomFor(bytes)) return nullptr;
-  if (dry_) {
-    static constexpr float kNothing = 0;
+  auto found = packed_.find(key);
+  if (found == packed_.end()) {
+    const size_t bytes = kernels::AlignUp(floats * sizeof(float));
+    if (!HasRoomFor(bytes)) return nullptr;
+    SharedBytes packed;
+    const auto saved =
+        restored_.empty() ? restored_.end() : restored_.find(SavedKey(key, processor_));
+    if (dry_) {
+      static constexpr float kNothing = 0;
+      packed.data = {std::shared_ptr<const void>(), &kNothing};
+    } else if (saved != restored_.end() && saved->second.size == bytes) {
+      packed = Intern(saved->second);
+    } else {
+      packed = Pack(floats * sizeof(float), threads, fill);
+    }
     packed_bytes_ += bytes;
-    return packed_[std::move(key)] = &kNothing;
+    found = packed_.emplace(std::move(key), std::move(packed)).first;
   }
-  if (slabs_.empty() || slabs_.back().size() - slab_used_ < bytes) {
-    slabs_.emplace_back(std::max(bytes, slabs_.empty() ? expected_bytes_ : packed_bytes_ / 8));
-    slab_used_ = 0;
+  return static_cast<const float*>(found->second.data.get());
+}
+
+void WeightCache::Trim() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(slab_has_waste_, false)) slab_->Trim(slab_used_);
+}
+
+void WeightCache::Name(std::string name, absl::Span<const std::byte> constant) {
+  if (!constant.empty()) names_.try_emplace(constant.data(), std::move(name), constant.size());
+}
+
+void WeightCache::Restore(Saved saved) {
+  std::erase_if(saved, [](const auto& entry) {
+    return entry.first.empty() ||
+           std::bit_cast<uintptr_t>(entry.second.data.get()) % kernels::kAlignment != 0;
+  });
+  restored_ = std::move(saved);
+  if (!restored_.empty()) processor_ = Processor();
+}
+
+std::string WeightCache::SavedKey(const Key& key, std::string_view processor) const {
+  std::string text = absl::StrCat(processor, " ", key.format == nullptr ? "f32" : key.format->name,
+                                  " ", absl::StrJoin(key.numbers, ","));
+  for (const void* address : key.addresses) {
+    if (address == nullptr) {
+      text += " -";
+      continue;
+    }
+    const auto named = names_.lower_bound(static_cast<const std::byte*>(address));
+    if (named == names_.end()) return "";
+    const auto offset = static_cast<size_t>(static_cast<const std::byte*>(address) - named->first);
+    if (offset >= named->second.second) return "";
+    absl::StrAppend(&text, " ", named->second.first, "+", offset);
   }
-  auto* memory = reinterpret_cast<float*>(slabs_.back().data() + slab_used_);
-  slabs_.back().FaultIn(slab_used_ + bytes, threads);
-  fill(memory);
-  slab_used_ += bytes;
-  packed_bytes_ += bytes;
-  return packed_[std::move(key)] = memory;
+  return text;
+}
+
+WeightCache::Saved WeightCache::Save() const {
+  const std::scoped_lock lock(mutex_);
+  const std::string processor = Processor();
+  Saved saved;
+  for (const auto& [key, bytes] : packed_) saved[SavedKey(key, processor)] = bytes;
+  saved.erase("");
+  return saved;
 }
 
 const void* WeightCache::Matrix(int64_t depth, absl::Span<const kernels::ColumnBlock> blocks,
                                 const kernels::WeightFormat* format, const Threads& threads) {
-  Key key = {kMatrix, depth, std::bit_cast<intptr_t>(format)};
+  Key key = {{kMatrix, depth}, {}, format};
   int64_t columns = 0;
   const auto add = [&](const auto& x) {
-    key.insert(key.end(),
-               {std::bit_cast<intptr_t>(x.data), x.row, x.column, static_cast<int64_t>(x.dtype)});
+    key.addresses.push_back(x.data);
+    key.Add({x.row, x.column, static_cast<int64_t>(x.dtype)});
   };
   for (const kernels::ColumnBlock& block : blocks) {
     add(block);
     add(block.scale);
     add(block.zero_point);
-    key.insert(key.end(), {block.columns, block.bits, block.group_rows});
+    key.Add({block.columns, block.bits, block.group_rows});
     columns += block.columns;
   }
   const int64_t floats = format == nullptr ? PackedMatrix::Of(depth, columns).floats()
@@ -97,9 +173,9 @@ const void* WeightCache::Matrix(int64_t depth, absl::Span<const kernels::ColumnB
 }
 
 WeightCache::Key WeightCache::KeyOf(Kind kind, const Convolution& convolution, const float* data) {
-  Key key = {kind, std::bit_cast<intptr_t>(data), convolution.inputs(), convolution.outputs(),
-             convolution.groups};
-  key.insert(key.end(), convolution.window.kernel.begin(), convolution.window.kernel.end());
+  Key key = {{kind, convolution.inputs(), convolution.outputs(), convolution.groups}, {data}};
+  key.numbers.insert(key.numbers.end(), convolution.window.kernel.begin(),
+                     convolution.window.kernel.end());
   return key;
 }
 
@@ -113,7 +189,7 @@ const float* WeightCache::FoldedFilter(const Convolution& convolution, int64_t p
                                        const float* data, const Threads& threads) {
   const Convolution folded = kernels::Folded(convolution, pixels);
   Key key = KeyOf(kFolded, convolution, data);
-  key.insert(key.end(), {pixels, convolution.window.stride.back()});
+  key.Add({pixels, convolution.window.stride.back()});
   return Find(std::move(key), PackedMatrix::Of(folded).floats(), threads, [&](float* packed) {
     kernels::PackFilter(folded, kernels::FoldedFilter(convolution, pixels, data).data(), packed,
                         threads);
@@ -125,7 +201,7 @@ const void* WeightCache::NarrowFilter(const Convolution& convolution, const floa
   const int64_t taps = convolution.taps(), channels = convolution.inputs();
   const int64_t depth = taps * channels, outputs = convolution.outputs();
   Key key = KeyOf(kNarrow, convolution, data);
-  key.push_back(std::bit_cast<intptr_t>(&format));
+  key.format = &format;
   return Find(std::move(key), FloatsFor(format, depth, outputs), threads, [&](float* packed) {
     std::vector<float> columns(depth * outputs);
     const auto transpose = kernels::ChooseRepackRoutines().transpose;

@@ -1,11 +1,16 @@
-// Constant weights in the formats that kernels want, shared by the plans for all sizes.
+// Constant weights in the formats that kernels want, shared by the plans for all sizes. Equal ones
+// are shared with other caches too.
 #ifndef ISOTRACE_RUNTIME_WEIGHTS_WEIGHT_CACHE_H_
 #define ISOTRACE_RUNTIME_WEIGHTS_WEIGHT_CACHE_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,6 +20,7 @@
 #include "isotrace/kernels/onednn/windowed.h"
 #include "isotrace/kernels/simd/quant/formats.h"
 #include "isotrace/runtime/memory/memory.h"
+#include "isotrace/runtime/weights/shared_bytes.h"
 
 namespace isotrace::runtime {
 
@@ -51,26 +57,57 @@ class WeightCache {
                                const kernels::Threads& threads);
   kernels::ConstantWeights* ForOneDnn(const kernels::Convolution& convolution, const float* data);
 
+  // Frees what was packed only to find that another cache had it.
+  void Trim();
+
+  // What follows lets packed weights outlive the process. Their keys say which bytes of which named
+  // constants they were packed from, how, and for which processor.
+  using Saved = std::map<std::string, SharedBytes>;
+  // Both come before any weights are asked for. Those with a key that fits are not packed again.
+  void Name(std::string name, absl::Span<const std::byte> constant);
+  void Restore(Saved saved);
+  // Those so far that come from named constants alone.
+  Saved Save() const;
+
   size_t packed_bytes() const;
 
  private:
   enum Kind : uint8_t { kMatrix, kFilter, kFolded, kNarrow, kDepthwise, kOneDnn };
-  // The kind, and then addresses, sizes and strides.
-  using Key = std::vector<int64_t>;
+  struct Key {
+    std::vector<int64_t> numbers;  // The kind, and then sizes and strides.
+    std::vector<const void*> addresses;
+    const kernels::WeightFormat* format = nullptr;
+
+    void Add(std::initializer_list<int64_t> more) { numbers.insert(numbers.end(), more); }
+    bool operator==(const Key&) const = default;
+    template <typename H>
+    friend H AbslHashValue(H state, const Key& key) {
+      return H::combine(std::move(state), key.numbers, key.addresses, key.format);
+    }
+  };
 
   static Key KeyOf(Kind kind, const kernels::Convolution& convolution, const float* data);
   // The mutex is held.
   bool HasRoomFor(size_t bytes) const;
+  // Empty if an address is in no named constant.
+  std::string SavedKey(const Key& key, std::string_view processor) const;
+  SharedBytes Pack(size_t bytes, const kernels::Threads& threads,
+                   absl::FunctionRef<void(float*)> fill);
   const float* Find(Key key, int64_t floats, const kernels::Threads& threads,
                     absl::FunctionRef<void(float*)> fill);
 
   mutable std::mutex mutex_;
-  absl::flat_hash_map<Key, const float*> packed_;
+  absl::flat_hash_map<Key, SharedBytes> packed_;
+  // Each constant's name and size, by its address, from the highest down.
+  std::map<const std::byte*, std::pair<std::string, size_t>, std::greater<>> names_;
+  Saved restored_;
+  std::string processor_;  // If there are any of those.
   absl::flat_hash_map<Key, std::shared_ptr<kernels::ConstantWeights>> onednn_;
   absl::flat_hash_set<std::pair<const std::byte*, size_t>> sources_;
   size_t source_bytes_ = 0;
-  size_t onednn_bytes_ = 0;  // Of one dense copy of each.
-  std::vector<Memory> slabs_;
+  size_t onednn_bytes_ = 0;       // Of one dense copy of each.
+  std::shared_ptr<Memory> slab_;  // The one being filled. Each weight keeps its own alive.
+  bool slab_has_waste_ = false;
   size_t slab_used_ = 0;
   size_t packed_bytes_ = 0;
   size_t expected_bytes_ = 0;

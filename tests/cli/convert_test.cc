@@ -83,6 +83,17 @@ TEST(Convert, WritesIntegersThatGiveTheBitsOfTheFlag) {
               HasSubstr("--weights takes int8 or int4"));
 }
 
+TEST(Convert, PacksTheWeightsOfOneRun) {
+  const std::string archive = Wide();
+  const Tensor x = Sample({5, 256});
+  EXPECT_THAT(Isotrace({"convert", archive, "--pack", "--output", Saved()}, 1),
+              HasSubstr("x: f32[5, 256]"));
+  Isotrace({"convert", archive, "--pack", "--inputs", Inputs({{"x", x}}), "--output", Saved()});
+  EXPECT_THAT(ReadFile(Saved()), HasSubstr("p_wide+0"));
+  EXPECT_EQ(OutputBytes(Saved(), x), OutputBytes(archive, x));
+  EXPECT_THAT(Isotrace({"show", Saved(), "--program", "step"}, 1), HasSubstr("holds one program"));
+}
+
 TEST(Check, NamesTheCallsThatErr) {
   const std::string archive = Wide(), inputs = Inputs({{"x", Sample({5, 256})}});
   EXPECT_THAT(Isotrace({"run", archive, "--inputs", inputs, "--output", Out(), "--check"}),

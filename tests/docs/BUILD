@@ -38,6 +38,7 @@ isotrace_test(
         "//tests/support:tensors",
         "//tracer",
         "//tracer:mode_stack",
+        "//tracer:optimizers",
         "//tracer:transforms",
         "//tracer/ops",
         "@com_google_absl//absl/strings",

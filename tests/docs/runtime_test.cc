@@ -19,6 +19,8 @@
 #include "isotrace/formats/safetensors.h"
 #include "isotrace/formats/saved_program.h"
 #include "isotrace/runtime/compile.h"
+#include "isotrace/runtime/jit.h"
+#include "isotrace/runtime/runner.h"
 #include "isotrace/tests/docs/example.h"
 #include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/runtime/compare.h"
@@ -28,6 +30,7 @@
 #include "isotrace/tracer/ops/complex.h"
 #include "isotrace/tracer/ops/fourier.h"
 #include "isotrace/tracer/ops/linalg.h"
+#include "isotrace/tracer/optimizers.h"
 #include "isotrace/tracer/transforms.h"
 
 namespace {
@@ -129,15 +132,59 @@ TEST_F(Example, StateOfAnExport) {
   Export("decoder.pt2", "aten.add_.Tensor");
   const List tokens = {Floats({1}), Floats({2})};
   ModelState state;
-  Program step = ValueOrThrow(LoadPt2("decoder.pt2", &state));
+  const Program step = ValueOrThrow(LoadPt2("decoder.pt2", &state));
+  Runner model = ValueOrThrow(Runner::Create(ValueOrThrow(Compile(step)), state.buffers));
 
-  using Buffers = std::map<std::string, Tensor>;
   Tensor logits;
-  for (const Tensor& token : tokens) {
-    std::tie(logits, state.buffers) =
-        step.Invoke<std::tuple<Tensor, Buffers>>(token, state.buffers);
-  }
+  for (const Tensor& token : tokens) logits = ValueOrThrow(model.Invoke(token));
+
   EXPECT_TRUE(Near(logits, Floats({103})));
+}
+
+TEST_F(Example, Hoisting) {
+  const Tensor token = Floats({1}), encoded = Floats({2});
+  const Program decoder = Traced(
+      {.names = {"token", "encoder_hidden_states"}}, [](Tensor x, Tensor y) { return x + y * y; },
+      token, encoded);
+  const ModelState state;
+
+  const auto [once, step] = ValueOrThrow(Hoist(decoder, {"encoder_hidden_states"}));
+  Runner model = ValueOrThrow(Runner::Create(ValueOrThrow(Compile(step)), state.buffers));
+  const std::vector<Tensor> hoisted = ValueOrThrow(ValueOrThrow(Compile(once)).Run({encoded}));
+
+  EXPECT_TRUE(Near(ValueOrThrow(model.Invoke(token, encoded, hoisted)), Floats({5})));
+}
+
+TEST_F(Example, FineTuning) {
+  exported::Module m;
+  const std::string meta = exported::F32({2, 2});
+  m.Return({m.Call("aten.linear.default",
+                   {{"input", m.Input("x", meta)},
+                    {"weight", m.Weight("parameter", "p_w", meta, "w", zeros({4}))}},
+                   "y", meta)});
+  std::filesystem::rename(m.Save(), "model.pt2");
+  const std::vector<std::pair<Tensor, Tensor>> batches(3, {eye(2, 2), Ints({1, 0})});
+
+  const Program model = ValueOrThrow(LoadPt2("model.pt2"));
+  Program::Weights weights = model.parameters();  // Or some: parameters("classifier.").
+  AdamW optimiser = AdamW::For(weights, /*learning_rate=*/2e-5);
+
+  const auto loss = [&](const Program::Weights& candidate, Tensor x, Tensor labels) {
+    return cross_entropy(ValueOrThrow(model.WithWeights(candidate)).Call({x})[0], labels);
+  };
+  const auto step = Jit([&](Program::Weights now, AdamW adam, Tensor x, Tensor labels) {
+    now = adam.Step(now, ClipByNorm(Grad(loss)(now, x, labels), 1.0));
+    return std::pair(now, adam);
+  });
+  for (const auto& [x, labels] : batches)
+    std::tie(weights, optimiser) = step(std::move(weights), std::move(optimiser), x, labels);
+
+  const Program trained = ValueOrThrow(model.WithWeights(weights));
+  ThrowIfError(Save("trained.isotrace", trained));
+  ThrowIfError(SaveSafetensors("state_dict.safetensors", {trained.weights()}));
+
+  EXPECT_TRUE(Near(LoadSafetensors("state_dict.safetensors")->tensors.at("self.p_w") / 6e-5,
+                   Floats({-1, 1, 1, -1}, {2, 2}), 1e-3));
 }
 
 TEST_F(Example, AnOpOfYourOwnInAnExport) {

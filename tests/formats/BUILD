@@ -37,6 +37,22 @@ isotrace_test(
 )
 
 isotrace_test(
+    name = "weights_test",
+    data = glob(["version2/*"]),
+    tags = ["readers"],
+    deps = [
+        ":exported",
+        "//formats:pt2",
+        "//formats:saved_program",
+        "//runtime",
+        "//tests/kernels/fast:harness",
+        "//tests/support:tensors",
+        "//tracer:transforms",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_test(
     name = "tensor_files_test",
     srcs = [
         "dlpack_test.cc",

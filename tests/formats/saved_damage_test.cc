@@ -65,7 +65,7 @@ TEST(SavedDamage, ANewerVersionIsNamedWhateverElseItChanges) {
                       &bytes);
   const absl::Status status = LoadBytes(bytes).status();
   EXPECT_TRUE(absl::IsUnimplemented(status));
-  EXPECT_TRUE(IsError(status, {"program: ", "version 27", "only version 1"}));
+  EXPECT_TRUE(IsError(status, {"program: ", "version 27", "only up to version 2"}));
 
   bytes = absl::StrReplaceAll(Small(), {{R"(version":"1")", R"(version":"0")"}});
   formats::StampChecksums(bytes);

@@ -1,10 +1,12 @@
 // Isolation where the enclosing levels are tapes, tangents and batches.
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "isotrace/tests/support/tensors.h"
+#include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/transforms.h"
 
 namespace isotrace {
@@ -84,6 +86,48 @@ TEST_P(InsideTransforms, ATraceThatIsNotIsolatedIsRecorded) {
   for (const auto transform : kTransforms) {
     EXPECT_TRUE(Near(transform(leaking(false))(x_), transform(Cube)(x_)));
     EXPECT_FAILS(transform(leaking(true))(x_), "made by mul");
+  }
+}
+
+// Each is a cube again, with a trace in its body or not.
+Function Recomputed(const std::function<void(T)>& meanwhile) {
+  return [=](T x) { return Checkpoint([&](T y) { return meanwhile(y), y * y * x; })(x); };
+}
+Function Looped(const std::function<void(T)>& meanwhile) {
+  return [=](T x) {
+    using Carry = std::pair<Tensor, Tensor>;
+    const auto step = [&](const Carry& c) {
+      return meanwhile(c.first), Carry(c.first * x, c.second + 1);
+    };
+    return While([](const Carry& c) { return c.second < 2; }, step, Carry(x, zeros({}))).first;
+  };
+}
+
+TEST_P(InsideTransforms, ATraceInACheckpointOrALoopLeavesNoMark) {
+  for (const auto cube : {Recomputed, Looped}) {
+    const Function plain = cube([](T) {});
+    // A body is traced on shapes alone, so the inner trace has an argument of its own.
+    const Function with_trace = cube([&](T) { Traced(Inner(), Reverse(plain), x_); });
+    for (const auto outer : kTransforms) {
+      for (const auto inner : kTransforms) {
+        EXPECT_TRUE(Near(outer(inner(with_trace))(x_), outer(inner(Cube))(x_)));
+        EXPECT_EQ(Traced(Inner(), outer(inner(with_trace)), x_).ToString(),
+                  Traced(Inner(), outer(inner(plain)), x_).ToString());
+      }
+    }
+    const auto around = [&](T x) { return Traced(Inner(), Reverse(plain), x), -x; };
+    EXPECT_EQ(OpNames(Traced({}, around, x_)), "neg");
+  }
+}
+
+TEST_P(InsideTransforms, ReplacedWeightsReachEveryTape) {
+  const Program scaled = Traced(Inner(), [&](T v) { return v * x_; }, x_);
+  const std::string name = scaled.parameters().begin()->first;
+  const Function cube = [&](T x) {
+    return ValueOrThrow(scaled.WithWeights({{name, x * x}})).Invoke(x);
+  };
+  for (const auto outer : {Reverse, Forward}) {
+    for (const auto inner : {Reverse, Forward}) EXPECT_TRUE(Near(outer(inner(cube))(x_), 6 * x_));
   }
 }
 

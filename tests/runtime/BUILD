@@ -235,6 +235,24 @@ isotrace_test(
 )
 
 isotrace_test(
+    name = "state_test",
+    srcs = [
+        "fine_tuning_test.cc",
+        "runner_test.cc",
+        "sharing_test.cc",
+    ],
+    tags = ["threads"],
+    deps = [
+        ":compare",
+        "//tests/kernels/fast:harness",
+        "//tests/support:tensors",
+        "//tracer",
+        "//tracer:optimizers",
+        "//tracer:transforms",
+    ],
+)
+
+isotrace_test(
     name = "math_kernels_test",
     size = "medium",
     tags = ["threads"],

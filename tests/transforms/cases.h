@@ -55,7 +55,6 @@ class Draw {
 struct Case {
   std::string name;
   std::function<Example(Draw&)> make;
-  bool has_reverse_mode = true;
 
   friend std::ostream& operator<<(std::ostream& out, const Case& c) { return out << c.name; }
 };

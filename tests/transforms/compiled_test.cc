@@ -36,7 +36,7 @@ TEST_P(CompiledOp, DerivativesMatchTheReferenceKernels) {
     Draw d(seed, seed);
     Example e = GetParam().make(d);
     for (Tensor& x : e.inputs) x = IsFloatingTensor(x) ? to(x, DType::kFloat32) : x;
-    e.f = GetParam().has_reverse_mode && seed > 0 ? Pulled(e.f) : Pushed(e.f);
+    e.f = seed > 0 ? Pulled(e.f) : Pushed(e.f);
     EXPECT_TRUE(Near(Compiled(e), OnReference(e), kTolerance)) << "seed " << seed;
   }
 }

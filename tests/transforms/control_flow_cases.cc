@@ -71,14 +71,25 @@ Example Loop(D d) {
           }};
 }
 
+// One inside another, with random numbers, a value that is closed over and a result that is an
+// integer.
+Example Checkpointed(D d) {
+  const Shape shape = d.Sizes();
+  return {{d.Real(shape), d.Real(d.Within(shape))}, [](X x) {
+            const auto inner =
+                Checkpoint([&](const Tensor& y) { return dropout(sin(y * x[1]), 0.3); });
+            const auto outer = Checkpoint(
+                [&](const Tensor& y) { return Values{inner(exp(y)) * y, y > 0, cos(x[1])}; });
+            return outer(x[0]);
+          }};
+}
+
 }  // namespace
 
 std::vector<Case> ControlFlowCases() {
-  return {{"cond", Branches},
-          {"guarded_cond", GuardedBranches},
-          {"scan", Recurrence},
-          {"nested", Nested},
-          {.name = "while_loop", .make = Loop, .has_reverse_mode = false}};
+  return {{"cond", Branches},   {"guarded_cond", GuardedBranches},
+          {"scan", Recurrence}, {"nested", Nested},
+          {"while_loop", Loop}, {"checkpoint", Checkpointed}};
 }
 
 }  // namespace isotrace

@@ -184,11 +184,15 @@ TEST(TracedGrad, ACheckInABranchStillBindsThatBranchAlone) {
   EXPECT_TRUE(Near(program.Invoke(Floats({1, 2, 3, 4})), Floats({0, 0, 0, 8})));
 }
 
-TEST(Errors, ReverseModeThroughWhilePointsToScan) {
+TEST(While, ReverseModeTakesAsManyStepsAsEachExampleDid) {
   const auto grow = [](T x) {
     return While([](T c) { return c < 9; }, [](T c) { return c * 2; }, x);
   };
-  EXPECT_FAILS(Grad(grow)(Real(1)), "While has no reverse-mode", "Scan", "derivatives_test.cc");
+  const Program traced = Traced({.mode = TraceMode::kFake}, Grad(grow), Real(1));
+  const Tensor starts = stack({Real(1), Real(5), Real(9)}),
+               slopes = stack({Real(16), Real(2), Real(1)});
+  EXPECT_TRUE(Near(Vmap([&](T x) { return traced.Invoke(x); })(starts), slopes));
+  EXPECT_TRUE(Near(Grad([&](T x) { return sum(Vmap(grow)(x)); })(starts), slopes));
   EXPECT_TRUE(Near(Grad([&](T x) { return x * StopGradient(grow(x)); })(Real(1)), Real(16)));
 }
 

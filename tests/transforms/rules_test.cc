@@ -56,13 +56,12 @@ Tensor Dot(const Values& a, const Values& b) {
   return total;
 }
 
-void CheckDerivatives(const Example& whole, bool reverse, Draw& d) {
+void CheckDerivatives(const Example& whole, Draw& d) {
   const Example e = OfSomeInputs(whole, d);
   const Values direction = d.Like(e.inputs), expected = FiniteDifference(e, direction);
   const auto [values, tangents] = Jvp(e.f, e.inputs, direction);
   EXPECT_TRUE(Near(values, e.Run(), 1e-12));
   EXPECT_TRUE(Near(tangents, expected, kTolerance)) << "forward";
-  if (!reverse) return;
   const auto [results, pull] = Vjp(e.f, e.inputs);
   const Values weights = d.Like(results), pulled = pull(weights);
   EXPECT_TRUE(Near(results, values, 1e-12));
@@ -126,8 +125,6 @@ struct Batch {
 
 class EachOp : public testing::TestWithParam<Case> {
  protected:
-  static bool reverse() { return GetParam().has_reverse_mode; }
-
   static void ForEachSeed(const std::function<void(uint32_t, const Example&, Draw&)>& check) {
     for (uint32_t seed = 0; seed < kSeeds; ++seed) {
       Draw d(seed, seed);
@@ -138,21 +135,19 @@ class EachOp : public testing::TestWithParam<Case> {
     }
   }
 
-  // The function's derivatives, in each mode that it has.
-  static std::vector<Function> Derivatives(const Function& f) {
-    return reverse() ? std::vector{Pushed(f), Pulled(f)} : std::vector{Pushed(f)};
-  }
+  // The function's derivatives, in each mode.
+  static std::vector<Function> Derivatives(const Function& f) { return {Pushed(f), Pulled(f)}; }
 };
 
 TEST_P(EachOp, FirstDerivativesMatchFiniteDifferences) {
   ForEachSeed([](uint32_t, const Example& e, Draw& d) {
-    for (int subset = 0; subset < 3; ++subset) CheckDerivatives(e, reverse(), d);
+    for (int subset = 0; subset < 3; ++subset) CheckDerivatives(e, d);
   });
 }
 
 TEST_P(EachOp, SecondDerivativesMatchFiniteDifferences) {
   ForEachSeed([](uint32_t, const Example& e, Draw& d) {
-    for (const Function& f : Derivatives(e.f)) CheckDerivatives({e.inputs, f}, reverse(), d);
+    for (const Function& f : Derivatives(e.f)) CheckDerivatives({e.inputs, f}, d);
   });
 }
 
@@ -169,7 +164,7 @@ TEST_P(EachOp, VmapMatchesALoop) {
 TEST_P(EachOp, VmapIsDifferentiable) {
   ForEachSeed([](uint32_t seed, const Example&, Draw& d) {
     const Batch batch(GetParam(), seed, 3);
-    CheckDerivatives(batch.Mapped(batch.f()), reverse(), d);
+    CheckDerivatives(batch.Mapped(batch.f()), d);
   });
 }
 

@@ -52,9 +52,9 @@ bool Collect(const TreeSpec& wanted, const TreeSpec& given, const Tensor* first,
 
 }  // namespace
 
-Program::Program(Graph graph, TreeSpec arguments, TreeSpec results)
+Program::Program(Graph graph, TreeSpec arguments, TreeSpec results, internal::WeightTable table)
     : state_(std::make_shared<const State>(
-          State{std::move(graph), std::move(arguments), std::move(results)})) {}
+          State{std::move(graph), std::move(arguments), std::move(results), std::move(table)})) {}
 
 absl::StatusOr<Program> Program::FromGraph(Graph graph) {
   if (absl::Status status = Catch([&] { VerifyWithCaptures(graph); }); !status.ok()) return status;
@@ -86,10 +86,10 @@ std::vector<Tensor> Program::Call(const std::vector<Tensor>& inputs) const {
   return CallGraph(graph(), inputs);
 }
 
-std::vector<Tensor> Program::Arrange(const FlatTree& arguments) const {
+std::vector<Tensor> internal::Arrange(const TreeSpec& wanted, const FlatTree& arguments) {
   std::vector<Tensor> leaves;
-  if (!Collect(argument_structure(), arguments.spec, arguments.leaves.data(), leaves)) {
-    Fail("the program takes ", argument_structure(), ", but was given ", arguments.spec);
+  if (!Collect(wanted, arguments.spec, arguments.leaves.data(), leaves)) {
+    Fail("the program takes ", wanted, ", but was given ", arguments.spec);
   }
   return leaves;
 }
@@ -101,7 +101,9 @@ absl::StatusOr<Program> Program::Edit(absl::FunctionRef<void(Graph&)> edit) cons
     VerifyWithCaptures(copy);
     TreeSpec arguments = StructureFor(copy.placeholders().size(), argument_structure());
     TreeSpec results = StructureFor(copy.output()->inputs().size(), result_structure());
-    return Program(std::move(copy), std::move(arguments), std::move(results));
+    // The edit may have changed what was packed.
+    return Program(std::move(copy), std::move(arguments), std::move(results),
+                   {weight_table().names});
   });
 }
 

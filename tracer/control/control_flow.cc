@@ -2,6 +2,7 @@
 
 #include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/control/subgraph.h"
+#include "isotrace/tracer/define_op.h"
 
 namespace isotrace {
 namespace {
@@ -46,6 +47,19 @@ Attr FailingBranch(const Attr& other) {
   return std::make_shared<const Graph>(std::move(graph));
 }
 
+ISOTRACE_EARLY const CompositeOp
+    kCheckpoint("iso::checkpoint(Graph body, Tensor[] operands) -> Tensor[]",
+                [](const Attr& body, const std::vector<Tensor>& operands) {
+                  return CallGraph(*body.graph(), operands);
+                });
+
+bool ReadsSizeFromData(const Graph& graph) {
+  for (const Node& node : graph) {
+    if (node.is_call() && node.op().traits().binds_symbol) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Predicate::Predicate(const SymBool& condition, std::source_location source) {
@@ -77,6 +91,20 @@ FlatTree internal::CondFlat(const Predicate& predicate, FlatFunction on_true, Fl
       ApplyAll(prim::cond, test, first.ok() ? true_fn : FailingBranch(true_fn),
                second.ok() ? false_fn : FailingBranch(false_fn), shared.With(operands.leaves));
   return {{results.begin(), results.end()}, yes.results};
+}
+
+FlatTree internal::CheckpointFlat(FlatFunction function, const FlatTree& arguments,
+                                  const std::source_location& source) {
+  const Body body = TraceBody(arguments.leaves, function);
+  const SharedOperands shared({&body}, source);
+  const Attr closed = shared.Close(body, arguments.leaves, kRead);
+  const Tensors operands = shared.With(arguments.leaves);
+  // A composite cannot hold such a size. A branch can, and reverse mode runs that again too.
+  const Tensors results = ReadsSizeFromData(body.graph)
+                              ? ApplyAll(prim::cond, Apply(prim::full, Shape(), true, DType::kBool),
+                                         closed, closed, operands, source)
+                              : ApplyAll(kCheckpoint, closed, operands, source);
+  return {{results.begin(), results.end()}, body.results};
 }
 
 FlatTree internal::WhileFlat(FlatFunction condition, FlatFunction body, const FlatTree& state,

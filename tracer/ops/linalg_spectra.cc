@@ -71,7 +71,8 @@ Tensor MatrixExp(const Tensor& given) {
     series = series.defined() ? matmul(series, powers[kAtOnce]) : zeros_like(a);
     for (int k = kAtOnce - 1; k >= 0; --k) series += powers[k] / std::tgamma(first + k + 1);
   }
-  // Unlike While, a Scan has a derivative in reverse mode. The Cond spares the steps that are idle.
+  // Unlike that of While, the derivative of a Scan reads no size from data. The Cond spares the
+  // steps that are idle.
   const auto step = [&](const Tensor& x, const Tensor& done) {
     const Tensor goes_on = done < squarings;
     const auto squared = [&](const Tensor& y) {

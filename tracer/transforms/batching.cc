@@ -40,7 +40,8 @@ class BatchingMode final : public TransformMode {
  private:
   Tensors HandleBatched(const OpCall& call, const Flags& batched) {
     const std::shared_ptr<const OpRules> rules = RulesOf(call.op);
-    if (call.op.is_composite() && !rules->vmap && !rules->custom_derivative) return Open(call);
+    if (call.op.is_composite() && !rules->vmap && !rules->batched_call && !rules->custom_derivative)
+      return Open(call);
     const OpCall lower = call.With(Unwrap(level(), call.inputs));
     const VmapCall whole = {lower, batched, size_};
     // Reports bad operands by the shapes that the function sees, and spares the rules any checks.

@@ -136,6 +136,17 @@ Batches BatchedScan(const VmapCall& c) {
   return {Join(last, SwapLeading(outputs, After(flags.results, loop.carries))), flags.results};
 }
 
+Batches BatchedCheckpoint(const VmapCall& c) {
+  Flags batched;
+  const auto mapped = [&] {
+    Batches results = MapBatch(Replaying(c.call.attr("body")), {c.call.inputs, c.batched}, c.size);
+    batched = results.batched;
+    return results.values;
+  };
+  Tensors results = Checkpoint(mapped)();
+  return {std::move(results), batched};
+}
+
 }  // namespace
 
 Tensors LoopOverBatch(const VmapCall& c) {
@@ -156,6 +167,13 @@ void AddControlFlowBatching(RuleTable& table) {
   table[&prim::cond].batched_call = BatchedCond;
   table[&prim::while_loop].batched_call = BatchedWhile;
   table[&prim::scan].batched_call = BatchedScan;
+  table[&Op::Named("iso::checkpoint")].batched_call = BatchedCheckpoint;
+  table[&Op::Named("iso::barrier")].batched_call = [](const VmapCall& c) -> Batches {
+    return {Dispatch(c.call), {c.batched[0]}};
+  };
+  table[&Op::Named("iso::batch_max")].batched_call = [](const VmapCall& c) -> Batches {
+    return {Dispatch(c.call), {false}};
+  };
 }
 
 }  // namespace isotrace::transforms

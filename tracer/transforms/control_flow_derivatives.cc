@@ -1,5 +1,6 @@
 // Reverse mode runs a branch or a step again beside its backward ops. It thus keeps nothing for a
 // `cond`, and only each step's carry for a `scan`. A pure subgraph repeats exactly.
+#include <algorithm>
 #include <utility>
 
 #include "isotrace/ir/primitives.h"
@@ -86,10 +87,48 @@ Duals WhileDual(const OpCall& call, const Tensors& tangents) {
   return {last[0], last[1]};
 }
 
-Tensors WhileVjp(const VjpCall& /*call*/) {
-  FailWith(absl::StatusCode::kUnimplemented,
-           "While has no reverse-mode derivative, because its number of steps is unknown. Use Scan "
-           "over a fixed number of steps, or forward mode (Jvp)");
+// The results, and then the number of steps.
+Tensors WhileRecord(const OpCall& call) {
+  const Loop loop(call);
+  const auto run = [&](const Attr& subgraph, const Lists& carry) {
+    return Replaying(subgraph)(Join(carry[0], loop.Constants(call.inputs)));
+  };
+  const Lists last =
+      While([&](const Lists& carry) { return run(call.attr("cond_fn"), carry)[0]; },
+            [&](const Lists& carry) { return Lists{run(loop.body, carry), {carry[1][0] + 1}}; },
+            Lists{loop.Carried(call.inputs), {zeros({}, DType::kInt64)}});
+  return Join(last[0], last[1]);
+}
+
+// Now that the steps are counted, the loop runs again as a Scan. Under Vmap, some examples need
+// fewer.
+Tensors WhileVjp(const VjpCall& c) {
+  ExpectRepeatable(c.call, "reverse mode runs each step again");
+  const Loop loop(c.call);
+  const Tensor& count = c.results.back();
+  const Tensor turns = arange(item(Apply(Op::Named("iso::batch_max"), count), {}));
+  const auto as_scan = [&](const Tensors& operands) {
+    const auto step = [&](const Tensors& carry, const Tensor& turn) {
+      const auto advance = [&] {
+        return Replaying(loop.body)(Join(carry, loop.Constants(operands)));
+      };
+      return std::pair(Cond(turn < count, advance, [&] { return carry; }), Tensors());
+    };
+    return Scan(step, loop.Carried(operands), turns).first;
+  };
+  return Tape(as_scan, c.call.inputs, c.needed).Pull(c.cotangents);
+}
+
+Tensors CheckpointVjp(const VjpCall& c) {
+  ExpectRepeatable(c.call, "reverse mode runs the function again");
+  const Tensor& after = *std::ranges::find_if(c.cotangents, &Tensor::defined);
+  Tensors operands = c.call.inputs;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    // A weight that is not trained stays a constant, which the compiler can pack.
+    if (operands[i].type().is_tensor() && (c.needed[i] || !HasTangent(operands[i])))
+      operands[i] = Apply(Op::Named("iso::barrier"), operands[i], after);
+  }
+  return Tape(Replaying(c.attr("body")), operands, c.needed).Pull(c.cotangents);
 }
 
 Duals ScanDual(const OpCall& call, const Tensors& tangents) {
@@ -144,7 +183,9 @@ void AddControlFlowDerivatives(RuleTable& table) {
   table[&prim::cond].dual_call = CondDual;
   table[&prim::cond].vjp = CondVjp;
   table[&prim::while_loop].dual_call = WhileDual;
+  table[&prim::while_loop].record = WhileRecord;
   table[&prim::while_loop].vjp = WhileVjp;
+  table[&Op::Named("iso::checkpoint")].vjp = CheckpointVjp;
   table[&prim::scan].dual_call = ScanDual;
   table[&prim::scan].record = ScanRecord;
   table[&prim::scan].vjp = ScanVjp;

@@ -68,6 +68,24 @@ isotrace_binary(
     ],
 )
 
+isotrace_binary(
+    name = "programs",
+    srcs = ["programs.cc"],
+    deps = [
+        ":worker",
+        "//examples:timing",
+        "//examples/models:fine_tuning",
+        "//examples/models:load_decoder",
+        "//examples/models:sequence",
+        "//examples/models:transformer",
+        "//formats:pt2",
+        "//formats:safetensors",
+        "//formats:saved_program",
+        "//runtime",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 isotrace_library(
     name = "bandwidth",
     srcs = ["bandwidth.cc"],

@@ -98,18 +98,33 @@ class AttentionKernel final : public Kernel {
 
   // How many keys there are up to the last that any of the queries sees, and at least 1.
   int64_t SeenKeys(StridedMatrix mask, int64_t keys, int64_t first, int64_t queries) const {
-    int64_t seen = attention_.causal ? std::min(keys, first + queries) : keys;
-    if (!attention_.mask_selects) return seen;
-    if (mask.column == 0 || queries == 1) {
-      while (seen > 1 && std::isinf(*mask.At(seen - 1, 0).data)) --seen;
-      return seen;
-    }
+    const int64_t all = attention_.causal ? std::min(keys, first + queries) : keys;
+    if (!attention_.mask) return all;
+    if (mask.column == 0) queries = 1;
+    int64_t seen = all;
+    int finite = 0;  // Of the terms that hide the last keys.
     for (; seen > 1; --seen) {
       const float* terms = mask.At(seen - 1, 0).data;
-      int visible = 0;
-#pragma omp simd reduction(+ : visible)
-      for (int64_t i = 0; i < queries; ++i) visible += std::isinf(terms[i]) ? 0 : 1;
-      if (visible > 0) break;
+      int hidden = 0, infinite = 0;
+      if (queries == 1) {
+        hidden = terms[0] <= kHidingTerm ? 1 : 0;
+        infinite = std::isinf(terms[0]) ? 1 : 0;
+      } else {
+#pragma omp simd reduction(+ : hidden, infinite)
+        for (int64_t i = 0; i < queries; ++i) {
+          hidden += terms[i] <= kHidingTerm ? 1 : 0;
+          infinite += std::isinf(terms[i]) ? 1 : 0;
+        }
+      }
+      if (hidden < queries) break;
+      finite |= hidden - infinite;
+    }
+    // A finite term hides a key only beside one that is far greater.
+    for (int64_t i = 0; finite != 0 && i < queries; ++i) {
+      const int64_t end = attention_.causal ? std::min(seen, first + i + 1) : seen;
+      int64_t key = 0;
+      while (key < end && !(mask.At(key, 0).data[i] > kHidingTerm / 2)) ++key;
+      if (key == end) return all;
     }
     return seen;
   }

@@ -10,7 +10,7 @@
 namespace isotrace::kernels {
 
 // The operands are query, key, value, the mask if any, and the output. All have the same batch
-// sizes, and only the depth may be 0. The last keys are skipped if causality or a selecting -inf
+// sizes, and only the depth may be 0. The last keys are skipped if causality or the mask
 // hides them from a whole block of queries, so a NaN among their values need not reach the result.
 struct Attention {
   Layout query;  // [batch..., queries, depth]
@@ -24,6 +24,9 @@ struct Attention {
   bool causal = false;           // Query i sees keys 0 to i.
   float fully_masked_value = 0;  // The result for a query that sees no key: 0 or NaN.
 };
+
+// A term of a mask up to this leaves its key no weight. Models use -inf or the least f32.
+inline constexpr float kHidingTerm = -1e30F;
 
 KernelPtr PrepareAttention(const Attention& attention, const Threads& threads);
 

@@ -129,7 +129,8 @@ class FourStep final : public Transform<T> {
 
   void Run(Rows<T> from, Rows<T> to, int64_t /*rows*/, bool forward, T* scratch) const override {
     T* const middle = scratch + 2 * Tile();
-    for (int64_t j = 0; j < wide_; j += kSide) Columns(from.data, j, forward, scratch, middle, to.data + 2 * j * high_);
+    for (int64_t j = 0; j < wide_; j += kSide)
+      Columns(from.data, j, forward, scratch, middle, to.data + 2 * j * high_);
     for (int64_t k = 0; k < high_; k += kSide) {
       const T* tile = across_.Run(middle + k / kSide * Middle(), scratch, forward);
       for (int64_t j = 0; j < wide_; ++j, tile += kElement) {
@@ -153,7 +154,8 @@ class FourStep final : public Transform<T> {
   }
 
   // Transforms a vector's worth from `first` on, and leaves them in the tiles of the rows.
-  void Columns(const T* x, int64_t first, bool forward, T* scratch, T* middle, const T* result) const {
+  void Columns(const T* x, int64_t first, bool forward, T* scratch, T* middle,
+               const T* result) const {
     for (int64_t i = 0; i < high_; ++i) {
       const Wave<T> row = LoadPairs(x + 2 * (i * wide_ + first), wide_ - first);
       Put(row.re, scratch + i * kElement);

@@ -213,6 +213,16 @@ def mismatch(name: str, case: Case, ours: list[Array], extra: Tolerance) -> str 
     return problem and _mismatch(name, case, ours, [case.sample.expected], extra) and problem
 
 
+def _in_range(exact: Array, mine: Array) -> Values:
+    """What float16 cannot hold rounds to an infinity."""
+    values = values_of(exact)
+    if mine.dtype != "float16":
+        return values
+    with np.errstate(over="ignore"):
+        rounded = values.astype(np.float16)
+    return np.where(np.isinf(rounded), rounded, values)
+
+
 def is_as_accurate(
     name: str, case: Case, ours: list[Array], wide: Outputs | None, extra: Tolerance
 ) -> bool:
@@ -240,7 +250,9 @@ def is_as_accurate(
                 np.subtract(_comparable(name, case, i, theirs, exact), values_of(exact))
             )
         own = Tolerance(max(extra.atol, errors[np.isfinite(errors)].max(initial=0)), extra.rtol)
-        if _difference(_comparable(name, case, i, mine, exact), values_of(exact), mine.dtype, own):
+        if _difference(
+            _comparable(name, case, i, mine, exact), _in_range(exact, mine), mine.dtype, own
+        ):
             return False
     if _has_free_vectors(name, case) and _bad_factors(name, case, ours):
         return False

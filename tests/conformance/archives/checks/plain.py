@@ -43,7 +43,7 @@ def _foreach(x: Tensor) -> object:
 
 def _vmap(x: Tensor) -> object:
     table = torch.vmap(torch.vmap(torch.dot, (None, 0)), (0, None))(x, x.sin())
-    turned = torch.vmap(lambda column: (column.exp() / column.sum(), x * 2), 1, (1, 0))(x)
+    turned = torch.vmap(lambda column: (column.exp() / column.sum(), x * 2), 1)(x)
     return table, turned
 
 
