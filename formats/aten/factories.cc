@@ -49,9 +49,11 @@ Result Arange(const Call& c) {
       IsFloating(start.dtype()) || IsFloating(end.dtype()) || IsFloating(step.dtype());
   const DType dtype = ResultDType(c, real ? DType::kFloat32 : DType::kInt64);
   Tensor steps = arange(start, end, step, dtype);
-  if (!real || IsFloating(dtype) || !c.recorded().is_tensor() || c.recorded().Is(steps.type())) return steps;
+  if (!real || IsFloating(dtype) || !c.recorded().is_tensor() || c.recorded().Is(steps.type()))
+    return steps;
   // Before 2.14, PyTorch cuts off the fractions before it counts the steps.
-  return arange(std::trunc(start.ToDouble()), std::trunc(end.ToDouble()), std::trunc(step.ToDouble()), dtype);
+  return arange(std::trunc(start.ToDouble()), std::trunc(end.ToDouble()),
+                std::trunc(step.ToDouble()), dtype);
 }
 
 // For a result of integers, linspace cuts off the fractions of the ends first.

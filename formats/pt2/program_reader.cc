@@ -1,10 +1,10 @@
 #include "isotrace/formats/pt2/program_reader.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <set>
 #include <utility>
-#include <functional>
 
 #include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/graph_reader.h"

@@ -74,6 +74,8 @@ Optimized Optimize(Graph graph, const CompileOptions& options, const Providers& 
   simplify();
   add("recognize_activations", RecognizeActivations);
   add("recognize_attention", RecognizeAttention);
+  add("simplify", Simplify);
+  add("recognize_attention", RecognizeGroupedHeads);
   if (packs) {
     add("plan_integer_products",
         at_top([&](Graph& top) { return PlanIntegerProducts(top, rounds, is_taken); }));

@@ -31,9 +31,10 @@ bool Simplify(Graph& graph);
 // Replaces the formulas of gelu, silu and hardswish with those ops.
 bool RecognizeActivations(Graph& graph);
 
-// Replaces softmax(q k' scale + mask) v with one call, and lets grouped heads share their keys and
-// values with no copy.
+// Replaces softmax(q k' scale + mask) v with one call.
 bool RecognizeAttention(Graph& graph);
+// Gives attention its repeated heads as a view. The views that lead to it must have been merged.
+bool RecognizeGroupedHeads(Graph& graph);
 
 // The rest need the values of captures, and so are not for subgraphs, which can have none.
 

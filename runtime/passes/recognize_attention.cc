@@ -237,8 +237,9 @@ Node* ShortenMask(Rewriter& r, Node& node) {
 bool RecognizeAttention(Graph& graph) {
   const bool prepared = Rewriter(graph, {RecognizeSafeSoftmax, UnflattenWeighting}).Run();
   const bool found = Rewriter(graph, {RecognizeProducts}).Run() || prepared;
-  const bool shortened = Rewriter(graph, {ShortenMask}).Run();
-  return Rewriter(graph, {ShareGroupedHeads}).Run() || found || shortened;
+  return Rewriter(graph, {ShortenMask}).Run() || found;
 }
+
+bool RecognizeGroupedHeads(Graph& graph) { return Rewriter(graph, {ShareGroupedHeads}).Run(); }
 
 }  // namespace isotrace::runtime

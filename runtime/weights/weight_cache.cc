@@ -91,7 +91,8 @@ const float* WeightCache::Find(Key key, int64_t floats, const Threads& threads,
       static constexpr float kNothing = 0;
       packed.data = {std::shared_ptr<const void>(), &kNothing};
     } else if (saved != restored_.end() && saved->second.size == bytes) {
-      packed = Intern(saved->second);
+      // Not interned, since no other program should come to depend on this file.
+      packed = saved->second;
     } else {
       packed = Pack(floats * sizeof(float), threads, fill);
     }

@@ -54,7 +54,9 @@ isotrace_test(
     size = "medium",
     data = [
         "//examples:backend",
+        "//examples:decode",
         "//examples:encoder",
+        "//examples:finetune",
         "//examples:generate",
         "//examples:nested_trace",
         "//examples:partitioner",
@@ -64,6 +66,7 @@ isotrace_test(
     ],
     deps = [
         ":small_models",
+        "//formats:safetensors",
         "//tests/formats:exported",
         "//tests/support:tensors",
         "@com_google_absl//absl/strings",

@@ -1,6 +1,7 @@
 // Runs the example programs as a user would.
 #include <sys/wait.h>
 
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -13,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "isotrace/formats/safetensors.h"
 #include "isotrace/tests/examples/small_models.h"
 #include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/support/tensors.h"
@@ -50,6 +52,44 @@ std::vector<std::vector<double>> Table(std::string_view output) {
 
 double DifferenceIn(const std::string& output) {
   return std::stod(output.substr(output.rfind(' ')));
+}
+
+// Each token's logits favour the next, and the cache of 5 places holds the tokens so far.
+TEST(Decode, FeedsItsOwnTokensUntilTheCacheIsFull) {
+  using exported::F32, exported::Int, exported::kI64, exported::Meta;
+  exported::Module m;
+  const std::string ids = m.Input("input_ids", Meta(kI64, {1, 1})),
+                    position = m.Input("cache_position", Meta(kI64, {1}));
+  const std::string cache =
+      m.Weight("buffer", "b_cache", Meta(kI64, {1, 5}), "cache", Ints({0, 0, 0, 0, 0}));
+  const std::string table =
+      m.Weight("parameter", "p_table", F32({3, 3}), "table", Floats({0, 1, 0, 0, 0, 1, 1, 0, 0}));
+  m.Call("aten.index_copy_.default",
+         {{"self", cache}, {"dim", Int(1)}, {"index", position}, {"source", ids}}, "written",
+         Meta(kI64, {1, 5}));
+  m.Return({m.Call("aten.embedding.default", {{"weight", table}, {"indices", ids}}, "logits",
+                   F32({1, 1, 3}))});
+  const std::string path = m.Save();
+  EXPECT_THAT(Output("decode " + path + " 0,1 4"), testing::StartsWith("2 0 1 2\n"));
+  EXPECT_THAT(Output("decode " + path + " 0,1 5", 1), HasSubstr("out of range"));
+}
+
+TEST(Finetune, LowersTheLossAndSavesTheStateDict) {
+  exported::Module m;
+  const std::string meta = exported::F32({2, 2}), x = m.Input("x", meta);
+  const std::string weight = m.Weight("parameter", "p_w", meta, "w", Floats({0, 0, 0, 0}));
+  m.Return({m.Call("aten.linear.default", {{"input", x}, {"weight", weight}}, "y", meta)});
+  const std::string batches = exported::TempPath("batches"), folder = exported::TempPath("trained");
+  ThrowIfError(SaveSafetensors(batches, {{{"x", Floats({1, 0, 0, 1, 1, 0, 0, 1}, {2, 2, 2})},
+                                          {"labels", Ints({1, 0, 1, 0}, {2, 2})}}}));
+  const std::string command = "finetune " + m.Save() + " " + batches + " " + folder + " 0.5";
+  // AdamW's first step moves each logit by the rate.
+  EXPECT_THAT(Table(Output(command)),
+              ElementsAre(ElementsAre(DoubleNear(std::log(2), 1e-5)),
+                          ElementsAre(DoubleNear(std::log1p(std::exp(-1)), 1e-5))));
+  EXPECT_TRUE(ValueOrThrow(LoadSafetensors(folder + "/state_dict.safetensors"))
+                  .tensors.contains("self.p_w"));
+  EXPECT_THAT(Output(command + " head.", 1), HasSubstr("no parameter's name starts with 'head.'"));
 }
 
 TEST(Backend, RunsItsPartOfATracedModel) {

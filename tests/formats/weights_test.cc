@@ -77,8 +77,7 @@ TEST(NamedWeights, BecomeAnArgumentToDifferentiateIn) {
   const Program lifted = Verified(program.WithWeightsAsArgument(program.parameters()));
   const auto loss = [&](const Weights& weights) {
     return sum(
-        lifted.Invoke<std::pair<std::vector<Tensor>, Weights>>(Floats({10}), state.buffers, weights)
-            .first[0]);
+        lifted.Invoke<std::pair<Tensor, Weights>>(Floats({10}), state.buffers, weights).first);
   };
   EXPECT_TRUE(Near(Grad(loss)(program.parameters()).at("self.p_a"), Floats({40})));
   EXPECT_TRUE(lifted.parameters().empty());

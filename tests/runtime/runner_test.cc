@@ -146,6 +146,19 @@ TEST(CachedAttention, ReadsNoFurtherThanAnAddedMaskShows) {
   }
 }
 
+TEST(CachedAttention, CopiesNoCacheToRepeatItsHeads) {
+  const auto step = [](const List& x) {
+    const auto repeated = [](T cache) {
+      return flatten(expand(unsqueeze(cache, 2), {1, 2, 3, 300, 8}), 1, 2);
+    };
+    return Decomposed({x[0], repeated(x[1]), repeated(x[2]), x[3]});
+  };
+  const List inputs = {Random({1, 6, 1, 8}), Random({1, 2, 300, 8}), Random({1, 2, 300, 8}),
+                       Random({300})};
+  EXPECT_TRUE(BothPathsAgree(step, inputs));
+  EXPECT_EQ(KernelsOf(CompileList(step, inputs), inputs), "simd:attention");
+}
+
 TEST(CachedAttention, AQueryThatAFiniteMaskHidesAllFromWeighsEveryKey) {
   for (const int64_t queries : {1, 20}) {
     const Tensor mask =

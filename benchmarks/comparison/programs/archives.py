@@ -1,5 +1,6 @@
 """Exports the models, with transformers' own wrappers where it has them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def our_archive(task: Task) -> dict[str, str]:
         case "minilm":
             path = cached(_classifier, "model.pt2", folder, task.tensors["input_ids"].shape[1:])
         case "bert":
-            return exported.our_archive(task)
+            return exported.our_archive(replace(task, settings={"folder": folder}))
         case _:
             return {}
     return {"archive": str(path)}

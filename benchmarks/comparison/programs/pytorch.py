@@ -25,10 +25,12 @@ def _decoding(task: Task) -> Prepared:
         )
     name, cache = "decoder_input_ids" if fixed else "input_ids", None
 
-    @torch.inference_mode()
     def feed(ids: Tensor) -> Tensor:
         nonlocal cache
-        output = model(**fixed, **{name: ids.view(1, -1)}, past_key_values=cache, use_cache=True)
+        with torch.inference_mode():
+            output = model(
+                **fixed, **{name: ids.view(1, -1)}, past_key_values=cache, use_cache=True
+            )
         cache = output.past_key_values
         token: Tensor = output.logits[0, -1].argmax()
         return token

@@ -81,7 +81,7 @@ def packed_start(start: Start) -> Facts:
 
     with tempfile.NamedTemporaryFile() as file:
         expected = start(with_settings(pack=file.name)).result
-        starts = {
+        starts: dict[str, Callable[[], Started]] = {
             "checked": lambda: start(with_settings(packed=file.name)),
             "unchecked": lambda: start(with_settings(packed=file.name, unchecked="")),
             "onnxruntime": lambda: start(row, "onnxruntime"),

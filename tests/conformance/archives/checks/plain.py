@@ -94,7 +94,7 @@ def _windows(x: Tensor) -> object:
 
 
 def _declare_opaque(op: Any) -> None:  # noqa: ANN401
-    """The exporter stops inside these ops, so each gets a twin whose shapes come from an example."""
+    """The exporter stops inside these ops, so each gets a twin with the shapes of an example."""
 
     def shapes(*args: object, **kwargs: object) -> object:
         def example(x: Tensor) -> Tensor:
@@ -158,7 +158,7 @@ def _resized(x: Tensor) -> object:
 
 
 def _gpu_attention(x: Tensor) -> object:
-    """The ops have no kernel for the CPU, so an eager call computes what they are defined to give."""
+    """The ops have no kernel for the CPU, so an eager call follows their definitions."""
     query, bias = x[:, :, :3], x[:, :, :3, :5].contiguous()
     if torch.compiler.is_exporting():
         efficient = aten._scaled_dot_product_efficient_attention
