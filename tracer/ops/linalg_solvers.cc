@@ -172,7 +172,10 @@ Tensor Ormqr(const Tensor& reflectors, const Tensor& tau, const Tensor& other, b
 }
 
 Tensor Lstsq(const Tensor& a, const Tensor& b, const Tensor& rtol) {
-  const Tensor inverse = linalg_pinv(a, {}, rtol);
+  // A tolerance adds no systems to the batch.
+  const bool is_tensor = rtol.type().is_tensor() && a.dim() >= 2;
+  const Tensor inverse = linalg_pinv(
+      a, {}, is_tensor ? expand(rtol, Shape(a.shape().begin(), a.shape().end() - 2)) : rtol);
   return IsVectorFor(a, b) ? squeeze(matmul(inverse, unsqueeze(b, -1)), -1) : matmul(inverse, b);
 }
 

@@ -6,6 +6,7 @@
 
 #include "isotrace/ir/base/emulated.h"
 #include "isotrace/ir/graph/shape_rules.h"
+#include "isotrace/ir/primitives.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/ops/building_blocks.h"
@@ -50,9 +51,11 @@ Tensors NanMedian(const Tensor& x, int64_t dim, bool keepdim) {
 
 Tensors Mode(const Tensor& x, int64_t dim, bool keepdim) {
   return FromSorted(x, dim, keepdim, [](const Tensor& sorted) {
-    const Tensor places = arange(sorted.size(-1));
-    const Tensor starts = cummax(where(sorted != roll(sorted, {1}, -1), places, 0), -1).first;
-    return argmax(places - starts, -1, true);
+    const Tensor goes_on =
+        to(sorted == roll(sorted, {1}, -1), internal::CountingType(sorted.size(-1)));
+    const Tensor lengths =
+        Apply(prim::linear_recurrence, goes_on, ones_like(goes_on), sorted.dim() - 1);
+    return argmax(lengths, -1, true);
   });
 }
 

@@ -79,21 +79,23 @@ def packed_start(start: Start) -> Facts:
     def with_settings(**more: str) -> Row:
         return replace(row, make_settings=lambda: row.make_settings() | more)
 
+    times: dict[str, list[float]] = {"checked": [], "unchecked": [], "onnxruntime": []}
     with tempfile.NamedTemporaryFile() as file:
-        expected = start(with_settings(pack=file.name)).result
-        starts: dict[str, Callable[[], Started]] = {
-            "checked": lambda: start(with_settings(packed=file.name)),
-            "unchecked": lambda: start(with_settings(packed=file.name, unchecked="")),
-            "onnxruntime": lambda: start(row, "onnxruntime"),
+        packer = start(with_settings(pack=file.name))
+        packer.process.close()
+        rows = {
+            "checked": with_settings(packed=file.name),
+            "unchecked": with_settings(packed=file.name, unchecked=""),
         }
-        rounds = [{name: begin() for name, begin in starts.items()} for _ in range(5)]
-        ours = rounds[-1]["checked"]
-        if not all(np.allclose(s.result, expected, atol=1e-4) for s in rounds[-1].values()):
-            raise ComparisonError("the engines give different results")
-        share = ours.process.resident_mib() * MIB / float(str(ours.facts["weight_bytes"]))
-    times = {
-        name: [float(str(each[name].facts["start_seconds"])) for each in rounds] for name in starts
-    }
-    return {f"{name}_ms": round(statistics.median(t) * 1e3) for name, t in times.items()} | {
-        "resident_over_weights": round(share, 2)
-    }
+        for name in [*times] * 7:
+            started = start(rows[name]) if name in rows else start(row, name)
+            if not np.allclose(started.result, packer.result, atol=1e-4):
+                raise ComparisonError("the engines give different results")
+            times[name].append(float(str(started.facts["start_seconds"])))
+            if name == "checked":
+                resident = started.process.resident_mib() * MIB
+            # Memory that is still held would make the next process slower to get its own.
+            started.process.close()
+    share = resident / float(str(packer.facts["weight_bytes"]))
+    medians = {f"{name}_ms": round(statistics.median(t) * 1e3) for name, t in times.items()}
+    return medians | {"resident_over_weights": round(share, 2)}
