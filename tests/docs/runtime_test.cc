@@ -176,8 +176,11 @@ TEST_F(Example, FineTuning) {
     now = adam.Step(now, ClipByNorm(Grad(loss)(now, x, labels), 1.0));
     return std::pair(now, adam);
   });
-  for (const auto& [x, labels] : batches)
-    std::tie(weights, optimiser) = step(std::move(weights), std::move(optimiser), x, labels);
+  for (const auto& [x, labels] : batches) {
+    auto next = step(std::move(weights), std::move(optimiser), x, labels);
+    weights = std::move(next.first);
+    optimiser = std::move(next.second);
+  }
 
   const Program trained = ValueOrThrow(model.WithWeights(weights));
   ThrowIfError(Save("trained.isotrace", trained));

@@ -87,7 +87,7 @@ TEST(FourierTest, IstftUndoesStft) {
 
 TEST(SpecialTest, ValuesFromTables) {
   const auto f = [](In x) {
-    const Tensor one = x[0];
+    const Tensor& one = x[0];
     return List{stack(
         {lgamma(one / 2), digamma(one), polygamma(1, one), zeta(one * 4, one), igamma(one, one),
          erfinv(erf(one)), ndtri(ndtr(one)), i0(one), bessel_j0(one), bessel_y1(one),

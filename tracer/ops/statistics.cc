@@ -53,9 +53,8 @@ Tensors Mode(const Tensor& x, int64_t dim, bool keepdim) {
   return FromSorted(x, dim, keepdim, [](const Tensor& sorted) {
     const Tensor goes_on =
         to(sorted == roll(sorted, {1}, -1), internal::CountingType(sorted.size(-1)));
-    const Tensor lengths =
-        Apply(prim::linear_recurrence, goes_on, ones_like(goes_on), sorted.dim() - 1);
-    return argmax(lengths, -1, true);
+    const Tensor repeats = Apply(prim::linear_recurrence, goes_on, goes_on, sorted.dim() - 1);
+    return argmax(repeats, -1, true);
   });
 }
 
