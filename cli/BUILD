@@ -19,13 +19,16 @@ isotrace_library(
     # No time is spent here, and this compiles in half the time.
     copts = ["-O1"],
     local_defines = ['ISOTRACE_VERSION=\\"%s\\"' % VERSION],
-    visibility = ["//tests/cli:__pkg__"],
+    visibility = [
+        "//bindings/python/native:__pkg__",
+        "//tests/cli:__pkg__",
+    ],
     deps = [
         "//formats:npy",
-        "//formats:pt2",
         "//formats:safetensors",
         "//formats:saved_program",
         "//formats/io",
+        "//formats/model",
         "//ir",
         "//runtime",
         "//tracer",

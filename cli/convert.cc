@@ -6,10 +6,10 @@
 #include "isotrace/cli/commands.h"
 #include "isotrace/cli/inputs.h"
 #include "isotrace/cli/model.h"
-#include "isotrace/cli/model_file.h"
 #include "isotrace/formats/saved_program.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/interpreter.h"
+#include "isotrace/ir/parser.h"
 
 namespace isotrace::cli {
 namespace {
@@ -30,7 +30,8 @@ bool SameInterface(const Graph& a, const Graph& b) {
 // that gives the captures, if they still apply.
 Model FromText(const Options& options, Progress& progress) {
   progress.Stage("loading", options.model);
-  Graph graph = ReadGraphText(options.model);
+  // The file is mapped, so the parser refuses one that is too long before any of it is read.
+  Graph graph = ValueOrThrow(formats::CatchForFile(options.model, [&] { return ValueOrThrow(ParseGraph(formats::MapFile(options.model).bytes)); }));
   const Inputs inputs = Inputs::Read(options, progress);
   const std::optional<Model>& original = inputs.saved;
   const NamedTensors buffers = original ? original->state.buffers : NamedTensors();
@@ -38,21 +39,21 @@ Model FromText(const Options& options, Progress& progress) {
   if (original) {
     const Program& before = original->program;
     if (SameInterface(graph, before.graph())) {
-      return {Program(std::move(graph), before.argument_structure(), before.result_structure(),
+      return {{Program(std::move(graph), before.argument_structure(), before.result_structure(),
                       {before.weight_table().names}),
-              original->state};
+              original->state}};
     }
     progress.Note(
         "the inputs or the count of results have changed, so both are now flat lists, with no "
         "state");
   }
-  return {ValueOrThrow(Program::FromGraph(std::move(graph)))};
+  return {{ValueOrThrow(Program::FromGraph(std::move(graph)))}};
 }
 
 }  // namespace
 
 std::string Convert(const Options& options, Progress& progress) {
-  const bool is_text = KindOfModel(options.model) == ModelKind::kText;
+  const bool is_text = KindOfModel(options.model) == formats::ModelKind::kText;
   const Model model =
       is_text ? FromText(options, progress) : Model::Load(options.model, progress, options.program);
   if (!options.pack && options.compute != CompileOptions::Compute::kFloat32)

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "isotrace/cli/escape.h"
-#include "isotrace/cli/model_file.h"
 #include "isotrace/formats/io/saved_fields.h"
 #include "isotrace/formats/npy.h"
 #include "isotrace/formats/safetensors.h"
@@ -68,7 +67,7 @@ Inputs Inputs::Read(const Options& options, Progress& progress) {
                absl::EndsWithIgnoreCase(path, ".npy") ? "; use --input NAME=FILE.npy" : "");
     }
     // Only loading it as a program checks its weights, and gives those that are tied.
-    if (file->metadata.contains(formats::kVersionField) && KindOfModel(path) == ModelKind::kSaved) {
+    if (file->metadata.contains(formats::kVersionField) && KindOfModel(path) == formats::ModelKind::kSaved) {
       file->tensors = WeightsOf(inputs.saved.emplace(Model::Load(path, progress)));
     }
     for (auto& [name, tensor] : file->tensors) inputs.tensors[name] = std::move(tensor);

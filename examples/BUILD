@@ -2,6 +2,8 @@ load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
+exports_files(["nested_trace.py"])
+
 isotrace_binary(
     name = "quickstart",
     srcs = ["quickstart.cc"],

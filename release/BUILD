@@ -1,5 +1,10 @@
 load(":archive.bzl", "release_archive")
 
+exports_files(
+    ["bundle.sh"],
+    visibility = ["//bindings/python:__pkg__"],
+)
+
 # The command, and the public targets as one shared library. docs/adopting.md lists its content.
 release_archive(
     name = "archive",
@@ -22,6 +27,7 @@ release_archive(
     templates = {
         "isotrace-config.cmake": "lib/cmake/isotrace",
         "isotrace-config-version.cmake": "lib/cmake/isotrace",
+        "isotrace-c.pc": "lib/pkgconfig",
         "isotrace.pc": "lib/pkgconfig",
     },
 )

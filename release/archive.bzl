@@ -42,6 +42,8 @@ def _release_archive_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)
     cc_info = cc_common.merge_cc_infos(cc_infos = [target[CcInfo] for target in ctx.attr.libraries])
     files = {"include/" + name: file for name, file in _headers(cc_info).items()}
+    files["include/isotrace/bindings/c/isotrace.h"] = ctx.file._c_header
+    files["lib/c/" + ctx.file._c_library.basename] = ctx.file._c_library
     files["bin/isotrace"] = ctx.file.command
     files["lib/" + _SONAME] = _shared_library(ctx, toolchain, cc_info)
     for target, folder in ctx.attr.templates.items():
@@ -60,7 +62,7 @@ def _release_archive_impl(ctx):
     ctx.actions.run(
         executable = ctx.file._pack,
         arguments = [toolchain.compiler_executable, manifest.path, archive.path],
-        inputs = [manifest] + files.values(),
+        inputs = [manifest, ctx.file._bundle] + files.values(),
         outputs = [archive],
         mnemonic = "ReleaseArchive",
         use_default_shell_env = True,
@@ -76,6 +78,9 @@ release_archive = rule(
             allow_files = True,
             doc = "Maps a file with @VERSION@ or @SONAME@ in it to its folder in the archive.",
         ),
+        "_bundle": attr.label(default = "bundle.sh", allow_single_file = True),
+        "_c_header": attr.label(default = "//bindings/c:isotrace.h", allow_single_file = True),
+        "_c_library": attr.label(default = "//bindings/c:libisotrace_c.so.1", allow_single_file = True),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_pack": attr.label(default = "pack.sh", allow_single_file = True),
     },

@@ -1,5 +1,6 @@
 exports_files([
     "bazel",
     "conda_env.sh",
+    "python.txt",
     "toolchain.txt",
 ])

@@ -58,7 +58,15 @@ def select(names: Sequence[str], wanted: str | None) -> list[str]:
     return [name for name in names if any(part in name for part in parts)]
 
 
-def our_program(name: str, build: bool) -> Path:
+def worker(python: str, engine: str) -> list[str]:
+    return [python, "-P", "-m", "comparison.worker", engine]
+
+
+def our_command(suite: Suite, name: str, build: bool) -> list[str]:
+    if suite.python_side:
+        # PyTorch allocates in this process too, so it gets what the rivals do.
+        return ["env", *RIVAL_MALLOC, *worker(sys.executable, suite.python_side)]
+    name = suite.program or name
     if build:
         command = [str(ROOT / "tools/bazel"), "build", f"//{OUR_PACKAGE}:{name}"]
         if subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode != 0:
@@ -66,7 +74,7 @@ def our_program(name: str, build: bool) -> Path:
     program = ROOT / "bazel-bin" / OUR_PACKAGE / name
     if not program.exists():
         raise ComparisonError(f"{program} is missing; run without --no-build")
-    return program
+    return [str(program)]
 
 
 def rival_command(suite: Suite, name: str) -> list[str]:
@@ -79,16 +87,16 @@ def rival_command(suite: Suite, name: str) -> list[str]:
         if installed.returncode != 0:
             raise ComparisonError(f"the environment of {name} did not install")
         python = f"{installed.stdout.strip()}/bin/python"
-    return ["env", *RIVAL_MALLOC, python, "-P", "-m", "comparison.worker", suite.rivals[name]]
+    return ["env", *RIVAL_MALLOC, *worker(python, suite.rivals[name])]
 
 
-def run_study(suite: Suite, name: str, program: Path, threads: int) -> Facts:
+def run_study(suite: Suite, name: str, ours: list[str], threads: int) -> Facts:
     progress(f"{name}: measuring")
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
         def start(row: Row, engine: str = OURS) -> Started:
-            command = [str(program)] if engine == OURS else rival_command(suite, engine)
+            command = ours if engine == OURS else rival_command(suite, engine)
             process = Process(engine, command, threads, folder / "log")
             stack.callback(process.close)
             return Started(process, *measure.Trial(suite, row, threads, folder).ask(process))
@@ -97,14 +105,14 @@ def run_study(suite: Suite, name: str, program: Path, threads: int) -> Facts:
 
 
 def run_rows(
-    suite: Suite, rows: Sequence[Row], program: Path, options: argparse.Namespace
+    suite: Suite, rows: Sequence[Row], ours: list[str], options: argparse.Namespace
 ) -> list[measure.Measurement]:
     reference = next(iter(suite.rivals))
     commands = {
         name: rival_command(suite, name)
         for name in (reference, *select(list(suite.rivals), options.rivals))
     }
-    commands[OURS] = [str(program)]
+    commands[OURS] = ours
 
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -142,11 +150,11 @@ def main() -> None:
     try:
         suite = load_suite(options.suite)
         names = select([*(row.name for row in suite.rows), *suite.studies], options.rows)
-        program = our_program(suite.program or options.suite, build=not options.no_build)
+        ours = our_command(suite, options.suite, build=not options.no_build)
         chosen = [row for row in suite.rows if row.name in names]
-        results = run_rows(suite, chosen, program, options) if chosen else []
+        results = run_rows(suite, chosen, ours, options) if chosen else []
         studies = {
-            name: run_study(suite, name, program, options.threads)
+            name: run_study(suite, name, ours, options.threads)
             for name in names
             if name in suite.studies
         }

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-SUITES = ("generation", "inference", "ops", "precision", "programs", "tracing", "training", "zoo")
+SUITES = ("backend", "generation", "inference", "ops", "precision", "programs", "tracing", "training", "zoo")
 OURS = "isotrace"
 
 Array = NDArray[np.generic]
@@ -122,6 +122,8 @@ class Suite:
     studies: Mapping[str, Study] = field(default_factory=dict)
     # Our side, in //benchmarks/comparison/ours, unless that has the suite's name.
     program: str | None = None
+    # In place of that, our side in Python, named as a rival is. It runs on the wheel.
+    python_side: str | None = None
     # A survey lists its worst rows first, and measures neither starts nor memory.
     survey: bool = False
     # Long enough for dozens of calls of most rows, short enough that all engines of a round meet

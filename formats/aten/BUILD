@@ -14,6 +14,7 @@ isotrace_library(
         "@com_google_absl//absl/strings",
     ],
     visibility = [
+        "//bindings/python/native:__pkg__",
         "//formats/pt2:__pkg__",
         "//tests:__subpackages__",
     ],

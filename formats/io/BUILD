@@ -13,6 +13,7 @@ isotrace_library(
         "@nlohmann_json//:json",
     ],
     visibility = [
+        "//bindings:__subpackages__",
         "//cli:__pkg__",
         "//formats:__subpackages__",
         "//tests/formats:__pkg__",

@@ -27,10 +27,13 @@ inline constexpr size_t kChunkBytes = size_t{8} << 20;
 using Progress = absl::FunctionRef<void(double fraction)>;
 inline void IgnoreProgress(double /*fraction*/) {}
 
-// These three throw an Error that leaves it to the caller to name the path.
+// These throw an Error that leaves it to the caller to name the path.
 MappedFile MapFile(const std::string& path);
 // Reads the file into memory, after which nothing that happens to it matters.
 MappedFile CopyFile(const std::string& path, Progress progress);
+
+// The same for bytes that the caller will not keep.
+MappedFile CopyBytes(std::string_view bytes);
 
 // Makes the concatenation of `pieces` the file's content. After a failure or a crash, the path
 // has either all of it or what it had before.

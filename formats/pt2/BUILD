@@ -19,6 +19,7 @@ isotrace_library(
     ],
     visibility = [
         "//formats:__pkg__",
+        "//formats/model:__pkg__",
         "//tests/fuzz:__pkg__",
     ],
     deps = [

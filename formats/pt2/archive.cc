@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 #include <vector>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
@@ -26,8 +27,7 @@ constexpr std::string_view kWeights = "data/weights/", kConstants = "data/consta
   Fail("not a .pt2 archive: it starts with ", Quoted(bytes.substr(0, 16)));
 }
 
-formats::MappedFile MapZip(const std::string& path) {
-  formats::MappedFile file = formats::MapFile(path);
+formats::MappedFile RequireZip(formats::MappedFile file) {
   if (!file.bytes.starts_with("PK")) FailAsForeign(file.bytes);
   return file;
 }
@@ -90,8 +90,8 @@ bool Place::Overlaps(const Place& other) const {
   return entry == other.entry && !before(*this, other) && !before(other, *this);
 }
 
-Archive::Archive(const std::string& path, std::string_view wanted)
-    : file_(MapZip(path)), zip_(file_) {
+Archive::Archive(formats::MappedFile file, std::string_view wanted)
+    : file_(RequireZip(std::move(file))), zip_(file_) {
   const std::string model = FindModel(file_.bytes, wanted);
   if (zip_.Has(root_ + "byteorder") && zip_.Read(root_ + "byteorder") != "little") {
     Fail("the archive is big-endian; export the model on a little-endian machine");
@@ -156,7 +156,7 @@ std::string Archive::FindModel(std::string_view bytes, std::string_view wanted) 
   if (std::ranges::count(models, "model") > 0) return "model";
   if (models.size() > 1) {
     Fail("the archive has several programs (", Printable(absl::StrJoin(models, ", ")),
-         "); name one with --program, or in C++ with Pt2Options::program");
+         "); name one with --program, or in code with the option `program`");
   }
   return std::string(models[0]);
 }

@@ -27,7 +27,7 @@ class Archive {
  public:
   // Throws for a file of another kind or version, with advice.
   // `wanted` names one of several programs.
-  explicit Archive(const std::string& path, std::string_view wanted = "");
+  explicit Archive(formats::MappedFile file, std::string_view wanted = "");
 
   // An ExportedProgram of the schema.
   const Json& program() const { return *program_; }

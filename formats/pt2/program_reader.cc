@@ -108,7 +108,7 @@ class ProgramReader {
     internal::WeightTable table = TableFor(graph);
     return LoadedProgram{
         Program(std::move(graph), std::move(arguments), std::move(results_), std::move(table)),
-        std::move(buffers_), std::move(changed_inputs_)};
+        std::move(buffers_), std::move(changed_inputs_), signature_.parameters()};
   }
 
   const Findings& found() const { return found_; }

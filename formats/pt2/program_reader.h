@@ -17,6 +17,7 @@ struct LoadedProgram {
   Program program;
   std::map<std::string, Tensor> buffers;
   std::vector<std::string> changed_inputs;
+  std::vector<std::string> parameters;  // The names of those of `forward`.
 };
 
 LoadedProgram ReadProgram(Archive& archive, const Pt2Options& options = {});

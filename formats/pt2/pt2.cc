@@ -14,7 +14,7 @@ absl::StatusOr<Program> LoadPt2(const std::string& path, ModelState* state) {
 absl::StatusOr<Program> LoadPt2With(const Pt2Options& options, const std::string& path,
                                     ModelState* state) {
   return formats::CatchForFile(path, [&] {
-    pt2::Archive archive(path, options.program);
+    pt2::Archive archive(formats::MapFile(path), options.program);
     pt2::LoadedProgram loaded = pt2::ReadProgram(archive, options);
     if (state != nullptr) *state = {std::move(loaded.buffers), std::move(loaded.changed_inputs)};
     return loaded.program;

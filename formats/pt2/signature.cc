@@ -109,6 +109,7 @@ Signature::Signature(const Json& graph_module, std::vector<Slot> inputs)
     std::string name = std::exchange(parameter.key, "");
     if (name.empty() && names != nullptr && i < names->list().size()) name = names->at(i).string();
     parameter.NameLeaves(name, paths);
+    parameters_.push_back(std::move(name));
   }
   std::vector<TreeSpec> leaves;
   for (size_t i = 0; i < inputs_.size(); ++i) {

@@ -23,6 +23,7 @@ class Signature {
 
   // The positional arguments and then the keyword ones, in one list.
   const TreeSpec& arguments() const { return arguments_; }
+  const std::vector<std::string>& parameters() const { return parameters_; }
   TreeSpec Results(const std::vector<TreeSpec>& leaves) const;
 
   // Requires a line of guards_code, such as "L['x'].size()[0] % 2 == 0".
@@ -35,6 +36,7 @@ class Signature {
   const Json* call_ = nullptr;  // A ModuleCallSignature.
   std::vector<Slot> inputs_;
   TreeSpec arguments_;
+  std::vector<std::string> parameters_;
   // From a leaf's path, as TreeSpec::NameLeaves writes it, to its position.
   absl::flat_hash_map<std::string, size_t> positions_;
 };

@@ -15,6 +15,7 @@ isotrace_library(
     ],
     visibility = [
         "//formats:__pkg__",
+        "//formats/model:__pkg__",
         "//tests/formats:__pkg__",
         "//tests/fuzz:__pkg__",
     ],

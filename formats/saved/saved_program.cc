@@ -25,6 +25,7 @@
 #include "isotrace/ir/parser.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/level.h"
+#include "isotrace/formats/saved/reader.h"
 
 namespace isotrace {
 namespace {
@@ -231,6 +232,16 @@ void CheckHeader(std::string_view file) {
     Fail("it has no valid ", formats::kVersionField);
 }
 
+// Rough shares of a load's time: copying, then the checksum, and the rest for the graph.
+double CopyingShare(const LoadOptions& options) { return options.map ? 0 : 0.6; }
+constexpr double kCheckedShare = 0.9;
+
+auto Between(const LoadOptions& options, double start, double end) {
+  return [&options, start, end](double fraction) {
+    if (options.on_progress) options.on_progress(std::lerp(start, end, fraction));
+  };
+}
+
 }  // namespace
 
 absl::Status Save(const std::string& path, const Program& program, const ModelState& state) {
@@ -268,29 +279,24 @@ absl::Status Save(const std::string& path, const Program& program, const ModelSt
   });
 }
 
+Program formats::ReadSaved(const MappedFile& file, ModelState* state, const LoadOptions& options) {
+  CheckHeader(file.bytes);
+  const SafetensorsIndex index = ParseSafetensors(file.bytes);
+  const std::string& expected = Field(index, kDataChecksumField);
+  const std::string_view data = file.bytes.substr(RawHeader(file.bytes).size());
+  if (options.check_weights && Checksum({data}, Between(options, CopyingShare(options), kCheckedShare)) != expected) {
+    FailAsDamaged("its weights do not match their checksum");
+  }
+  Content content = Assemble(index, ReadEntries(index, file));
+  if (options.on_progress) options.on_progress(1);
+  if (state != nullptr) *state = std::move(content.state);
+  return content.program;
+}
+
 absl::StatusOr<Program> Load(const std::string& path, ModelState* state,
                              const LoadOptions& options) {
-  // Rough shares of the time: copying, then the checksum, and the rest for the graph.
-  const double copied = options.map ? 0 : 0.6, checked = 0.9;
-  const auto between = [&](double start, double end) {
-    return [&options, start, end](double fraction) {
-      if (options.on_progress) options.on_progress(std::lerp(start, end, fraction));
-    };
-  };
   return formats::CatchForFile(path, [&] {
-    const formats::MappedFile file =
-        options.map ? formats::MapFile(path) : formats::CopyFile(path, between(0, copied));
-    CheckHeader(file.bytes);
-    const SafetensorsIndex index = formats::ParseSafetensors(file.bytes);
-    const std::string& expected = Field(index, formats::kDataChecksumField);
-    const std::string_view data = file.bytes.substr(formats::RawHeader(file.bytes).size());
-    if (options.check_weights && formats::Checksum({data}, between(copied, checked)) != expected) {
-      FailAsDamaged("its weights do not match their checksum");
-    }
-    Content content = Assemble(index, formats::ReadEntries(index, file));
-    if (options.on_progress) options.on_progress(1);
-    if (state != nullptr) *state = std::move(content.state);
-    return content.program;
+    return formats::ReadSaved(options.map ? formats::MapFile(path) : formats::CopyFile(path, Between(options, 0, CopyingShare(options))), state, options);
   });
 }
 

@@ -14,6 +14,13 @@ isotrace_test_library(
     ],
 )
 
+isotrace_test_library(
+    name = "stateful",
+    hdrs = ["stateful.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [":exported"],
+)
+
 isotrace_test(
     name = "pt2_test",
     srcs = [

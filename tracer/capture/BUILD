@@ -13,8 +13,12 @@ isotrace_library(
         "//tracer:trace_options.h",
         "//tracer:tree.h",
         "//tracer:tree_spec.h",
-    ] + glob(["*.h"]),
+    ] + glob(
+        ["*.h"],
+        exclude = ["stages.h"],
+    ),
     implementation_deps = [
+        ":stages",
         "//ir/primitives",
         "//ir/text",
         "@com_google_absl//absl/cleanup",
@@ -44,4 +48,10 @@ isotrace_library(
     ],
     # It registers the `partition` op, and opens calls for the parser.
     alwayslink = True,
+)
+
+isotrace_library(
+    name = "stages",
+    hdrs = ["stages.h"],
+    visibility = ["//bindings/python/native:__pkg__"],
 )

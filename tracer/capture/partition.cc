@@ -11,6 +11,7 @@
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/trace.h"
+#include "isotrace/tracer/capture/stages.h"
 
 namespace isotrace {
 namespace {
@@ -75,9 +76,6 @@ OpCall FakeCall(const Node& node) {
   return call;
 }
 
-// Stage k holds the calls with at most k exits from supported to unsupported on any path to them.
-// A path that leaves a stage's supported calls can only come back in a later stage, so each stage
-// makes one partition and there is no cycle.
 struct Stage {
   std::vector<const Node*> unsupported, supported;
 };
@@ -87,7 +85,7 @@ class Partitioner {
   Partitioner(const Graph& source, Capability can_run, Capability is_free)
       : source_(source),
         lowered_(source.id_limit()),
-        stage_of_(source.id_limit()),
+        placement_(source.id_limit()),
         inside_(source.id_limit()),
         values_(source.id_limit()) {
     const Node* last_effect = nullptr;
@@ -131,14 +129,12 @@ class Partitioner {
 
  private:
   void Place(const Node& node, const Node* after) {
-    size_t& stage = stage_of_[node.id()];
-    if (after != nullptr) stage = stage_of_[after->id()];
+    std::vector<size_t> uses;
+    if (after != nullptr) uses.push_back(after->id());
     for (const Nodes* used : {&node.inputs(), &node.size_inputs()}) {
-      for (const Node* input : *used) {
-        stage = std::max(
-            stage, stage_of_[input->id()] + (inside_[input->id()] && !inside_[node.id()] ? 1 : 0));
-      }
+      for (const Node* input : *used) uses.push_back(input->id());
     }
+    const size_t stage = placement_.Place(node.id(), inside_[node.id()], uses);
     if (stage >= stages_.size()) stages_.resize(stage + 1);
     (inside_[node.id()] ? stages_[stage].supported : stages_[stage].unsupported).push_back(&node);
   }
@@ -154,7 +150,7 @@ class Partitioner {
 
   bool IsUsedOutside(const Node& member) const {
     return std::ranges::any_of(member.users(), [&](const Node* user) {
-      return !inside_[user->id()] || stage_of_[user->id()] != stage_of_[member.id()];
+      return !inside_[user->id()] || placement_.of(user->id()) != placement_.of(member.id());
     });
   }
 
@@ -208,7 +204,7 @@ class Partitioner {
 
   const Graph& source_;
   std::vector<std::optional<Program>> lowered_;
-  std::vector<size_t> stage_of_;
+  internal::Stages placement_;
   std::vector<bool> inside_;
   std::vector<Stage> stages_;
   Graph result_;

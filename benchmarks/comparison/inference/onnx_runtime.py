@@ -58,7 +58,7 @@ def _open(model: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _bound(session: onnxruntime.InferenceSession, inputs: Arrays) -> Callable[[], object]:
+def bound(session: onnxruntime.InferenceSession, inputs: Arrays) -> Callable[[], object]:
     """A call with bound tensors, which keeps most of Python's cost out of it."""
     binding = session.io_binding()
     for name, array in inputs.items():
@@ -75,14 +75,20 @@ def _bound(session: onnxruntime.InferenceSession, inputs: Arrays) -> Callable[[]
     return call
 
 
-def _empty_call(threads: int) -> Callable[[], object]:
-    """All of Python's cost, and also the runtime's own cost for any call."""
-    x, y = (onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, [1]) for n in "xy")
-    graph = onnx.helper.make_graph([onnx.helper.make_node("Identity", "x", "y")], "g", [x], [y])
+def one_op(op: str, example: Array, threads: int) -> onnxruntime.InferenceSession:
+    """From x to y, both like `example` and in f32."""
+    x, y = (onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, example.shape) for n in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node(op, "x", "y")], "g", [x], [y])
     model = onnx.helper.make_model_gen_version(
         graph, opset_imports=[onnx.helper.make_opsetid("", 17)]
     )
-    return _bound(_open(model.SerializeToString(), threads), {"x": np.zeros(1, np.float32)})
+    return _open(model.SerializeToString(), threads)
+
+
+def _empty_call(threads: int) -> Callable[[], object]:
+    """All of Python's cost, and also the runtime's own cost for any call."""
+    x = np.zeros(1, np.float32)
+    return bound(one_op("Identity", x, threads), {"x": x})
 
 
 def prepare(task: Task) -> Prepared:
@@ -102,4 +108,4 @@ def prepare(task: Task) -> Prepared:
 
         return Prepared(result, call)
     empty = _empty_call(task.threads) if task.model == "mlp" else None
-    return Prepared(result, _bound(session, inputs), facts, empty)
+    return Prepared(result, bound(session, inputs), facts, empty)

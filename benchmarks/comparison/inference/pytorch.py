@@ -7,7 +7,7 @@ from comparison.inference.models import model_and_inputs
 from comparison.suite import Prepared, Task
 
 
-def _tuned(task: Task) -> tuple[nn.Module, tuple[Tensor, ...]]:
+def tuned(task: Task) -> tuple[nn.Module, tuple[Tensor, ...]]:
     torch.set_grad_enabled(False)
     model, inputs = model_and_inputs(task)
     arguments = tuple(inputs.values())
@@ -30,11 +30,11 @@ def _prepared(task: Task, model: nn.Module, arguments: tuple[Tensor, ...]) -> Pr
 
 
 def eager(task: Task) -> Prepared:
-    return _prepared(task, *_tuned(task))
+    return _prepared(task, *tuned(task))
 
 
 def inductor(task: Task) -> Prepared:
-    model, arguments = _tuned(task)
+    model, arguments = tuned(task)
     # Otherwise each call would first test the guards of the rows before it.
     torch.compiler.reset()
     options = {"freezing": True, "cpp_wrapper": True}

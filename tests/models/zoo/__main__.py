@@ -6,9 +6,11 @@ import sys
 import warnings
 from pathlib import Path
 
+import torch
 import transformers
 
 from zoo import hugging_face, image_models, layers, quantized
+from zoo.backend import backend_errors
 from zoo.compare import Mismatch, worst_error
 from zoo.export import exported
 
@@ -21,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/models/run", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL", help="default: all of them")
     parser.add_argument("--list", action="store_true", help="print the models' names")
+    parser.add_argument("--backend", action="store_true", help="through torch.compile instead")
     parser.add_argument("--export-only", action="store_true", help="print each model's folder")
     parser.add_argument("--fresh", action="store_true", help="export again, whatever is cached")
     parser.add_argument("--command", type=Path, help="an isotrace command; default: build it")
@@ -61,6 +64,19 @@ def check(name: str, command: Path | None, fresh: bool, options: list[str]) -> b
     return not faults
 
 
+def check_backend(name: str) -> bool:
+    torch.manual_seed(0)
+    try:
+        errors = backend_errors(name, RECIPES[name]())
+    except Exception as error:
+        print(f"{name:28} failed: {type(error).__name__}: {str(error)[:600]}", flush=True)
+        return False
+    passed = max(errors.values()) <= TOLERANCE
+    cells = [f"{what} {error:.1e}" for what, error in errors.items()]
+    print(f"{name:28}", *cells, "" if passed else f"exceeds {TOLERANCE:.0e}", sep="  ", flush=True)
+    return passed
+
+
 def main() -> int:
     arguments = parse_arguments()
     if arguments.list:
@@ -69,10 +85,13 @@ def main() -> int:
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    command = None if arguments.export_only else arguments.command or build_command()
-    options = ["--kernels", arguments.kernels] if arguments.kernels else []
     names = arguments.models or RECIPES
-    results = [check(name, command, arguments.fresh, options) for name in names]
+    if arguments.backend:
+        results = [check_backend(name) for name in names]
+    else:
+        command = None if arguments.export_only else arguments.command or build_command()
+        options = ["--kernels", arguments.kernels] if arguments.kernels else []
+        results = [check(name, command, arguments.fresh, options) for name in names]
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1
 

@@ -31,7 +31,7 @@ def worst_error(command: Path, archive: Path, options: list[str]) -> float:
             expected = load_file(inputs.with_name(inputs.name.replace("inputs", "outputs")))
             if actual.keys() != expected.keys():
                 raise Mismatch(f"the outputs are {sorted(actual)}, not {sorted(expected)}")
-            errors += [_error(name, actual[name], expected[name]) for name in expected]
+            errors += [error_of(name, actual[name], expected[name]) for name in expected]
     return max(errors)
 
 
@@ -42,7 +42,7 @@ def _call(command: Path, *arguments: str | Path) -> None:
         raise Mismatch(f"{words}: exit status {done.returncode}: {done.stderr.strip()}")
 
 
-def _error(name: str, actual: torch.Tensor, expected: torch.Tensor) -> float:
+def error_of(name: str, actual: torch.Tensor, expected: torch.Tensor) -> float:
     """The scale is the largest finite magnitude that PyTorch gives."""
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         raise Mismatch(

@@ -1,0 +1,48 @@
+// Opens a model of any kind, which it tells by content. The command and the bindings share it.
+#ifndef ISOTRACE_FORMATS_MODEL_MODEL_H_
+#define ISOTRACE_FORMATS_MODEL_MODEL_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "isotrace/formats/io/file.h"
+#include "isotrace/formats/model_state.h"
+#include "isotrace/tracer/program.h"
+
+namespace isotrace::formats {
+
+enum class ModelKind : uint8_t { kArchive, kSaved, kText };
+
+// Any safetensors file is kSaved, and whatever else is unknown is kArchive, since their readers say
+// what is wrong.
+ModelKind KindOfModel(std::string_view bytes);
+
+struct Model {
+  // For each result: output_0, output_1 and so on, and then the names of the state.
+  std::vector<std::string> OutputNames() const;
+
+  Program program;
+  ModelState state;
+  // The names of the function's first parameters, if the file has them.
+  std::vector<std::string> parameters;
+};
+
+struct ModelOptions {
+  // As in Pt2Options.
+  bool native_complex = false;
+  std::string program;
+  // As in LoadOptions.
+  std::function<void(double fraction)> on_progress;
+};
+
+// Both throw. The captures of a graph in text form have no values, so they become inputs.
+Model ReadModel(const MappedFile& file, const ModelOptions& options = {});
+// An error starts with the path.
+Model LoadModel(const std::string& path, const ModelOptions& options = {});
+
+}  // namespace isotrace::formats
+
+#endif  // ISOTRACE_FORMATS_MODEL_MODEL_H_
