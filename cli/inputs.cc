@@ -85,6 +85,18 @@ Inputs Inputs::Read(const Options& options, Progress& progress) {
   return inputs;
 }
 
+void Inputs::Rename(absl::FunctionRef<std::string(const std::string&)> rename) {
+  NamedTensors renamed;
+  std::map<std::string, std::string> moved_refusals;
+  for (auto& [name, tensor] : tensors) {
+    if (!renamed.emplace(rename(name), std::move(tensor)).second) Fail("the input ", OneLine(rename(name)), " is given under two names");
+  }
+  for (auto& [name, refusal] : refusals) moved_refusals.emplace(rename(name), std::move(refusal));
+  for (std::string& name : arrays) name = rename(name);
+  tensors = std::move(renamed);
+  refusals = std::move(moved_refusals);
+}
+
 std::vector<Tensor> Inputs::Match(const std::vector<Node*>& nodes, std::string_view role,
                                   const NamedTensors& defaults, Progress& progress) const {
   for (const std::string& name : arrays) {

@@ -13,6 +13,7 @@
 #include "isotrace/cli/progress.h"
 #include "isotrace/ir/node.h"
 #include "isotrace/tracer/tensor.h"
+#include "absl/functional/function_ref.h"
 
 namespace isotrace::cli {
 
@@ -21,6 +22,8 @@ using NamedTensors = std::map<std::string, Tensor>;
 struct Inputs {
   // Reads the files of `options`. Throws an Error.
   static Inputs Read(const Options& options, Progress& progress);
+
+  void Rename(absl::FunctionRef<std::string(const std::string&)> rename);
 
   // A value for each of `nodes`, by its name, or else from `defaults`. Messages call a node a
   // `role`. Throws an Error that lists those that are missing, and notes the tensors left over.

@@ -11,8 +11,9 @@ Model Model::Load(const std::string& path, Progress& progress, const std::string
 }
 
 std::vector<Tensor> Model::ReadInputs(const Options& options, Progress& progress) const {
-  return Inputs::Read(options, progress)
-      .Match(program.graph().placeholders(), "input", state.buffers, progress);
+  Inputs inputs = Inputs::Read(options, progress);
+  inputs.Rename([&](const std::string& name) { return PlaceholderFor(name); });
+  return inputs.Match(program.graph().placeholders(), "input", state.buffers, progress);
 }
 
 Executable Model::Compile(const Options& options, Progress& progress) const {

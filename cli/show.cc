@@ -6,6 +6,7 @@
 #include "isotrace/cli/dot.h"
 #include "isotrace/cli/model.h"
 #include "isotrace/runtime/compile.h"
+#include "isotrace/cli/escape.h"
 
 namespace isotrace::cli {
 namespace {
@@ -19,9 +20,11 @@ std::string Interface(const Model& model) {
   const Graph& graph = model.program.graph();
   std::string inputs, sizes, outputs;
   std::vector<Symbol> listed;
+  const std::vector<std::string> input_names = model.InputNames();
+  auto name = input_names.begin();
   for (const Node* input : graph.placeholders()) {
     const bool is_state = model.state.buffers.contains(input->name());
-    absl::StrAppend(&inputs, "  ", input->name(), ": ", input->type(),
+    absl::StrAppend(&inputs, "  ", OneLine(*name++), ": ", input->type(),
                     is_state ? " (state; by default as it was saved)\n" : "\n");
     input->type().ForEachSize([&](const SymInt& size) {
       const std::optional<Symbol> symbol = size.symbol();
@@ -33,7 +36,7 @@ std::string Interface(const Model& model) {
   for (const SymBool& guard : graph.guards()) absl::StrAppend(&sizes, "  ", guard, "\n");
   const std::vector<std::string> names = model.OutputNames();
   for (size_t i = 0; i < names.size(); ++i) {
-    absl::StrAppend(&outputs, "  ", names[i], ": ", graph.output()->input(i)->type(), "\n");
+    absl::StrAppend(&outputs, "  ", names[i], ": ", graph.output()->input(i)->type(), i < model.onnx.outputs.size() ? absl::StrCat(" (", OneLine(model.onnx.outputs[i]), ")\n") : "\n");
   }
   return Section("Inputs", inputs.empty() ? "  none\n" : inputs) + Section("Sizes", sizes) +
          Section("Outputs", outputs);

@@ -45,6 +45,18 @@ isotrace_library(
     ],
 )
 
+# Loads ONNX models. It links no kernel.
+isotrace_library(
+    name = "onnx",
+    hdrs = ["onnx.h"],
+    implementation_deps = ["//formats/onnx"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//tracer",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
 isotrace_library(
     name = "npy",
     srcs = ["npy.cc"],

@@ -12,6 +12,7 @@ release_archive(
     libraries = [
         "//formats:dlpack",
         "//formats:npy",
+        "//formats:onnx",
         "//formats:pt2",
         "//formats:safetensors",
         "//formats:saved_program",

@@ -78,8 +78,9 @@ bundle_privately() {
 
 # write_licences FOLDER: of all that has been bundled.
 write_licences() (
-  # These libraries are headers alone.
-  for header in CLI/CLI.hpp dlpack/dlpack.h eigen3/Eigen/Core nlohmann/json.hpp utf8.h; do
+  # These libraries are headers alone, or linked statically.
+  for header in CLI/CLI.hpp dlpack/dlpack.h eigen3/Eigen/Core nlohmann/json.hpp upb/wire/reader.h \
+    utf8.h; do
     record=$(owner "include/$header")
     records[$record]=1
   done

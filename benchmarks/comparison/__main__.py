@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import json
 import os
 import subprocess
@@ -11,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from comparison import measure, report
+from comparison.inference.exported import our_archive, our_onnx
 from comparison.process import ComparisonError, Process
 from comparison.suite import OURS, SUITES, Facts, Row, Started, Suite, load_suite
 
@@ -35,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("benchmarks/compare", description=__doc__)
     add = parser.add_argument
     add("suite", choices=SUITES)
+    add("--onnx", action="store_true", help="in inference and zoo, we load the .onnx file too")
     add("--json", action="store_true", help="print JSON in place of the table")
     add("--rows", metavar="A,B", help="only the rows and studies with one of these in their names")
     add("--rivals", metavar="A,B", help="only these rivals, and the one that checks results")
@@ -149,6 +152,10 @@ def main() -> None:
     options = parse_arguments()
     try:
         suite = load_suite(options.suite)
+        if options.onnx:
+            if suite.our_settings is not our_archive:
+                raise ComparisonError("--onnx is for the suites inference and zoo")
+            suite = dataclasses.replace(suite, our_settings=our_onnx)
         names = select([*(row.name for row in suite.rows), *suite.studies], options.rows)
         ours = our_command(suite, options.suite, build=not options.no_build)
         chosen = [row for row in suite.rows if row.name in names]

@@ -75,8 +75,9 @@ struct isotrace_model {
   explicit isotrace_model(isotrace::formats::Model loaded) : model(std::move(loaded)) {
     const isotrace::Graph& graph = model.program.graph();
     const isotrace::ModelState& state = model.state;
-    for (const isotrace::Node* input : graph.placeholders()) {
-      if (!state.buffers.contains(input->name())) inputs.emplace_back(input->name(), input->type());
+    const std::vector<std::string> input_names = model.InputNames();
+    for (size_t i = 0; i < input_names.size(); ++i) {
+      if (!state.buffers.contains(input_names[i])) inputs.emplace_back(input_names[i], graph.placeholders()[i]->type());
     }
     const std::vector<std::string> names = model.OutputNames();
     const size_t after_buffers = names.size() - state.changed_inputs.size();

@@ -10,6 +10,12 @@ isotrace_library(
         "//ir/base",
         "@com_google_absl//absl/strings",
     ],
-    visibility = ["//formats/pt2:__pkg__"],
-    deps = ["@com_google_absl//absl/status"],
+    visibility = [
+        "//formats/onnx:__pkg__",
+        "//formats/pt2:__pkg__",
+    ],
+    deps = [
+        "//ir/sizes",
+        "@com_google_absl//absl/status",
+    ],
 )

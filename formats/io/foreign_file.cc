@@ -94,13 +94,13 @@ std::string_view DescribeZip(std::string_view bytes) {
   return "a zip archive of other files; unpack it first";
 }
 
+}  // namespace
+
 // A protocol buffer that opens with a small ir_version, and then another field of ModelProto.
 bool IsOnnx(std::string_view bytes) {
   return bytes.size() > 3 && bytes[0] == '\x08' && bytes[1] > 0 && bytes[1] < 32 &&
          absl::StrContains("\x12\x1a\x22\x28\x32\x3a\x42", bytes[2]);
 }
-
-}  // namespace
 
 std::optional<std::string_view> DescribeForeignFile(std::string_view bytes) {
   if (bytes.empty()) return "empty";
@@ -113,8 +113,7 @@ std::optional<std::string_view> DescribeForeignFile(std::string_view bytes) {
     return "a safetensors file, which holds tensors but no graph";
   }
   if (IsOnnx(bytes)) {
-    return "an ONNX model; export the PyTorch module with "
-           "torch.export.save(torch.export.export(model, args), path)";
+    return "an ONNX model; read it with LoadOnnx, or give it to the command as the model";
   }
   if (bytes.size() > 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) {
     return "a Python pickle, which isotrace never loads";

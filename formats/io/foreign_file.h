@@ -7,6 +7,9 @@
 
 namespace isotrace::formats {
 
+// By its first bytes.
+bool IsOnnx(std::string_view bytes);
+
 // What a file appears to be, with advice, as words that follow "it is". This goes by a few
 // marks alone, so ask only after a reader has refused the file.
 std::optional<std::string_view> DescribeForeignFile(std::string_view bytes);

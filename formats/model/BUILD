@@ -5,6 +5,7 @@ isotrace_library(
     srcs = ["model.cc"],
     hdrs = ["model.h"],
     implementation_deps = [
+        "//formats/onnx",
         "//formats/pt2",
         "//formats/saved",
         "@com_google_absl//absl/strings",
@@ -15,6 +16,7 @@ isotrace_library(
     ],
     deps = [
         "//formats:model_state",
+        "//formats:onnx",
         "//formats/io",
         "//ir",
         "//tracer",

@@ -9,6 +9,9 @@
 #include "isotrace/formats/saved/reader.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/parser.h"
+#include "isotrace/formats/io/foreign_file.h"
+#include "isotrace/formats/onnx/program_reader.h"
+#include "isotrace/ir/base/names.h"
 
 namespace isotrace::formats {
 namespace {
@@ -30,10 +33,27 @@ ModelKind KindOfModel(std::string_view bytes) {
   const std::string_view start = bytes.substr(0, size_t{1} << 16);
   // Text may have a brace in that place too, but no zero before it.
   if (!RawHeader(start).empty() && start[7] == '\0') return ModelKind::kSaved;
+  if (IsOnnx(start)) return ModelKind::kOnnx;
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
     Fail("it is text in UTF-16; save a graph as UTF-8");
   }
   return IsGraphText(start) ? ModelKind::kText : ModelKind::kArchive;
+}
+
+std::vector<std::string> Model::InputNames() const {
+  std::vector<std::string> names = onnx.inputs;
+  const std::vector<Node*>& inputs = program.graph().placeholders();
+  while (names.size() < inputs.size()) names.push_back(inputs[names.size()]->name());
+  return names;
+}
+
+std::string Model::PlaceholderFor(const std::string& name) const {
+  const std::vector<Node*>& inputs = program.graph().placeholders();
+  if (const auto own = std::ranges::find(onnx.inputs, name); own != onnx.inputs.end()) return inputs[own - onnx.inputs.begin()]->name();
+  NameTable table;
+  const auto [stem, number] = table.Claim(name);
+  const std::string identifier = number == 0 ? *stem : absl::StrCat(*stem, "_", number);
+  return std::ranges::count(inputs, identifier, &Node::name) > 0 ? identifier : name;
 }
 
 std::vector<std::string> Model::OutputNames() const {
@@ -51,7 +71,7 @@ std::vector<std::string> Model::OutputNames() const {
   return names;
 }
 
-Model ReadModel(const MappedFile& file, const ModelOptions& options) {
+Model ReadModel(const MappedFile& file, const ModelOptions& options, const std::string& path) {
   const ModelKind kind = KindOfModel(file.bytes);
   if (kind == ModelKind::kArchive) {
     pt2::Archive archive(file, options.program);
@@ -59,6 +79,11 @@ Model ReadModel(const MappedFile& file, const ModelOptions& options) {
     return {std::move(loaded.program), {std::move(loaded.buffers), std::move(loaded.changed_inputs)}, std::move(loaded.parameters)};
   }
   if (!options.program.empty()) Fail("it holds one program; only a .pt2 archive has several to choose from");
+  if (kind == ModelKind::kOnnx) {
+    OnnxNames names;
+    Program program = onnx::ReadProgram(file, path, names);
+    return {std::move(program), {}, names.inputs, names};
+  }
   if (kind == ModelKind::kText) {
     Graph graph = ValueOrThrow(ParseGraph(file.bytes));
     graph.LiftCaptures();
@@ -70,7 +95,7 @@ Model ReadModel(const MappedFile& file, const ModelOptions& options) {
 }
 
 Model LoadModel(const std::string& path, const ModelOptions& options) {
-  return ValueOrThrow(CatchForFile(path, [&] { return ReadModel(MapFile(path), options); }));
+  return ValueOrThrow(CatchForFile(path, [&] { return ReadModel(MapFile(path), options, path); }));
 }
 
 }  // namespace isotrace::formats

@@ -5,6 +5,7 @@
 #include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/expression.h"
 #include "isotrace/ir/error.h"
+#include "isotrace/formats/import/empty_sizes.h"
 
 namespace isotrace::pt2 {
 namespace {
@@ -31,16 +32,10 @@ bool IsSymbol(const Json& size) {
 // Export's own minimum for a dynamic size, which PyTorch does not enforce.
 constexpr int64_t kExportMinimum = 2;
 
-// Whether it is false, or divides by zero, once `lookup` has replaced its symbols.
-bool FailsWith(const SymBool& condition, SymbolLookup lookup) {
-  const absl::StatusOr<SymBool> replaced = Catch([&] { return condition.Substitute(lookup); });
-  return !replaced.ok() || (replaced->is_constant() && !*replaced);
-}
-
 // Export relies on its minimum, and so records min(s0, 2) as 2.
 bool FailsBelowTheMinimum(const SymBool& condition) {
   const auto fails_at = [&](int64_t value) {
-    return FailsWith(condition, [&](const Symbol& symbol) {
+    return formats::FailsWith(condition, [&](const Symbol& symbol) {
       return std::clamp(value, symbol.range().min, symbol.range().max);
     });
   };
@@ -93,8 +88,7 @@ std::set<std::string_view> Sizes::NewlyNonZero() {
   std::set<std::string_view> names;
   for (; guards_seen_ < env_.guards().size(); ++guards_seen_) {
     for (const auto& [name, symbol] : lowered_) {
-      const auto zeroed = [&](const Symbol& s) { return s == symbol ? SymInt(0) : SymInt(s); };
-      if (FailsWith(env_.guards()[guards_seen_], zeroed)) names.insert(name);
+      if (formats::ExcludesZero(env_.guards()[guards_seen_], symbol)) names.insert(name);
     }
   }
   return names;

@@ -18,6 +18,7 @@ isotrace_library(
         "@com_google_absl//absl/strings",
     ],
     visibility = [
+        "//formats/onnx:__pkg__",
         "//formats/pt2:__pkg__",
         "//formats/safetensors:__pkg__",
         "//ir:__pkg__",

@@ -16,6 +16,7 @@ isotrace_library(
         "@com_google_absl//absl/hash",
     ],
     visibility = [
+        "//formats/onnx:__pkg__",
         "//formats/pt2:__pkg__",
         "//ir:__pkg__",
         "//tracer/capture:__pkg__",

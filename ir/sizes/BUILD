@@ -16,6 +16,7 @@ isotrace_library(
         "@com_google_absl//absl/strings",
     ],
     visibility = [
+        "//formats/import:__pkg__",
         "//formats/pt2:__pkg__",
         "//ir:__pkg__",
         "//ir/graph:__pkg__",

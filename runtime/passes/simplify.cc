@@ -2,12 +2,15 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <cmath>
+#include <optional>
 
 #include "isotrace/ir/graph/shape_rules.h"
 #include "isotrace/ir/primitives.h"
 #include "isotrace/runtime/passes/passes.h"
 #include "isotrace/runtime/passes/patterns.h"
 #include "isotrace/runtime/passes/rewriter.h"
+#include "isotrace/tracer/interpreter.h"
 
 namespace isotrace::runtime {
 namespace {
@@ -333,18 +336,27 @@ Node* Narrowed(Rewriter& r, const Node& node, Nodes inputs) {
                 {node.type().shape()});
 }
 
+// The value of a `full`, or of a weight with one element, which is how ONNX holds its numbers.
+std::optional<Scalar> FillOf(const Node& node) {
+  if (node.Calls(prim::full)) return node.attr("fill_value").scalar();
+  const Node& source = BehindFixedViews(node);
+  if (source.kind() != Node::Kind::kCapture || !source.type().is_tensor() || !source.type().numel().Is(1) || source.type().dtype() != node.type().dtype()) return std::nullopt;
+  const Tensor& value = CapturedValue(source);
+  return value.has_data() ? std::optional(value.ElementAt(0)) : std::nullopt;
+}
+
 Node* InlineFull(Rewriter& r, Node& node) {
-  // As in ATen, the number 0.5 as an exponent means a square root, which differs on -inf.
-  if (!IsF32Pointwise(node) || node.Calls(prim::pow)) return nullptr;
+  if (!IsF32Pointwise(node)) return nullptr;
   const auto is_f32 = [](const Node* input) { return input->type().dtype() == DType::kFloat32; };
   // One tensor has to stay, to give the result its dtype.
   if (std::ranges::count_if(node.inputs(), is_f32) < 2) return nullptr;
   Nodes inputs = node.inputs();
   for (Node*& input : inputs) {
-    if (!input->Calls(prim::full) || !is_f32(input)) continue;
-    const Scalar& fill = input->attr("fill_value").scalar();
-    input =
-        r.graph().Literal(fill.is_constant() ? Scalar(static_cast<float>(fill.ToDouble())) : fill);
+    const std::optional<Scalar> fill = is_f32(input) ? FillOf(*input) : std::nullopt;
+    if (!fill) continue;
+    // As in ATen, the number 0.5 as an exponent means a square root, which differs on -inf.
+    if (node.Calls(prim::pow) && (!fill->is_constant() || std::abs(fill->ToDouble()) == 0.5)) continue;
+    input = r.graph().Literal(fill->is_constant() ? Scalar(static_cast<float>(fill->ToDouble())) : *fill);
     return Narrowed(r, node, std::move(inputs));
   }
   return nullptr;

@@ -21,6 +21,31 @@ isotrace_test_library(
     deps = [":exported"],
 )
 
+isotrace_test_library(
+    name = "onnx_model",
+    srcs = ["onnx_model.cc"],
+    hdrs = ["onnx_model.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//tracer:mode_stack",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+isotrace_test(
+    name = "onnx_test",
+    tags = ["readers"],
+    deps = [
+        ":exported",
+        ":onnx_model",
+        "//formats:onnx",
+        "//formats:saved_program",
+        "//tests/runtime:compare",
+        "//tests/support:tensors",
+        "//tracer:transforms",
+    ],
+)
+
 isotrace_test(
     name = "pt2_test",
     srcs = [

@@ -120,7 +120,7 @@ TEST(Pt2File, RecognisesOtherFiles) {
   EXPECT_ERROR(zip("m/serialized_exported_program.json"), "2.7 or older");
   EXPECT_ERROR(LoadPt2(WriteZip({{"m/archive_format", "pt2"}, {"m/data/aotinductor/a.so", "x"}})),
                "AOTInductor");
-  EXPECT_ERROR(file("\x08\x0a\x12\x07pytorch"), "ONNX", "torch.export.save");
+  EXPECT_ERROR(file("\x08\x0a\x12\x07pytorch"), "ONNX", "LoadOnnx");
   EXPECT_ERROR(file("version https://git-lfs.github.com/spec/v1\n"), "git lfs pull");
   EXPECT_ERROR(file("\x02\0\0\0\0\0\0\0{}"s), "safetensors");
   EXPECT_ERROR(file(""), "empty");

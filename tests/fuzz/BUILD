@@ -31,16 +31,21 @@ isotrace_test_library(
     name = "targets",
     srcs = [
         "mutations.cc",
+        "onnx.cc",
         "seeds.cc",
         "targets.cc",
     ],
     hdrs = [
         "mutations.h",
+        "onnx.h",
         "targets.h",
     ],
     deps = [
         ":exercise",
         "//formats:npy",
+        "//formats:onnx",
+        "//formats/onnx:reader",
+        "//tests/formats:onnx_model",
         "//formats:pt2",
         "//formats:safetensors",
         "//formats:saved_program",
@@ -95,6 +100,7 @@ isotrace_test(
     for name in [
         "graph_text",
         "npy",
+        "onnx",
         "pt2",
         "safetensors",
         "saved_program",

@@ -13,6 +13,7 @@
 #include "isotrace/tests/support/random_program.h"
 #include "isotrace/tests/transforms/cases.h"
 #include "isotrace/tracer/trace.h"
+#include "isotrace/tests/fuzz/onnx.h"
 
 namespace isotrace::fuzz {
 namespace {
@@ -122,6 +123,7 @@ Strings TensorFiles(bool npy) {
 std::vector<std::string> Seeds(std::string_view target) {
   if (target == "graph_text") return GraphTexts();
   if (target == "saved_program") return SavedPrograms();
+  if (target == "onnx") return OnnxModels();
   if (target == "pt2") return Archives();
   if (target == "npy" || target == "safetensors") return TensorFiles(target == "npy");
   return {"2*a + b // 4 - a % 3",

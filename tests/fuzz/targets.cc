@@ -15,6 +15,8 @@
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/run_limits.h"
 #include "isotrace/tracer/trace.h"
+#include "isotrace/formats/onnx.h"
+#include "isotrace/tests/fuzz/onnx.h"
 
 namespace isotrace::fuzz {
 namespace {
@@ -95,13 +97,20 @@ bool RunSizeExpression(std::string_view text) {
          accepted;
 }
 
-bool RunPt2(std::string_view bytes) {
-  const auto program = LoadFrom(bytes, [](const std::string& path) { return LoadPt2(path); });
+bool RunImported(const absl::StatusOr<Program>& program) {
   if (!Accepted(program.status())) return false;
   const LimitScope scope(ReadingLimits());
   ExpectTextParsesBack(program->graph());
   Exercise(*program);
   return true;
+}
+
+bool RunPt2(std::string_view bytes) {
+  return RunImported(LoadFrom(bytes, [](const std::string& path) { return LoadPt2(path); }));
+}
+
+bool RunOnnx(std::string_view bytes) {
+  return RunImported(LoadFrom(bytes, [](const std::string& path) { return LoadOnnx(path); }));
 }
 
 bool RunSavedProgram(std::string_view bytes) {
@@ -138,6 +147,7 @@ constexpr Target kTargets[] = {
     {"graph_text", RunGraphText, MutateGraphText},
     {"size_expression", RunSizeExpression, MutateWords},
     {"pt2", RunPt2, MutatePt2},
+    {"onnx", RunOnnx, MutateOnnx},
     {"safetensors", RunSafetensors, MutateSafetensors},
     {"npy", RunNpy, MutateNpy},
     {"saved_program", RunSavedProgram, MutateSavedProgram},

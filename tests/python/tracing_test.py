@@ -73,7 +73,7 @@ def test_symbolic_sizes_and_guards():
 
 
 def test_a_traced_value_cannot_be_read():
-    with pytest.raises(it.Error, match="traced"):
+    with pytest.raises(it.Error, match="belongs to a trace"):
         it.make_fx(lambda x: x if x.sum() > 0 else -x)(X)
 
 

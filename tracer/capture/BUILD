@@ -27,6 +27,7 @@ isotrace_library(
         "@com_google_absl//absl/strings",
     ],
     visibility = [
+        "//formats/onnx:__pkg__",
         "//formats/pt2:__pkg__",
         "//formats/saved:__pkg__",
         "//runtime/lower:__pkg__",

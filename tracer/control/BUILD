@@ -11,6 +11,7 @@ isotrace_library(
     ],
     visibility = [
         "//formats/aten:__pkg__",
+        "//formats/onnx/ops:__pkg__",
         "//formats/pt2:__pkg__",
         "//tracer:__pkg__",
         "//tracer/ops:__pkg__",

@@ -12,6 +12,7 @@ isotrace_library(
     ],
     visibility = [
         "//formats/aten:__pkg__",
+        "//formats/onnx:__pkg__",
         "//formats/pt2:__pkg__",
         "//runtime/passes:__pkg__",
         "//tests/docs:__pkg__",

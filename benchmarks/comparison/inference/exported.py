@@ -38,6 +38,22 @@ def _export(task: Task, path: Path) -> None:
     torch.export.save(torch.export.export(model, (*inputs.values(),), dynamic_shapes=shapes), path)
 
 
+def export_onnx(task: Task, path: Path) -> None:
+    """With attention spelled out, by the TorchScript exporter: what ONNX Runtime's optimiser needs."""
+    import torch
+
+    from comparison.inference.models import model_and_inputs
+
+    model, inputs = model_and_inputs(task, attention="eager")
+    axes = {name: {1: "length"} for name in inputs if task.lengths()}
+    arguments = tuple(inputs.values())
+    torch.onnx.export(model, arguments, path, input_names=list(inputs), dynamic_axes=axes, dynamo=False)
+
+
+def our_onnx(task: Task) -> dict[str, str]:
+    return {"archive": str(converted(task, "plain.onnx", export_onnx))}
+
+
 def our_archive(task: Task) -> dict[str, str]:
     if task.model == "encoder" or "archive" in task.settings:
         return {}

@@ -8,28 +8,20 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from comparison.inference.exported import converted
+from comparison.inference.exported import converted, export_onnx
 from comparison.suite import Array, Arrays, Facts, Prepared, Task
 
 TRANSFORMERS = {"encoder": "bert", "minilm": "bert", "bert": "bert", "gpt2": "gpt2"}
 
 
 def _export(task: Task, path: Path) -> None:
-    import torch
     from onnxruntime.transformers.optimizer import optimize_model
 
     from comparison.inference.models import model_and_inputs
 
-    # Its transformer optimiser recognises attention, and merges Q, K and V, only when the model
-    # spells attention out and the TorchScript exporter wrote it.
-    model, inputs = model_and_inputs(task, attention="eager")
-    axes = {name: {1: "length"} for name in inputs if task.lengths()}
-    arguments = tuple(inputs.values())
-    torch.onnx.export(
-        model, arguments, path, input_names=list(inputs), dynamic_axes=axes, dynamo=False
-    )
+    export_onnx(task, path)
     if kind := TRANSFORMERS.get(task.model):
-        config = next(model.children()).config
+        config = next(model_and_inputs(task, attention="eager")[0].children()).config
         fused = optimize_model(
             str(path), kind, config.num_attention_heads, config.hidden_size, opt_level=0
         )

@@ -48,6 +48,7 @@ isotrace_binary(
         ":options",
         ":worker",
         "//examples/models:bert",
+        "//formats:onnx",
         "//formats:pt2",
         "//formats:saved_program",
         "//runtime",

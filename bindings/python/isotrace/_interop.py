@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -21,7 +22,8 @@ class Error(RuntimeError):
 
 
 def error(message: bytes, code: str) -> Error:
-    made = Error(message.decode(errors="backslashreplace"))
+    # The line of an op's caller would be one of the bindings. The traceback has the user's.
+    made = Error(re.sub(r" \(at \S+\.(cc|h):\d+\)", "", message.decode(errors="backslashreplace")))
     made.code = code
     return made
 

@@ -22,15 +22,15 @@ using enum Param::Kind;
 using OptionalSize = std::optional<SymInt>;
 
 template <Tensor (*kFunction)(const Operand&)>
-Tensor Unary(const Tensor& x) { return kFunction({x, {}}); }
+Tensor Unary(const Tensor& x) { return kFunction(x); }
 template <Tensor (*kFunction)(const Operand&, const Operand&)>
-Tensor Binary(const Tensor& a, const Tensor& b) { return kFunction({a, {}}, {b, {}}); }
+Tensor Binary(const Tensor& a, const Tensor& b) { return kFunction(a, b); }
 template <Tensor (*kFunction)(const Operand&, int64_t, const Operand&)>
-Tensor Reading(const Tensor& x, int64_t dim, const Tensor& index) { return kFunction({x, {}}, dim, {index, {}}); }
+Tensor Reading(const Tensor& x, int64_t dim, const Tensor& index) { return kFunction(x, dim, index); }
 template <Tensor (*kFunction)(const Operand&, int64_t, const Operand&, const Operand&)>
-Tensor Writing(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) { return kFunction({x, {}}, dim, {index, {}}, {source, {}}); }
+Tensor Writing(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) { return kFunction(x, dim, index, source); }
 template <Tensor (*kFunction)(const Operand&, std::optional<int64_t>, bool)>
-Tensor Position(const Tensor& x, std::optional<int64_t> dim, bool keepdim) { return kFunction({x, {}}, dim, keepdim); }
+Tensor Position(const Tensor& x, std::optional<int64_t> dim, bool keepdim) { return kFunction(x, dim, keepdim); }
 
 // The op functions that accept more than their ops' schemas do. Any other only dispatches its op.
 const std::map<std::string_view, OpFunction>& WiderFunctions() {
@@ -40,27 +40,27 @@ const std::map<std::string_view, OpFunction>& WiderFunctions() {
       {"bitwise_and", Binary<bitwise_and>},
       {"bitwise_or", Binary<bitwise_or>},
       {"bitwise_xor", Binary<bitwise_xor>},
-      {"cat", [](const std::vector<Tensor>& parts, int64_t dim) { return cat(parts, dim, {}); }},
-      {"cumsum", [](const Tensor& x, int64_t dim) { return cumsum({x, {}}, dim); }},
-      {"dropout", [](const Tensor& x, double p) { return dropout({x, {}}, p); }},
-      {"full", [](const Shape& shape, const Scalar& value, std::optional<DType> dtype) { return full(shape, value, dtype, {}); }},
+      {"cat", [](const std::vector<Tensor>& parts, int64_t dim) { return cat(parts, dim); }},
+      {"cumsum", [](const Tensor& x, int64_t dim) { return cumsum(x, dim); }},
+      {"dropout", [](const Tensor& x, double p) { return dropout(x, p); }},
+      {"full", [](const Shape& shape, const Scalar& value, std::optional<DType> dtype) { return full(shape, value, dtype); }},
       {"gather", Reading<gather>},
-      {"index", [](const Tensor& x, const std::vector<Tensor>& indices) { return index(Operand(x, {}), indices); }},
+      {"index", [](const Tensor& x, const std::vector<Tensor>& indices) { return index(Operand(x), indices); }},
       {"index_add", Writing<index_add>},
       {"index_copy", Writing<index_copy>},
-      {"index_put", [](const Tensor& x, const std::vector<Tensor>& indices, const Tensor& values, bool add) { return index_put({x, {}}, indices, {values, {}}, add); }},
+      {"index_put", [](const Tensor& x, const std::vector<Tensor>& indices, const Tensor& values, bool add) { return index_put(x, indices, values, add); }},
       {"index_select", Reading<index_select>},
       {"iso::conj", Unary<conj>},
       {"iso::imag", Unary<imag>},
       {"iso::real", Unary<real>},
-      {"linear", [](const Tensor& x, const Tensor& weight, const Tensor& bias) { return linear({x, {}}, {weight, {}}, {bias, {}}); }},
+      {"linear", [](const Tensor& x, const Tensor& weight, const Tensor& bias) { return linear(x, weight, bias); }},
       {"matmul", Binary<matmul>},
-      {"pad", [](const Tensor& x, const Shape& amounts, const std::string& mode) { return pad({x, {}}, amounts, mode); }},
+      {"pad", [](const Tensor& x, const Shape& amounts, const std::string& mode) { return pad(x, amounts, mode); }},
       {"scatter", Writing<scatter>},
       {"scatter_add", Writing<scatter_add>},
-      {"slice_scatter", [](const Tensor& x, const Tensor& source, int64_t dim, const OptionalSize& start, const OptionalSize& end, int64_t step) { return slice_scatter({x, {}}, {source, {}}, dim, start, end, step); }},
-      {"squeeze", [](const Tensor& x, const Dims& dims) { return dims.empty() ? squeeze({x, {}}) : squeeze({x, {}}, dims); }},
-      {"to", [](const Tensor& x, DType dtype) { return to({x, {}}, dtype); }},
+      {"slice_scatter", [](const Tensor& x, const Tensor& source, int64_t dim, const OptionalSize& start, const OptionalSize& end, int64_t step) { return slice_scatter(x, source, dim, start, end, step); }},
+      {"squeeze", [](const Tensor& x, const Dims& dims) { return dims.empty() ? squeeze(x) : squeeze(x, dims); }},
+      {"to", [](const Tensor& x, DType dtype) { return to(x, dtype); }},
   };
   return *functions;
 }

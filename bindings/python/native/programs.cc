@@ -78,6 +78,7 @@ void BindPrograms(nb::module_& module) {
       .def("text", [](const Model& model) { return model.program.ToString(); }, "The text form, which `load` reads.")
       .def_prop_ro("nodes", NodesOf)
       .def_prop_ro("parameters", [](const Model& model) { return model.parameters; })
+      .def_prop_ro("output_names", [](const Model& model) { return model.onnx.outputs.empty() ? model.OutputNames() : model.onnx.outputs; })
       .def_prop_ro("guards", [](const Model& model) {
         std::vector<std::string> guards;
         for (const SymBool& guard : model.program.guards()) guards.push_back(guard.ToString());

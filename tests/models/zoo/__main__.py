@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from zoo import hugging_face, image_models, layers, quantized
-from zoo.backend import backend_errors
+from zoo.backend import backend_errors, is_one_graph
 from zoo.compare import Mismatch, worst_error
 from zoo.export import exported
 
@@ -67,7 +67,14 @@ def check(name: str, command: Path | None, fresh: bool, options: list[str]) -> b
 def check_backend(name: str) -> bool:
     torch.manual_seed(0)
     try:
-        errors = backend_errors(name, RECIPES[name]())
+        model = RECIPES[name]()
+        try:
+            errors = backend_errors(name, model, fullgraph=True)
+        except torch._dynamo.exc.TorchDynamoException:
+            if is_one_graph(model):
+                raise
+            print(f"{name:28} Dynamo cannot trace it whole, so it runs with graph breaks")
+            errors = backend_errors(name, model, fullgraph=False)
     except Exception as error:
         print(f"{name:28} failed: {type(error).__name__}: {str(error)[:600]}", flush=True)
         return False

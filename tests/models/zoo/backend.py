@@ -17,6 +17,9 @@ DIFFERENTIATED = (
 )  # fmt: skip
 PRODUCT = re.compile(r"mm|matmul|linear\b|conv(?!ert)|attention|mv\b|dot\b|rnn|lstm|gru")
 
+# Otherwise Dynamo refuses recurrent layers.
+torch._dynamo.config.allow_rnn = True
+
 
 class _Fallbacks(logging.Handler):
     """Collects the ops that the back end leaves to PyTorch."""
@@ -33,6 +36,9 @@ class _Fallbacks(logging.Handler):
 
 
 def _two_batch_sizes(model: Model) -> list[Inputs]:
+    # A module that came from an export takes no other sizes.
+    if isinstance(model.module, torch.fx.GraphModule):
+        return model.inputs
     if len({len(next(iter(inputs.values()))) for inputs in model.inputs}) > 1:
         return model.inputs
     first, second = model.inputs[:2]
@@ -53,15 +59,24 @@ def _gradient(model: Model, call: Callable[..., object], inputs: Inputs) -> list
     return [torch.cat([part.flatten() for part in parts])]
 
 
-def backend_errors(name: str, model: Model) -> dict[str, float]:
+def is_one_graph(model: Model) -> bool:
+    """Whether Dynamo can trace it whole, with no back end at all."""
+    torch.compiler.reset()
+    try:
+        with torch.no_grad():
+            _results(model, torch.compile(model.module, backend="eager", fullgraph=True), model.inputs[0])
+    except torch._dynamo.exc.TorchDynamoException:
+        return False
+    return True
+
+
+def backend_errors(name: str, model: Model, fullgraph: bool) -> dict[str, float]:
     """The worst in the outputs, and for some models in the gradients, at two batch sizes or more."""
     torch.compiler.reset()
-    # Otherwise Dynamo refuses recurrent layers, and ops whose sizes depend on data.
-    torch._dynamo.config.allow_rnn = True
     fallbacks, log = _Fallbacks(), logging.getLogger("isotrace")
     log.setLevel(logging.INFO)
     log.handlers = [fallbacks]
-    compiled = torch.compile(model.module, backend="isotrace", fullgraph=True)
+    compiled = torch.compile(model.module, backend="isotrace", fullgraph=fullgraph)
 
     def worst(measure: Callable[..., list[torch.Tensor]]) -> float:
         return max(

@@ -5,6 +5,7 @@ must have the same ops and results. docs/isolation.md lists where PyTorch's does
 """
 
 import contextlib
+import multiprocessing
 import random
 
 import isotrace
@@ -12,7 +13,6 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
-from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 # No derivative of one of these is made of another of them, or of MARK.
@@ -32,25 +32,25 @@ def generate(rng, depth, kinds):
     return steps
 
 
+def step(side, kind, choice, body, a, b):
+    inner = lambda v: run(side, body, v)
+    if kind in ("unary", "binary"):
+        return getattr(a, choice)(*[b][: kind == "binary"])
+    if kind == "mode":
+        with side.modes[choice]():
+            return inner(a)
+    if kind == "grad":
+        return side.grad(lambda v: inner(v).sum())(a)
+    if kind == "called":
+        return side.trace(inner, choice, a)(a)
+    side.trace(lambda v: getattr(inner(v), MARK)(), choice, a)
+    return a
+
+
 def run(side, steps, x):
     values = [x]
     for kind, choice, first, second, body in steps:
-        a, b = values[first], values[second]
-        inner = lambda v, body=body: run(side, body, v)
-        if kind == "unary":
-            a = getattr(a, choice)()
-        elif kind == "binary":
-            a = getattr(a, choice)(b)
-        elif kind == "mode":
-            with side.modes[choice]():
-                a = inner(a)
-        elif kind == "grad":
-            a = side.grad(lambda v, inner=inner: inner(v).sum())(a)
-        elif kind == "called":
-            a = side.trace(inner, choice, a)(a)
-        else:
-            side.trace(lambda v, inner=inner: getattr(inner(v), MARK)(), choice, a)
-        values.append(a)
+        values.append(step(side, kind, choice, body, values[first], values[second]))
     return values[-1]
 
 
@@ -114,7 +114,7 @@ def compared(ops, steps):
 
 def outcome(side, steps, mode):
     program = side.trace(lambda x: run(side, steps, x), mode, torch.tensor([0.3, -0.2, 0.5]))
-    return compared(side.ops(program), steps), program(torch.tensor([-0.7, 0.1, 0.9]))
+    return compared(side.ops(program), steps), program(torch.tensor([-0.7, 0.1, 0.9])).tolist()
 
 
 def case(seed):
@@ -122,22 +122,38 @@ def case(seed):
     return generate(rng, 3, ("mode", "grad", "called", "dropped")), rng.choice(MODES)
 
 
-def agrees(a, b):
-    return a[0] == b[0] and torch.allclose(a[1], b[1], rtol=1e-4, atol=1e-6)
+def their_outcome(isolated_by_hand, steps, mode):
+    """In a child process, since a failed trace leaves PyTorch's stack of modes broken."""
+    reader, writer = multiprocessing.Pipe(duplex=False)
+
+    def work():
+        try:
+            writer.send(outcome(Theirs(isolated_by_hand), steps, mode))
+        except Exception as error:
+            writer.send(f"{type(error).__name__}: {error}")
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    writer.close()
+    result = reader.recv()
+    child.join()
+    return result
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.fixture(scope="module", autouse=True)
+def warm():
+    """So that no child pays for PyTorch's lazy imports."""
+    make_fx(torch.func.grad(lambda x: x.sum()), tracing_mode="symbolic")(torch.ones(3))
+
+
+@pytest.mark.parametrize("seed", range(300))
 def test_outer_graphs_agree(seed, record_property):
     steps, mode = case(seed)
-    ops, result = ours = outcome(Ours(), steps, mode)
+    ops, result = outcome(Ours(), steps, mode)
     assert MARK not in ops
-    try:
-        verdict = "agrees" if agrees(ours, outcome(Theirs(False), steps, mode)) else "differs"
-    except Exception as error:
-        verdict = f"raises {type(error).__name__}: {str(error)[:60]}"
+    ours = (ops, pytest.approx(result, rel=1e-4, abs=1e-6))
+    theirs = their_outcome(False, steps, mode)
+    verdict = "agrees" if theirs == ours else theirs if isinstance(theirs, str) else "marked" if MARK in theirs[0] else "differs"
     record_property("pytorch", verdict)
-    if verdict != "agrees":
-        # PyTorch is at fault only if it agrees with us once its inner traces are kept apart.
-        their_ops, their_result = outcome(Theirs(True), steps, mode)
-        assert ops == their_ops
-        assert_close(result, their_result, rtol=1e-4, atol=1e-6)
+    # PyTorch is at fault only if it agrees with us once its inner traces are kept apart.
+    assert theirs == ours or their_outcome(True, steps, mode) == ours
