@@ -24,6 +24,7 @@ isotrace_library(
         "//tests/cli:__pkg__",
     ],
     deps = [
+        "//distributed",
         "//formats:npy",
         "//formats:safetensors",
         "//formats:saved_program",

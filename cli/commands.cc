@@ -1,14 +1,17 @@
 #include "isotrace/cli/commands.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <ostream>
 #include <system_error>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "isotrace/cli/escape.h"
+#include "isotrace/distributed/collectives.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/run_limits.h"
 
@@ -26,6 +29,23 @@ RunLimits LimitsOf(const Options& options) {
   if (options.memory_mib > 0) limits.memory_bytes = options.memory_mib << 20;
   if (options.timeout > 0) limits.deadline = absl::Now() + absl::Seconds(options.timeout);
   return limits;
+}
+
+// Puts this process's rank into the paths, and names its groups.
+Options ForThisRank(Options options) {
+  const auto fill = [](std::string& path) {
+    if (absl::StrContains(path, "{rank}"))
+      absl::StrReplaceAll({{"{rank}", absl::StrCat(WorldRank())}}, &path);
+  };
+  for (std::string* path : {&options.model, &options.output, &options.chrome_trace}) fill(*path);
+  for (std::string& path : options.input_files) fill(path);
+  for (auto& [name, path] : options.input_arrays) fill(path);
+  for (const auto& [name, sets] : options.groups) {
+    for (const std::vector<int64_t>& ranks : sets) {
+      if (std::ranges::count(ranks, WorldRank()) > 0) NameGroup(name, ProcessGroup::Of(ranks));
+    }
+  }
+  return options;
 }
 
 std::string Perform(const Options& options, Progress& progress) {
@@ -73,7 +93,7 @@ int Main(const std::vector<std::string_view>& arguments, std::ostream& out, std:
 
   const absl::StatusOr<std::string> text = Catch([&] {
     Progress progress(errors, terminal);
-    return Perform(*options, progress);
+    return Perform(ForThisRank(*options), progress);
   });
   if (!text.ok()) return fail(Explain(text.status(), *options), kBadInput);
   out << Lines(*text) << std::flush;

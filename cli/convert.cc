@@ -8,8 +8,8 @@
 #include "isotrace/cli/model.h"
 #include "isotrace/formats/saved_program.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/tracer/interpreter.h"
 #include "isotrace/ir/parser.h"
+#include "isotrace/tracer/interpreter.h"
 
 namespace isotrace::cli {
 namespace {
@@ -31,7 +31,9 @@ bool SameInterface(const Graph& a, const Graph& b) {
 Model FromText(const Options& options, Progress& progress) {
   progress.Stage("loading", options.model);
   // The file is mapped, so the parser refuses one that is too long before any of it is read.
-  Graph graph = ValueOrThrow(formats::CatchForFile(options.model, [&] { return ValueOrThrow(ParseGraph(formats::MapFile(options.model).bytes)); }));
+  Graph graph = ValueOrThrow(formats::CatchForFile(options.model, [&] {
+    return ValueOrThrow(ParseGraph(formats::MapFile(options.model).bytes));
+  }));
   const Inputs inputs = Inputs::Read(options, progress);
   const std::optional<Model>& original = inputs.saved;
   const NamedTensors buffers = original ? original->state.buffers : NamedTensors();
@@ -40,8 +42,8 @@ Model FromText(const Options& options, Progress& progress) {
     const Program& before = original->program;
     if (SameInterface(graph, before.graph())) {
       return {{Program(std::move(graph), before.argument_structure(), before.result_structure(),
-                      {before.weight_table().names}),
-              original->state}};
+                       {before.weight_table().names}),
+               original->state}};
     }
     progress.Note(
         "the inputs or the count of results have changed, so both are now flat lists, with no "

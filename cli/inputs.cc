@@ -67,7 +67,8 @@ Inputs Inputs::Read(const Options& options, Progress& progress) {
                absl::EndsWithIgnoreCase(path, ".npy") ? "; use --input NAME=FILE.npy" : "");
     }
     // Only loading it as a program checks its weights, and gives those that are tied.
-    if (file->metadata.contains(formats::kVersionField) && KindOfModel(path) == formats::ModelKind::kSaved) {
+    if (file->metadata.contains(formats::kVersionField) &&
+        KindOfModel(path) == formats::ModelKind::kSaved) {
       file->tensors = WeightsOf(inputs.saved.emplace(Model::Load(path, progress)));
     }
     for (auto& [name, tensor] : file->tensors) inputs.tensors[name] = std::move(tensor);
@@ -89,7 +90,8 @@ void Inputs::Rename(absl::FunctionRef<std::string(const std::string&)> rename) {
   NamedTensors renamed;
   std::map<std::string, std::string> moved_refusals;
   for (auto& [name, tensor] : tensors) {
-    if (!renamed.emplace(rename(name), std::move(tensor)).second) Fail("the input ", OneLine(rename(name)), " is given under two names");
+    if (!renamed.emplace(rename(name), std::move(tensor)).second)
+      Fail("the input ", OneLine(rename(name)), " is given under two names");
   }
   for (auto& [name, refusal] : refusals) moved_refusals.emplace(rename(name), std::move(refusal));
   for (std::string& name : arrays) name = rename(name);

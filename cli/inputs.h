@@ -8,12 +8,12 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "isotrace/cli/model.h"
 #include "isotrace/cli/options.h"
 #include "isotrace/cli/progress.h"
 #include "isotrace/ir/node.h"
 #include "isotrace/tracer/tensor.h"
-#include "absl/functional/function_ref.h"
 
 namespace isotrace::cli {
 

@@ -7,7 +7,8 @@ namespace isotrace::cli {
 
 Model Model::Load(const std::string& path, Progress& progress, const std::string& name) {
   progress.Stage("loading", path);
-  return {formats::LoadModel(path, {.program = name, .on_progress = [&](double done) { progress.Advance(done); }})};
+  return {formats::LoadModel(
+      path, {.program = name, .on_progress = [&](double done) { progress.Advance(done); }})};
 }
 
 std::vector<Tensor> Model::ReadInputs(const Options& options, Progress& progress) const {
@@ -22,7 +23,8 @@ Executable Model::Compile(const Options& options, Progress& progress) const {
 }
 
 formats::ModelKind KindOfModel(const std::string& path) {
-  return Catch([&] { return formats::KindOfModel(formats::MapFile(path).bytes); }).value_or(formats::ModelKind::kArchive);
+  return Catch([&] { return formats::KindOfModel(formats::MapFile(path).bytes); })
+      .value_or(formats::ModelKind::kArchive);
 }
 
 CompileOptions CompileOptionsOf(const Options& options) {

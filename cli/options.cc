@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
+#include <utility>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
@@ -89,6 +90,18 @@ void SetMemory(Options& options, std::string_view value) {
   }
 }
 
+void AddGroup(Options& options, std::string_view value) {
+  const std::pair<std::string, std::string_view> parts =
+      absl::StrSplit(value, absl::MaxSplits('=', 1));
+  for (const std::string_view set : absl::StrSplit(parts.second, '/')) {
+    std::vector<int64_t>& ranks = options.groups[parts.first].emplace_back();
+    for (const std::string_view rank : absl::StrSplit(set, ',')) {
+      if (!absl::SimpleAtoi(rank, &ranks.emplace_back()))
+        Fail("--group needs a name and ranks, as in pytorch:1=0,1/2,3");
+    }
+  }
+}
+
 void SetOutput(Options& options, std::string_view value) {
   if (!options.output.empty()) Fail("--output is given twice");
   options.output = value;
@@ -162,6 +175,11 @@ constexpr Flag kFlags[] = {
      {kRun, kBench, kShow, kConvert},
      "which to take, of a .pt2 archive with several programs",
      [](Options& options, std::string_view value) { options.program = value; }},
+    {"--group",
+     "NAME=RANKS",
+     {kRun, kBench},
+     "under mpirun, the ranks of a model's process group, as in pytorch:1=0,1/2,3",
+     AddGroup},
     {"--pack",
      "",
      {kConvert},

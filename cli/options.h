@@ -24,6 +24,8 @@ struct Options {
   bool version = false;
   std::string model;
   std::string program;  // Of an archive with several.
+  // From the name of a process group to the sets of ranks that it means, each for its own members.
+  std::map<std::string, std::vector<std::vector<int64_t>>> groups;
   std::vector<std::string> input_files;
   std::map<std::string, std::string> input_arrays;  // From a name to an npy file.
   std::string output;

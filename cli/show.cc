@@ -4,9 +4,9 @@
 
 #include "isotrace/cli/commands.h"
 #include "isotrace/cli/dot.h"
+#include "isotrace/cli/escape.h"
 #include "isotrace/cli/model.h"
 #include "isotrace/runtime/compile.h"
-#include "isotrace/cli/escape.h"
 
 namespace isotrace::cli {
 namespace {
@@ -36,7 +36,10 @@ std::string Interface(const Model& model) {
   for (const SymBool& guard : graph.guards()) absl::StrAppend(&sizes, "  ", guard, "\n");
   const std::vector<std::string> names = model.OutputNames();
   for (size_t i = 0; i < names.size(); ++i) {
-    absl::StrAppend(&outputs, "  ", names[i], ": ", graph.output()->input(i)->type(), i < model.onnx.outputs.size() ? absl::StrCat(" (", OneLine(model.onnx.outputs[i]), ")\n") : "\n");
+    absl::StrAppend(&outputs, "  ", names[i], ": ", graph.output()->input(i)->type(),
+                    i < model.onnx.outputs.size()
+                        ? absl::StrCat(" (", OneLine(model.onnx.outputs[i]), ")\n")
+                        : "\n");
   }
   return Section("Inputs", inputs.empty() ? "  none\n" : inputs) + Section("Sizes", sizes) +
          Section("Outputs", outputs);

@@ -48,9 +48,11 @@ isotrace_binary(
     name = "train",
     srcs = ["train.cc"],
     deps = [
+        ":arguments",
         ":timing",
         "//examples/models:training_step",
         "//examples/models:transformer",
+        "//formats:safetensors",
         "//runtime",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",

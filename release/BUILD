@@ -10,6 +10,7 @@ release_archive(
     name = "archive",
     command = "//cli:isotrace",
     libraries = [
+        "//distributed",
         "//formats:dlpack",
         "//formats:npy",
         "//formats:onnx",

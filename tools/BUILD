@@ -2,6 +2,8 @@ exports_files([
     "bazel",
     "conda_env.sh",
     "libraries.txt",
+    "mpich.txt",
+    "openmpi.txt",
     "python.txt",
     "toolchain.txt",
 ])

@@ -13,18 +13,20 @@ from pathlib import Path
 
 from comparison import measure, report
 from comparison.inference.exported import our_archive, our_onnx
-from comparison.process import ComparisonError, Process
-from comparison.suite import OURS, SUITES, Facts, Row, Started, Suite, load_suite
+from comparison.process import ComparisonError, Process, installed
+from comparison.suite import (
+    OURS,
+    RIVAL_MALLOC,
+    ROOT,
+    SUITES,
+    Facts,
+    Row,
+    Started,
+    Suite,
+    load_suite,
+)
 
-ROOT = Path(__file__).parents[2]
 OUR_PACKAGE = "benchmarks/comparison/ours"
-# Rivals get a malloc that keeps freed memory, without which PyTorch faults its large tensors in
-# anew on every call, and that asks for huge pages, as our arenas do. Our side has the defaults.
-RIVAL_MALLOC = [
-    f"MALLOC_MMAP_THRESHOLD_={2**25}",
-    f"MALLOC_TRIM_THRESHOLD_={2**32}",
-    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
-]
 
 
 def positive(text: str) -> int:
@@ -83,13 +85,7 @@ def our_command(suite: Suite, name: str, build: bool) -> list[str]:
 def rival_command(suite: Suite, name: str) -> list[str]:
     python = sys.executable
     if lists := suite.environments.get(name):
-        # pip.txt can name the files beside it by ${LISTS}.
-        script = 'source "$0" && LISTS=$2 conda_env "$1" "$2"/{conda,pip}.txt'
-        command = ["bash", "-c", script, str(ROOT / "tools/conda_env.sh"), lists.name, str(lists)]
-        installed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-        if installed.returncode != 0:
-            raise ComparisonError(f"the environment of {name} did not install")
-        python = f"{installed.stdout.strip()}/bin/python"
+        python = str(installed(lists.name, lists / "conda.txt", lists / "pip.txt") / "bin/python")
     return ["env", *RIVAL_MALLOC, *worker(python, suite.rivals[name])]
 
 

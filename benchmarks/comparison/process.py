@@ -9,11 +9,22 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from comparison.suite import Facts
+from comparison.suite import ROOT, Facts
 
 
 class ComparisonError(Exception):
     """A failure whose message says all that the user needs."""
+
+
+def installed(name: str, *lists: Path) -> Path:
+    """The prefix of an environment, from a list of conda-forge's packages and perhaps one of PyPI's."""
+    # The second can name the files beside it by ${LISTS}.
+    script = 'source "$0" && LISTS=${2%/*} conda_env "$@"'
+    command = ["bash", "-c", script, ROOT / "tools/conda_env.sh", name, *lists]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode != 0:
+        raise ComparisonError(f"the environment {name} did not install")
+    return Path(done.stdout.strip())
 
 
 class Process:

@@ -10,8 +10,27 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-SUITES = ("backend", "generation", "inference", "ops", "precision", "programs", "tracing", "training", "zoo")
+SUITES = (
+    "backend",
+    "distributed",
+    "generation",
+    "inference",
+    "ops",
+    "precision",
+    "programs",
+    "tracing",
+    "training",
+    "zoo",
+)
 OURS = "isotrace"
+ROOT = Path(__file__).parents[2]
+# Rivals get a malloc that keeps freed memory, without which PyTorch faults its large tensors in
+# anew on every call, and that asks for huge pages, as our arenas do. Our side has the defaults.
+RIVAL_MALLOC = [
+    f"MALLOC_MMAP_THRESHOLD_={2**25}",
+    f"MALLOC_TRIM_THRESHOLD_={2**32}",
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
+]
 
 Array = NDArray[np.generic]
 Arrays = dict[str, Array]

@@ -36,6 +36,7 @@ isotrace_library(
     copts = ["-O1"],
     local_defines = ['ISOTRACE_VERSION=\\"%s\\"' % VERSION],
     deps = [
+        "//distributed",
         "//formats:dlpack",
         "//formats:saved_program",
         "//formats/model",

@@ -15,7 +15,8 @@
 namespace isotrace::c {
 namespace {
 
-static_assert(ISOTRACE_F32 == static_cast<int>(DType::kFloat32) && ISOTRACE_U64 == static_cast<int>(DType::kUInt64));
+static_assert(ISOTRACE_F32 == static_cast<int>(DType::kFloat32) &&
+              ISOTRACE_U64 == static_cast<int>(DType::kUInt64));
 
 // An isotrace_value_info with what it points to.
 class Description {
@@ -26,7 +27,8 @@ class Description {
       texts_.push_back(size.ToString());
     }
     for (const std::string& text : texts_) pointers_.push_back(text.c_str());
-    info_ = {name_.c_str(), static_cast<int32_t>(type.dtype()), static_cast<int32_t>(type.rank()), sizes_.data(), pointers_.data()};
+    info_ = {name_.c_str(), static_cast<int32_t>(type.dtype()), static_cast<int32_t>(type.rank()),
+             sizes_.data(), pointers_.data()};
   }
   Description(const Description&) = delete;
   Description& operator=(const Description&) = delete;
@@ -48,19 +50,26 @@ formats::ModelOptions OptionsFor(const char* program) {
 CompileOptions Convert(const isotrace_compile_options* given) {
   if (given == nullptr) return {};
   isotrace_compile_options options = {};
-  if (given->size < sizeof options) Fail("set `size` of the options to sizeof(isotrace_compile_options)");
+  if (given->size < sizeof options)
+    Fail("set `size` of the options to sizeof(isotrace_compile_options)");
   const auto* const bytes = reinterpret_cast<const char*>(given);
-  if (std::any_of(bytes + sizeof options, bytes + given->size, [](char byte) { return byte != 0; })) {
-    FailWith(absl::StatusCode::kUnimplemented, "an option of a later release is set; this library has ABI version ", ISOTRACE_ABI_VERSION);
+  if (std::any_of(bytes + sizeof options, bytes + given->size,
+                  [](char byte) { return byte != 0; })) {
+    FailWith(absl::StatusCode::kUnimplemented,
+             "an option of a later release is set; this library has ABI version ",
+             ISOTRACE_ABI_VERSION);
   }
   std::memcpy(&options, given, sizeof options);
-  if (options.compute < 0 || options.compute > ISOTRACE_COMPUTE_INT8) Fail("`compute` is ", options.compute, ", which is no ISOTRACE_COMPUTE_ value");
-  if (options.weights < 0 || options.weights > ISOTRACE_WEIGHTS_INT4) Fail("`weights` is ", options.weights, ", which is no ISOTRACE_WEIGHTS_ value");
+  if (options.compute < 0 || options.compute > ISOTRACE_COMPUTE_INT8)
+    Fail("`compute` is ", options.compute, ", which is no ISOTRACE_COMPUTE_ value");
+  if (options.weights < 0 || options.weights > ISOTRACE_WEIGHTS_INT4)
+    Fail("`weights` is ", options.weights, ", which is no ISOTRACE_WEIGHTS_ value");
   if (options.cached_plans < 0) Fail("`cached_plans` is negative");
-  CompileOptions result = {.threads = options.threads,
-                           .compute = static_cast<CompileOptions::Compute>(options.compute),
-                           .weights = static_cast<CompileOptions::Weights>(options.weights),
-                           .spill_folder = options.spill_folder == nullptr ? "" : options.spill_folder};
+  CompileOptions result = {
+      .threads = options.threads,
+      .compute = static_cast<CompileOptions::Compute>(options.compute),
+      .weights = static_cast<CompileOptions::Weights>(options.weights),
+      .spill_folder = options.spill_folder == nullptr ? "" : options.spill_folder};
   if (options.cached_plans > 0) result.cached_plans = options.cached_plans;
   return result;
 }
@@ -77,12 +86,14 @@ struct isotrace_model {
     const isotrace::ModelState& state = model.state;
     const std::vector<std::string> input_names = model.InputNames();
     for (size_t i = 0; i < input_names.size(); ++i) {
-      if (!state.buffers.contains(input_names[i])) inputs.emplace_back(input_names[i], graph.placeholders()[i]->type());
+      if (!state.buffers.contains(input_names[i]))
+        inputs.emplace_back(input_names[i], graph.placeholders()[i]->type());
     }
     const std::vector<std::string> names = model.OutputNames();
     const size_t after_buffers = names.size() - state.changed_inputs.size();
     for (size_t i = 0; i < names.size(); ++i) {
-      if (i + state.buffers.size() < after_buffers || i >= after_buffers) outputs.emplace_back(names[i], graph.output()->input(i)->type());
+      if (i + state.buffers.size() < after_buffers || i >= after_buffers)
+        outputs.emplace_back(names[i], graph.output()->input(i)->type());
     }
   }
 
@@ -93,15 +104,18 @@ struct isotrace_model {
 isotrace_error* isotrace_model_load(const char* path, const char* program, isotrace_model** model) {
   return Guarded([&] {
     isotrace_model*& result = Required(model, "model");
-    result = new isotrace_model(isotrace::formats::LoadModel(&Required(path, "path"), isotrace::c::OptionsFor(program)));
+    result = new isotrace_model(
+        isotrace::formats::LoadModel(&Required(path, "path"), isotrace::c::OptionsFor(program)));
   });
 }
 
-isotrace_error* isotrace_model_load_bytes(const void* data, size_t bytes, const char* program, isotrace_model** model) {
+isotrace_error* isotrace_model_load_bytes(const void* data, size_t bytes, const char* program,
+                                          isotrace_model** model) {
   return Guarded([&] {
     isotrace_model*& result = Required(model, "model");
     const std::string_view content(&Required(static_cast<const char*>(data), "data"), bytes);
-    result = new isotrace_model(ReadModel(isotrace::formats::CopyBytes(content), isotrace::c::OptionsFor(program)));
+    result = new isotrace_model(
+        ReadModel(isotrace::formats::CopyBytes(content), isotrace::c::OptionsFor(program)));
   });
 }
 
@@ -114,9 +128,13 @@ isotrace_error* isotrace_model_save(const isotrace_model* model, const char* pat
 
 void isotrace_model_free(isotrace_model* model) { delete model; }
 
-size_t isotrace_model_input_count(const isotrace_model* model) { return model == nullptr ? 0 : model->inputs.size(); }
+size_t isotrace_model_input_count(const isotrace_model* model) {
+  return model == nullptr ? 0 : model->inputs.size();
+}
 
-size_t isotrace_model_output_count(const isotrace_model* model) { return model == nullptr ? 0 : model->outputs.size(); }
+size_t isotrace_model_output_count(const isotrace_model* model) {
+  return model == nullptr ? 0 : model->outputs.size();
+}
 
 const isotrace_value_info* isotrace_model_input(const isotrace_model* model, size_t index) {
   return index < isotrace_model_input_count(model) ? model->inputs[index].info() : nullptr;
@@ -126,11 +144,15 @@ const isotrace_value_info* isotrace_model_output(const isotrace_model* model, si
   return index < isotrace_model_output_count(model) ? model->outputs[index].info() : nullptr;
 }
 
-isotrace_error* isotrace_compile(const isotrace_model* model, const isotrace_compile_options* options, isotrace_executable** executable) {
+isotrace_error* isotrace_compile(const isotrace_model* model,
+                                 const isotrace_compile_options* options,
+                                 isotrace_executable** executable) {
   return Guarded([&] {
     isotrace_executable*& result = Required(executable, "executable");
     const isotrace::formats::Model& source = Required(model, "model").model;
-    result = new isotrace_executable{isotrace::ValueOrThrow(Compile(source.program, isotrace::c::Convert(options))), source.state};
+    result = new isotrace_executable{
+        isotrace::ValueOrThrow(Compile(source.program, isotrace::c::Convert(options))),
+        source.state};
   });
 }
 

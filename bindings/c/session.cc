@@ -24,8 +24,10 @@ Tensor Borrow(const isotrace_tensor& given) {
   const Type type(static_cast<DType>(given.dtype), Shape(given.sizes, given.sizes + given.rank));
   if (ByteCount(type) == 0) return Tensor::Uninitialized(type);
   // An output of the run before has 0.
-  if (given.bytes != 0 && given.bytes < ByteCount(type)) Fail(type, " needs ", ByteCount(type), " bytes, but `bytes` is ", given.bytes);
-  return Tensor::Borrow(type.dtype(), type.shape(), &Required(static_cast<const char*>(given.data), "data"));
+  if (given.bytes != 0 && given.bytes < ByteCount(type))
+    Fail(type, " needs ", ByteCount(type), " bytes, but `bytes` is ", given.bytes);
+  return Tensor::Borrow(type.dtype(), type.shape(),
+                        &Required(static_cast<const char*>(given.data), "data"));
 }
 
 Tensor Borrow(DLManagedTensorVersioned* given) {
@@ -42,7 +44,8 @@ Tensor AsTensor(const Tensor& result) {
   const Scalar& number = result.type().number();
   if (IsFloating(number.dtype())) return Tensor::FromVector<double>({number.ToDouble()}, {});
   const int64_t value = number.integer().value();
-  return number.dtype() == DType::kBool ? Tensor::FromVector<bool>({value != 0}, {}) : Tensor::FromVector<int64_t>({value}, {});
+  return number.dtype() == DType::kBool ? Tensor::FromVector<bool>({value != 0}, {})
+                                        : Tensor::FromVector<int64_t>({value}, {});
 }
 
 }  // namespace
@@ -60,7 +63,8 @@ class Session {
     const Nodes& results = graph.output()->inputs();
     output_count_ = results.size() - source.state.buffers.size();
     own_outputs_ = output_count_ - source.state.changed_inputs.size();
-    gives_numbers_ = std::ranges::any_of(results, [](const Node* result) { return result->type().is_number(); });
+    gives_numbers_ =
+        std::ranges::any_of(results, [](const Node* result) { return result->type().is_number(); });
   }
 
   void Reset() { runner_.Reset(); }
@@ -84,12 +88,17 @@ class Session {
     const std::vector<Tensor> inputs = Inputs(given, outputs.size());
     std::vector<OutputBuffer> buffers;
     for (const isotrace_tensor& output : outputs) {
-      if (output.bytes > 0) buffers.push_back({&Required(static_cast<char*>(output.data), "an output's data"), output.bytes});
+      if (output.bytes > 0)
+        buffers.push_back(
+            {&Required(static_cast<char*>(output.data), "an output's data"), output.bytes});
     }
     const bool in_place = buffers.size() == outputs.size() && !stateful_ && !gives_numbers_;
     if (stateful_ && !buffers.empty()) CheckRoomBeforehand(inputs, outputs);
-    std::vector<Tensor> results = ValueOrThrow(in_place ? executable_.RunIntoBuffers(inputs, buffers, Limits()) : runner_.Run(inputs, Limits()));
-    for (size_t i = 0; i < results.size(); ++i) CheckRoom(i, (results[i] = AsTensor(results[i])).type(), outputs[i]);
+    std::vector<Tensor> results =
+        ValueOrThrow(in_place ? executable_.RunIntoBuffers(inputs, buffers, Limits())
+                              : runner_.Run(inputs, Limits()));
+    for (size_t i = 0; i < results.size(); ++i)
+      CheckRoom(i, (results[i] = AsTensor(results[i])).type(), outputs[i]);
 
     std::vector<std::vector<int64_t>> sizes(results.size());
     for (size_t i = 0; i < results.size(); ++i) {
@@ -109,17 +118,20 @@ class Session {
     sizes_ = std::move(sizes);
   }
 
-  void Run(absl::Span<DLManagedTensorVersioned* const> given, absl::Span<DLManagedTensorVersioned*> outputs) {
+  void Run(absl::Span<DLManagedTensorVersioned* const> given,
+           absl::Span<DLManagedTensorVersioned*> outputs) {
     const std::vector<Tensor> held = Inputs(given, outputs.size());
     // The runtime lets neither a result nor the state refer to what is borrowed.
     std::vector<Tensor> inputs = held;
     for (Tensor& input : inputs) {
-      if (input.type().is_tensor() && !input.numel().Is(0)) input = Tensor::Borrow(input.dtype(), input.shape(), input.data());
+      if (input.type().is_tensor() && !input.numel().Is(0))
+        input = Tensor::Borrow(input.dtype(), input.shape(), input.data());
     }
     const auto release = [](DLManagedTensorVersioned* managed) { managed->deleter(managed); };
     std::vector<std::unique_ptr<DLManagedTensorVersioned, decltype(release)>> made;
     made.reserve(outputs.size());
-    for (const Tensor& result : ValueOrThrow(runner_.Run(inputs, Limits()))) made.emplace_back(ValueOrThrow(ToDLPack(AsTensor(result))));
+    for (const Tensor& result : ValueOrThrow(runner_.Run(inputs, Limits())))
+      made.emplace_back(ValueOrThrow(ToDLPack(AsTensor(result))));
     for (size_t i = 0; i < made.size(); ++i) outputs[i] = made[i].release();
   }
 
@@ -127,13 +139,17 @@ class Session {
   template <typename Given>
   std::vector<Tensor> Inputs(absl::Span<const Given> given, size_t output_count) const {
     if (given.size() != inputs_.size() || output_count != output_count_) {
-      Fail("the model has ", inputs_.size(), " inputs and ", output_count_, " outputs, but the call has ", given.size(), " and ", output_count);
+      Fail("the model has ", inputs_.size(), " inputs and ", output_count_,
+           " outputs, but the call has ", given.size(), " and ", output_count);
     }
     std::vector<Tensor> inputs;
     for (size_t i = 0; i < given.size(); ++i) {
       const absl::StatusOr<Tensor> input = Catch([&] { return Borrow(given[i]); });
-      if (!input.ok()) FailWith(input.status().code(), "the input ", inputs_[i]->name(), ": ", input.status().message());
-      const bool is_number = inputs_[i]->type().is_number() && input->dim() == 0 && !IsComplex(input->dtype());
+      if (!input.ok())
+        FailWith(input.status().code(), "the input ", inputs_[i]->name(), ": ",
+                 input.status().message());
+      const bool is_number =
+          inputs_[i]->type().is_number() && input->dim() == 0 && !IsComplex(input->dtype());
       inputs.push_back(is_number ? Tensor::Number(input->ElementAt(0)) : *input);
     }
     return inputs;
@@ -141,33 +157,43 @@ class Session {
 
   static void CheckRoom(size_t index, const Type& type, const isotrace_tensor& output) {
     if (output.bytes != 0 && output.bytes < ByteCount(type)) {
-      Fail("output ", index, " is ", type, ", which needs ", ByteCount(type), " bytes, but it has ", output.bytes);
+      Fail("output ", index, " is ", type, ", which needs ", ByteCount(type), " bytes, but it has ",
+           output.bytes);
     }
   }
 
-  // Afterwards, the state would have moved on. A copy of the runner would cost a copy of its caches.
-  void CheckRoomBeforehand(const std::vector<Tensor>& inputs, absl::Span<const isotrace_tensor> outputs) const {
+  // Afterwards, the state would have moved on. A copy of the runner would cost a copy of its
+  // caches.
+  void CheckRoomBeforehand(const std::vector<Tensor>& inputs,
+                           absl::Span<const isotrace_tensor> outputs) const {
     const auto value_of = [&](const Symbol& symbol) -> SymInt {
       for (size_t i = 0; i < inputs.size(); ++i) {
         const Type &wanted = inputs_[i]->type(), &given = inputs[i].type();
-        if (wanted.is_number() && given.is_number() && wanted.number().integer().Is(symbol)) return given.number().integer();
+        if (wanted.is_number() && given.is_number() && wanted.number().integer().Is(symbol))
+          return given.number().integer();
         for (int64_t dim = 0; dim < std::min(wanted.rank(), given.rank()); ++dim) {
           if (wanted.size(dim).Is(symbol)) return given.size(dim);
         }
       }
-      Fail("the model has state, and the size of an output depends on data; leave `bytes` of that output at 0");
+      Fail(
+          "the model has state, and the size of an output depends on data; leave `bytes` of that "
+          "output at 0");
     };
     const Nodes& results = executable_.program().graph().output()->inputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].bytes == 0) continue;
-      const Type& type = results[i < own_outputs_ ? i : results.size() - (outputs.size() - i)]->type();
-      CheckRoom(i, type.is_number() ? Type(type.dtype(), {}) : type.Substitute(value_of), outputs[i]);
+      const Type& type =
+          results[i < own_outputs_ ? i : results.size() - (outputs.size() - i)]->type();
+      CheckRoom(i, type.is_number() ? Type(type.dtype(), {}) : type.Substitute(value_of),
+                outputs[i]);
     }
   }
 
   RunLimits Limits() {
     const std::scoped_lock lock(mutex_);
-    return {memory_bytes_, time_ == absl::InfiniteDuration() ? absl::InfiniteFuture() : absl::Now() + time_, stop_.get_token()};
+    return {memory_bytes_,
+            time_ == absl::InfiniteDuration() ? absl::InfiniteFuture() : absl::Now() + time_,
+            stop_.get_token()};
   }
 
   Executable executable_;
@@ -199,7 +225,8 @@ struct isotrace_session : isotrace::c::Session {
   using Session::Session;
 };
 
-isotrace_error* isotrace_session_create(const isotrace_executable* executable, isotrace_session** session) {
+isotrace_error* isotrace_session_create(const isotrace_executable* executable,
+                                        isotrace_session** session) {
   return Guarded([&] {
     isotrace_session*& result = Required(session, "session");
     result = new isotrace_session(Required(executable, "executable"));
@@ -212,7 +239,8 @@ isotrace_error* isotrace_session_reset(isotrace_session* session) {
   return Guarded([&] { Required(session, "session").Reset(); });
 }
 
-isotrace_error* isotrace_session_set_limits(isotrace_session* session, size_t memory_bytes, double seconds) {
+isotrace_error* isotrace_session_set_limits(isotrace_session* session, size_t memory_bytes,
+                                            double seconds) {
   return Guarded([&] { Required(session, "session").SetLimits(memory_bytes, seconds); });
 }
 
@@ -220,10 +248,19 @@ isotrace_error* isotrace_session_set_cancelled(isotrace_session* session, int ca
   return Guarded([&] { Required(session, "session").SetCancelled(cancelled != 0); });
 }
 
-isotrace_error* isotrace_run(isotrace_session* session, const isotrace_tensor* inputs, size_t input_count, isotrace_tensor* outputs, size_t output_count) {
-  return Guarded([&] { Required(session, "session").Run(SpanOf(inputs, input_count, "inputs"), SpanOf(outputs, output_count, "outputs")); });
+isotrace_error* isotrace_run(isotrace_session* session, const isotrace_tensor* inputs,
+                             size_t input_count, isotrace_tensor* outputs, size_t output_count) {
+  return Guarded([&] {
+    Required(session, "session")
+        .Run(SpanOf(inputs, input_count, "inputs"), SpanOf(outputs, output_count, "outputs"));
+  });
 }
 
-isotrace_error* isotrace_run_dlpack(isotrace_session* session, DLManagedTensorVersioned* const* inputs, size_t input_count, DLManagedTensorVersioned** outputs, size_t output_count) {
-  return Guarded([&] { Required(session, "session").Run(SpanOf(inputs, input_count, "inputs"), SpanOf(outputs, output_count, "outputs")); });
+isotrace_error* isotrace_run_dlpack(isotrace_session* session,
+                                    DLManagedTensorVersioned* const* inputs, size_t input_count,
+                                    DLManagedTensorVersioned** outputs, size_t output_count) {
+  return Guarded([&] {
+    Required(session, "session")
+        .Run(SpanOf(inputs, input_count, "inputs"), SpanOf(outputs, output_count, "outputs"));
+  });
 }

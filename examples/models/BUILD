@@ -67,6 +67,7 @@ isotrace_library(
     hdrs = ["training_step.h"],
     deps = [
         ":adamw",
+        "//distributed",
         "//tracer",
         "//tracer:transforms",
     ],

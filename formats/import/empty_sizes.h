@@ -1,5 +1,5 @@
-// Finds the sizes of inputs that a model cannot take at 0. A second trace with that in their ranges has
-// simpler expressions and fewer guards.
+// Finds the sizes of inputs that a model cannot take at 0. A second trace with that in their ranges
+// has simpler expressions and fewer guards.
 #ifndef ISOTRACE_FORMATS_IMPORT_EMPTY_SIZES_H_
 #define ISOTRACE_FORMATS_IMPORT_EMPTY_SIZES_H_
 

@@ -182,7 +182,8 @@ MappedFile CopyFile(const std::string& path, Progress progress) {
 
 MappedFile CopyBytes(std::string_view bytes) {
   if (bytes.empty()) Fail("the model has no bytes");
-  const auto memory = std::make_shared<Tensor>(Tensor::Uninitialized({DType::kUInt8, {bytes.size()}}));
+  const auto memory =
+      std::make_shared<Tensor>(Tensor::Uninitialized({DType::kUInt8, {bytes.size()}}));
   auto* const copy = static_cast<char*>(memory->mutable_data());
   std::ranges::copy(bytes, copy);
   return {{copy, bytes.size()}, memory};

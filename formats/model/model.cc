@@ -4,14 +4,14 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "isotrace/formats/io/foreign_file.h"
 #include "isotrace/formats/io/saved_fields.h"
+#include "isotrace/formats/onnx/program_reader.h"
 #include "isotrace/formats/pt2/program_reader.h"
 #include "isotrace/formats/saved/reader.h"
+#include "isotrace/ir/base/names.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/parser.h"
-#include "isotrace/formats/io/foreign_file.h"
-#include "isotrace/formats/onnx/program_reader.h"
-#include "isotrace/ir/base/names.h"
 
 namespace isotrace::formats {
 namespace {
@@ -49,7 +49,8 @@ std::vector<std::string> Model::InputNames() const {
 
 std::string Model::PlaceholderFor(const std::string& name) const {
   const std::vector<Node*>& inputs = program.graph().placeholders();
-  if (const auto own = std::ranges::find(onnx.inputs, name); own != onnx.inputs.end()) return inputs[own - onnx.inputs.begin()]->name();
+  if (const auto own = std::ranges::find(onnx.inputs, name); own != onnx.inputs.end())
+    return inputs[own - onnx.inputs.begin()]->name();
   NameTable table;
   const auto [stem, number] = table.Claim(name);
   const std::string identifier = number == 0 ? *stem : absl::StrCat(*stem, "_", number);
@@ -75,10 +76,14 @@ Model ReadModel(const MappedFile& file, const ModelOptions& options, const std::
   const ModelKind kind = KindOfModel(file.bytes);
   if (kind == ModelKind::kArchive) {
     pt2::Archive archive(file, options.program);
-    pt2::LoadedProgram loaded = pt2::ReadProgram(archive, {.native_complex = options.native_complex});
-    return {std::move(loaded.program), {std::move(loaded.buffers), std::move(loaded.changed_inputs)}, std::move(loaded.parameters)};
+    pt2::LoadedProgram loaded =
+        pt2::ReadProgram(archive, {.native_complex = options.native_complex});
+    return {std::move(loaded.program),
+            {std::move(loaded.buffers), std::move(loaded.changed_inputs)},
+            std::move(loaded.parameters)};
   }
-  if (!options.program.empty()) Fail("it holds one program; only a .pt2 archive has several to choose from");
+  if (!options.program.empty())
+    Fail("it holds one program; only a .pt2 archive has several to choose from");
   if (kind == ModelKind::kOnnx) {
     OnnxNames names;
     Program program = onnx::ReadProgram(file, path, names);

@@ -10,8 +10,8 @@
 
 #include "isotrace/formats/io/file.h"
 #include "isotrace/formats/model_state.h"
-#include "isotrace/tracer/program.h"
 #include "isotrace/formats/onnx.h"
+#include "isotrace/tracer/program.h"
 
 namespace isotrace::formats {
 
@@ -48,7 +48,8 @@ struct ModelOptions {
 
 // Both throw. The captures of a graph in text form have no values, so they become inputs.
 // `path` is that of `file`, if it has one.
-Model ReadModel(const MappedFile& file, const ModelOptions& options = {}, const std::string& path = "");
+Model ReadModel(const MappedFile& file, const ModelOptions& options = {},
+                const std::string& path = "");
 // An error starts with the path.
 Model LoadModel(const std::string& path, const ModelOptions& options = {});
 

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "isotrace/formats/io/text.h"
 #include "isotrace/formats/onnx/graph_reader.h"
 #include "isotrace/tracer/ops.h"
-#include "absl/strings/match.h"
 
 namespace isotrace::onnx {
 namespace {
@@ -25,7 +25,8 @@ absl::flat_hash_map<std::string_view, Binding>& Table() {
 
 Family::Family(std::initializer_list<Binding> bindings) {
   for (const Binding& binding : bindings) {
-    for (const std::string_view name : absl::StrSplit(binding.names, ' ')) Table().emplace(name, binding);
+    for (const std::string_view name : absl::StrSplit(binding.names, ' '))
+      Table().emplace(name, binding);
   }
 }
 
@@ -37,7 +38,9 @@ std::vector<std::string_view> BoundNames() {
 }
 
 const Binding* FindBinding(std::string_view domain, std::string_view op) {
-  const std::string_view prefix = domain == "com.microsoft" ? "ms." : domain == "ai.onnx.preview" ? "preview." : "";
+  const std::string_view prefix = domain == "com.microsoft"     ? "ms."
+                                  : domain == "ai.onnx.preview" ? "preview."
+                                                                : "";
   if (prefix.empty() != domain.empty() || absl::StrContains(op, '.')) return nullptr;
   const auto found = Table().find(absl::StrCat(prefix, op));
   return found == Table().end() ? nullptr : &found->second;
@@ -50,8 +53,14 @@ Value Value::Sequence(std::vector<Tensor> elements) {
   return value;
 }
 
-Call::Call(GraphReader& reader, const NodeProto& node, int64_t version, std::vector<Value> inputs, std::vector<BoundAttribute> attributes)
-    : reader_(reader), node_(node), version_(version), inputs_(std::move(inputs)), attributes_(std::move(attributes)), read_(attributes_.size()) {}
+Call::Call(GraphReader& reader, const NodeProto& node, int64_t version, std::vector<Value> inputs,
+           std::vector<BoundAttribute> attributes)
+    : reader_(reader),
+      node_(node),
+      version_(version),
+      inputs_(std::move(inputs)),
+      attributes_(std::move(attributes)),
+      read_(attributes_.size()) {}
 
 Known& Call::known() const { return reader_.context().known; }
 
@@ -72,6 +81,9 @@ std::vector<Tensor> Call::tensors(size_t first) const {
 }
 
 const std::vector<Tensor>& Call::sequence(size_t input) const {
+  if (value(input).kind == Value::Kind::kGrowing)
+    Refuse("a sequence whose length depends on the inputs",
+           "only append to it in a loop, and then concatenate it");
   if (value(input).kind != Value::Kind::kSequence) Fail("input ", input, " must be a sequence");
   return inputs_[input].elements;
 }
@@ -91,7 +103,9 @@ Tensor Call::moved(std::string_view name, size_t input) const {
   const BoundAttribute* const found = Find(name);
   if (found == nullptr) return optional(input);
   const Attribute& attribute = *found->attribute;
-  return attribute.floats.empty() ? Tensor::FromVector(attribute.ints) : Tensor::FromVector(std::vector<float>(attribute.floats.begin(), attribute.floats.end()));
+  return attribute.floats.empty() ? Tensor::FromVector(attribute.ints)
+                                  : Tensor::FromVector(std::vector<float>(attribute.floats.begin(),
+                                                                          attribute.floats.end()));
 }
 
 const BoundAttribute* Call::Find(std::string_view name) const {
@@ -117,11 +131,13 @@ double Call::real(std::string_view name, std::optional<double> otherwise) const 
   return otherwise && !has(name) ? *otherwise : Only(name, &Attribute::floats);
 }
 
-std::string_view Call::string(std::string_view name, std::optional<std::string_view> otherwise) const {
+std::string_view Call::string(std::string_view name,
+                              std::optional<std::string_view> otherwise) const {
   return otherwise && !has(name) ? *otherwise : Only(name, &Attribute::strings);
 }
 
-std::string_view Call::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+std::string_view Call::choice(std::string_view name,
+                              std::initializer_list<std::string_view> choices) const {
   const std::string_view given = string(name, *choices.begin());
   if (std::ranges::count(choices, given) == 0) Refuse(absl::StrCat(name, "=", Quoted(given)));
   return given;
@@ -132,13 +148,15 @@ DType Call::dtype(std::string_view name, DType otherwise) const {
 }
 
 Dims Call::integers(std::string_view name) const {
-  return has(name) ? Dims(Find(name)->attribute->ints.begin(), Find(name)->attribute->ints.end()) : Dims();
+  return has(name) ? Dims(Find(name)->attribute->ints.begin(), Find(name)->attribute->ints.end())
+                   : Dims();
 }
 
 Dims Call::integers(std::string_view name, int64_t count, int64_t otherwise) const {
   if (count < 0) Fail("the input has too few dimensions");
   const Dims given = integers(name);
-  if (!given.empty() && std::ssize(given) != count) Fail(name, " needs ", count, " elements, not ", given.size());
+  if (!given.empty() && std::ssize(given) != count)
+    Fail(name, " needs ", count, " elements, not ", given.size());
   return given.empty() ? Dims(count, otherwise) : given;
 }
 
@@ -155,7 +173,9 @@ Value Call::tensor(std::string_view name) const {
   return {stored.tensor, stored.narrow_bits};
 }
 
-const GraphProto& Call::graph(std::string_view name) const { return Only(name, &Attribute::graphs); }
+const GraphProto& Call::graph(std::string_view name) const {
+  return Only(name, &Attribute::graphs);
+}
 
 std::vector<Value> Call::Run(std::string_view name, std::vector<Value> inputs) const {
   const GraphProto& body = graph(name);
@@ -171,7 +191,8 @@ void Call::Ignore(std::initializer_list<std::string_view> names) const {
 void Call::CheckAllRead() const {
   for (size_t i = 0; i < attributes_.size(); ++i) {
     // Tools leave notes of their own under such names.
-    if (!read_[i] && !attributes_[i].name.starts_with('_')) Refuse(absl::StrCat("the attribute ", Printable(attributes_[i].name)));
+    if (!read_[i] && !attributes_[i].name.starts_with('_'))
+      Refuse(absl::StrCat("the attribute ", Printable(attributes_[i].name)));
   }
 }
 

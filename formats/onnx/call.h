@@ -22,11 +22,17 @@ struct Value {
     kNone,  // An absent input, or an empty optional. Any other optional is its element.
     kTensor,
     kSequence,
+    // A sequence that a loop adds to. After the loop, `tensor` has all its elements stacked. In the
+    // body, `elements` has only those of this step.
+    kGrowing,
     kUnread,  // Something that it depends on is among the problems.
   };
 
   Value() = default;
-  Value(Tensor tensor, int narrow_bits = 0) : kind(tensor.defined() ? Kind::kTensor : Kind::kNone), tensor(std::move(tensor)), narrow_bits(narrow_bits) {}
+  Value(Tensor tensor, int narrow_bits = 0)
+      : kind(tensor.defined() ? Kind::kTensor : Kind::kNone),
+        tensor(std::move(tensor)),
+        narrow_bits(narrow_bits) {}
   static Value Sequence(std::vector<Tensor> elements);
 
   Kind kind = Kind::kNone;
@@ -58,7 +64,8 @@ struct BoundAttribute {
 // if it is absent. An attribute that the binding never reads makes the node unsupported.
 class Call {
  public:
-  Call(GraphReader& reader, const NodeProto& node, int64_t version, std::vector<Value> inputs, std::vector<BoundAttribute> attributes);
+  Call(GraphReader& reader, const NodeProto& node, int64_t version, std::vector<Value> inputs,
+       std::vector<BoundAttribute> attributes);
 
   // Of the operator set that the node's domain has in this model.
   int64_t version() const { return version_; }
@@ -81,15 +88,21 @@ class Call {
   Tensor moved(std::string_view name, size_t input) const;
 
   size_t output_count() const { return node_.outputs.size(); }
-  bool wants(size_t output) const { return output < output_count() && !node_.outputs[output].empty(); }
+  bool wants(size_t output) const {
+    return output < output_count() && !node_.outputs[output].empty();
+  }
 
   bool has(std::string_view name) const { return Find(name) != nullptr; }
   int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {}) const;
-  bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
+  bool flag(std::string_view name, bool otherwise = false) const {
+    return integer(name, otherwise ? 1 : 0) != 0;
+  }
   double real(std::string_view name, std::optional<double> otherwise = {}) const;
-  std::string_view string(std::string_view name, std::optional<std::string_view> otherwise = {}) const;
+  std::string_view string(std::string_view name,
+                          std::optional<std::string_view> otherwise = {}) const;
   // Refuses any but `choices`, of which the first is the default.
-  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  std::string_view choice(std::string_view name,
+                          std::initializer_list<std::string_view> choices) const;
   DType dtype(std::string_view name, DType otherwise) const;
   // These three are empty if it is absent.
   Dims integers(std::string_view name) const;
@@ -120,8 +133,8 @@ class Call {
 };
 
 struct Binding {
-  // One operator, or several with spaces between. One of com.microsoft starts with "ms.", and one of
-  // ai.onnx.preview with "preview.".
+  // One operator, or several with spaces between. One of com.microsoft starts with "ms.", and one
+  // of ai.onnx.preview with "preview.".
   std::string_view names;
   Result (*function)(const Call&);
 };

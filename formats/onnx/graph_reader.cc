@@ -33,10 +33,14 @@ std::string NameOf(const NodeProto& node) {
 std::string ProblemWith(const NodeProto& node, const std::vector<Opset>& opsets) {
   const int64_t version = VersionOf(opsets, node.domain);
   if (node.domain.empty() && (version < kOldestOpset || version > kNewestOpset)) {
-    return absl::StrCat("opset ", version, ": export or convert the model to one from ", kOldestOpset, " to ", kNewestOpset);
+    return absl::StrCat("opset ", version, ": export or convert the model to one from ",
+                        kOldestOpset, " to ", kNewestOpset);
   }
   if (FindBinding(node.domain, node.op_type) != nullptr) return "";
-  return absl::StrCat(NameOf(node), node.domain == "ai.onnx.ml" ? ": isotrace has no operators of classical machine learning" : ": isotrace has no such operator");
+  return absl::StrCat(NameOf(node),
+                      node.domain == "ai.onnx.ml"
+                          ? ": isotrace has no operators of classical machine learning"
+                          : ": isotrace has no such operator");
 }
 
 void AddNamesUsed(const NodeProto& node, std::vector<std::string_view>& names) {
@@ -97,8 +101,10 @@ std::vector<const ValueInfo*> TrueInputs(const GraphProto& graph) {
   return inputs;
 }
 
-Context::Context(const ModelProto& model, TensorReader& tensors, internal::Recorder& recorder) : tensors(tensors), recorder(recorder) {
-  for (const FunctionProto& function : model.functions) functions[{function.domain, function.name, function.overload}] = &function;
+Context::Context(const ModelProto& model, TensorReader& tensors, internal::Recorder& recorder)
+    : tensors(tensors), recorder(recorder) {
+  for (const FunctionProto& function : model.functions)
+    functions[{function.domain, function.name, function.overload}] = &function;
 }
 
 const FunctionProto* Context::FunctionOf(const NodeProto& node) const {
@@ -106,11 +112,13 @@ const FunctionProto* Context::FunctionOf(const NodeProto& node) const {
   return found == functions.end() ? nullptr : found->second;
 }
 
-void Context::ListUnknownOperators(const GraphProto& graph, const std::vector<Opset>& opsets, int depth) {
+void Context::ListUnknownOperators(const GraphProto& graph, const std::vector<Opset>& opsets,
+                                   int depth) {
   limits::kSubgraphDepth.Check(depth, "the model, with its functions,");
   for (const NodeProto& node : graph.nodes) {
     if (const FunctionProto* function = FunctionOf(node)) {
-      if (!std::exchange(listed[function], true)) ListUnknownOperators(function->body, function->opsets, depth + 1);
+      if (!std::exchange(listed[function], true))
+        ListUnknownOperators(function->body, function->opsets, depth + 1);
     } else if (std::string problem = ProblemWith(node, opsets); !problem.empty()) {
       problems.AddUnsupported(std::move(problem), node.name);
     }
@@ -125,7 +133,8 @@ std::vector<Value> GraphReader::Run(const GraphProto& graph, std::vector<Value> 
   limits::kSubgraphDepth.Check(context_.depth++, "the model, with its functions,");
   for (const TensorProto& tensor : graph.initializers) initializers_[tensor.name] = &tensor;
   const std::vector<const ValueInfo*> names = TrueInputs(graph);
-  if (inputs.size() > names.size()) Fail("its body takes ", names.size(), " inputs, not ", inputs.size());
+  if (inputs.size() > names.size())
+    Fail("its body takes ", names.size(), " inputs, not ", inputs.size());
   inputs.resize(names.size());
   for (size_t i = 0; i < names.size(); ++i) values_[names[i]->name] = std::move(inputs[i]);
   for (const NodeProto* node : InOrder(graph)) RunNode(*node);
@@ -143,14 +152,17 @@ std::vector<Value> GraphReader::RunSubgraph(const GraphProto& graph, std::vector
 Value GraphReader::Get(std::string_view name) {
   if (name.empty()) return {};
   for (GraphReader* scope = this; scope != nullptr; scope = scope->enclosing_) {
-    if (const auto found = scope->values_.find(name); found != scope->values_.end()) return found->second;
-    if (const auto found = scope->initializers_.find(name); found != scope->initializers_.end()) return Weight(*found->second);
+    if (const auto found = scope->values_.find(name); found != scope->values_.end())
+      return found->second;
+    if (const auto found = scope->initializers_.find(name); found != scope->initializers_.end())
+      return Weight(*found->second);
   }
   Fail("nothing defines the value ", Quoted(name));
 }
 
 Value GraphReader::Weight(const TensorProto& proto) {
-  if (const auto found = context_.weights.find(&proto); found != context_.weights.end()) return found->second;
+  if (const auto found = context_.weights.find(&proto); found != context_.weights.end())
+    return found->second;
   const auto [data, narrow_bits] = context_.tensors.Read(proto);
   const Tensor handle = context_.recorder.AddCapture(proto.name, data.type(), data);
   context_.known.Note(handle, data);
@@ -179,10 +191,13 @@ std::vector<Value> GraphReader::Evaluate(const NodeProto& node) {
   std::vector<BoundAttribute> attributes = Bind(node);
   std::vector<Value> outputs;
   if (const FunctionProto* function = context_.FunctionOf(node)) {
-    for (const Attribute& attribute : function->defaults) attributes.push_back({attribute.name, &attribute, this});
-    outputs = GraphReader(context_, function->opsets, attributes).Run(function->body, std::move(inputs));
+    for (const Attribute& attribute : function->defaults)
+      attributes.push_back({attribute.name, &attribute, this});
+    outputs =
+        GraphReader(context_, function->opsets, attributes).Run(function->body, std::move(inputs));
   } else if (ProblemWith(node, opsets_).empty()) {
-    const Call call(*this, node, VersionOf(opsets_, node.domain), std::move(inputs), std::move(attributes));
+    const Call call(*this, node, VersionOf(opsets_, node.domain), std::move(inputs),
+                    std::move(attributes));
     try {
       outputs = FindBinding(node.domain, node.op_type)->function(call);
     } catch (const UnreadSubgraph&) {
@@ -202,7 +217,8 @@ std::vector<Value> GraphReader::Evaluate(const NodeProto& node) {
 void GraphReader::RunNode(const NodeProto& node) {
   ThrowIfStopped();
   limits::kNodes.Check(++context_.nodes_read);
-  const std::string_view place = node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+  const std::string_view place =
+      node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
   const OriginScope no_outer_scope({});
   const NameScope scope(Printable(node.name));
 
@@ -213,9 +229,13 @@ void GraphReader::RunNode(const NodeProto& node) {
   if (absl::IsUnimplemented(status)) {
     context_.problems.AddUnsupported(absl::StrCat(NameOf(node), " with ", status.message()), place);
   } else if (!status.ok()) {
-    context_.problems.AddFault({status.code(), absl::StrCat("cannot read the ", NameOf(node), " node ", Quoted(place), ": ", status.message())});
+    context_.problems.AddFault(
+        {status.code(), absl::StrCat("cannot read the ", NameOf(node), " node ", Quoted(place),
+                                     ": ", status.message())});
   }
-  for (size_t i = 0; i < node.outputs.size(); ++i) values_[node.outputs[i]] = outputs.ok() && !outputs->empty() ? std::move((*outputs)[i]) : Unread();
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    values_[node.outputs[i]] =
+        outputs.ok() && !outputs->empty() ? std::move((*outputs)[i]) : Unread();
 }
 
 }  // namespace isotrace::onnx

@@ -20,7 +20,8 @@ struct Context {
   Context(const ModelProto& model, TensorReader& tensors, internal::Recorder& recorder);
 
   // Adds to the problems each operator, in any graph or function in use, that we lack.
-  void ListUnknownOperators(const GraphProto& graph, const std::vector<Opset>& opsets, int depth = 0);
+  void ListUnknownOperators(const GraphProto& graph, const std::vector<Opset>& opsets,
+                            int depth = 0);
   // Null for a node that calls none.
   const FunctionProto* FunctionOf(const NodeProto& node) const;
 
@@ -29,7 +30,8 @@ struct Context {
   formats::Problems problems;
   Known known;
   // By domain, name and overload.
-  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*> functions;
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*>
+      functions;
   std::map<const FunctionProto*, bool> listed;
   // A subgraph may be read many times, but each of its initializers is one capture.
   absl::flat_hash_map<const TensorProto*, Value> weights;
@@ -48,7 +50,8 @@ struct UnreadSubgraph {};
 class GraphReader {
  public:
   // `attributes` are those of the call, if this is the body of a function.
-  GraphReader(Context& context, const std::vector<Opset>& opsets, const std::vector<BoundAttribute>& attributes, GraphReader* enclosing = nullptr)
+  GraphReader(Context& context, const std::vector<Opset>& opsets,
+              const std::vector<BoundAttribute>& attributes, GraphReader* enclosing = nullptr)
       : context_(context), opsets_(opsets), attributes_(attributes), enclosing_(enclosing) {}
 
   Context& context() const { return context_; }

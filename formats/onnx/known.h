@@ -1,5 +1,6 @@
-// Works out small tensors while a model is read. ONNX computes shapes with ordinary ops, so this is what
-// turns them into symbolic sizes. The ops are recorded too, and are dead code unless data needs them.
+// Works out small tensors while a model is read. ONNX computes shapes with ordinary ops, so this is
+// what turns them into symbolic sizes. The ops are recorded too, and are dead code unless data
+// needs them.
 #ifndef ISOTRACE_FORMATS_ONNX_KNOWN_H_
 #define ISOTRACE_FORMATS_ONNX_KNOWN_H_
 
@@ -16,7 +17,9 @@ namespace isotrace::onnx {
 struct Element {
   bool is_constant() const { return real || numerator.is_constant(); }
   // Of a constant.
-  double ToDouble() const { return real ? *real : static_cast<double>(numerator.value()) / static_cast<double>(denominator); }
+  double ToDouble() const {
+    return real ? *real : static_cast<double>(numerator.value()) / static_cast<double>(denominator);
+  }
 
   SymInt numerator;
   int64_t denominator = 1;
@@ -45,6 +48,8 @@ class Known final : public DispatchMode {
   // and checked against `range`.
   Shape Sizes(const Tensor& x, Range range = {});
   Elements ElementsOf(const Tensor& x) const;
+  // Whether two tensors of one unknown integer each are i and i + 1.
+  bool AreNeighbours(const Tensor& first, const Tensor& second) const;
 
  private:
   struct Entry {
@@ -53,10 +58,19 @@ class Known final : public DispatchMode {
     bool from_weights = false;  // It depends on a float that may be trained or replaced.
   };
 
+  // A tensor of one unknown integer, as another plus a constant.
+  struct Shift {
+    Tensor tensor, base;
+    int64_t amount = 0;
+  };
+
+  Shift ShiftOf(const Tensor& x) const;
+  void NoteShift(const OpCall& call, const Tensor& result);
   bool HasAny(const Tensor& x) const;
   bool IsFromWeights(const Tensor& x) const;
 
   absl::flat_hash_map<const Type*, Entry> entries_;
+  absl::flat_hash_map<const Type*, Shift> shifts_;
 };
 
 }  // namespace isotrace::onnx

@@ -13,11 +13,13 @@ namespace isotrace::onnx {
 namespace {
 
 // Protocol buffers' own limit.
-constexpr limits::Limit kBytes = {"bytes in an ONNX file, besides its external data", INT32_MAX - 1};
+constexpr limits::Limit kBytes = {"bytes in an ONNX file, besides its external data",
+                                  INT32_MAX - 1};
 constexpr limits::Limit kMessages = {"messages in an ONNX file", 1 << 24};
 
 [[noreturn]] void FailAsDamaged() {
-  FailWith(absl::StatusCode::kDataLoss, "the ONNX file is cut off or damaged; copy or export it again");
+  FailWith(absl::StatusCode::kDataLoss,
+           "the ONNX file is cut off or damaged; copy or export it again");
 }
 
 // Reads the bytes of one message, or of a packed list.
@@ -67,7 +69,8 @@ struct Field {
   // A list may come packed, or as a field for each element.
   void AppendTo(std::vector<int64_t>& integers) const {
     if (is_varint) return integers.push_back(integer);
-    for (Stream packed(bytes); packed.More();) integers.push_back(static_cast<int64_t>(packed.Varint()));
+    for (Stream packed(bytes); packed.More();)
+      integers.push_back(static_cast<int64_t>(packed.Varint()));
   }
   void AppendTo(std::vector<double>& floats) const {
     for (size_t i = 0; i + sizeof(float) <= bytes.size(); i += sizeof(float)) {

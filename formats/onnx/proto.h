@@ -41,7 +41,8 @@ struct GraphProto;
 // One value is a list of one.
 struct Attribute {
   std::string_view name;
-  std::string_view reference;  // In a function, the name of the call's attribute that it stands for.
+  std::string_view
+      reference;  // In a function, the name of the call's attribute that it stands for.
   int64_t type = 0;
   std::vector<int64_t> ints;
   std::vector<double> floats;

@@ -33,7 +33,8 @@ struct Stored {
 class TensorReader {
  public:
   // `path` is that of `file`, or "" if it has none.
-  TensorReader(formats::MappedFile file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+  TensorReader(formats::MappedFile file, std::string path)
+      : file_(std::move(file)), path_(std::move(path)) {}
 
   // Shares the file's memory where that holds the elements aligned.
   Stored Read(const TensorProto& proto);

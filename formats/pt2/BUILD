@@ -3,11 +3,15 @@ load("//tools:defs.bzl", "isotrace_library")
 # Reads torch.export archives.
 isotrace_library(
     name = "pt2",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["collectives.cc"],
+    ),
     hdrs = ["//formats:pt2.h"] + glob(["*.h"]),
     # Its time goes into the JSON parser and the tracer, and this compiles in half the time.
     copts = ["-O1"],
     implementation_deps = [
+        ":collectives",
         "//formats/aten",
         "//ir/graph",
         "//ir/passes",
@@ -35,4 +39,16 @@ isotrace_library(
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/types:span",
     ],
+)
+
+isotrace_library(
+    name = "collectives",
+    srcs = ["collectives.cc"],
+    copts = ["-O1"],
+    deps = [
+        "//distributed:collectives",
+        "//formats/aten",
+    ],
+    # Its family registers itself.
+    alwayslink = True,
 )

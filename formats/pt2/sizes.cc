@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "isotrace/formats/import/empty_sizes.h"
 #include "isotrace/formats/io/text.h"
 #include "isotrace/formats/pt2/expression.h"
 #include "isotrace/ir/error.h"
-#include "isotrace/formats/import/empty_sizes.h"
 
 namespace isotrace::pt2 {
 namespace {

@@ -21,11 +21,11 @@
 #include "isotrace/formats/safetensors/file.h"
 #include "isotrace/formats/saved/checksums.h"
 #include "isotrace/formats/saved/interface.h"
+#include "isotrace/formats/saved/reader.h"
 #include "isotrace/ir/error.h"
 #include "isotrace/ir/parser.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/level.h"
-#include "isotrace/formats/saved/reader.h"
 
 namespace isotrace {
 namespace {
@@ -284,7 +284,8 @@ Program formats::ReadSaved(const MappedFile& file, ModelState* state, const Load
   const SafetensorsIndex index = ParseSafetensors(file.bytes);
   const std::string& expected = Field(index, kDataChecksumField);
   const std::string_view data = file.bytes.substr(RawHeader(file.bytes).size());
-  if (options.check_weights && Checksum({data}, Between(options, CopyingShare(options), kCheckedShare)) != expected) {
+  if (options.check_weights &&
+      Checksum({data}, Between(options, CopyingShare(options), kCheckedShare)) != expected) {
     FailAsDamaged("its weights do not match their checksum");
   }
   Content content = Assemble(index, ReadEntries(index, file));
@@ -296,7 +297,10 @@ Program formats::ReadSaved(const MappedFile& file, ModelState* state, const Load
 absl::StatusOr<Program> Load(const std::string& path, ModelState* state,
                              const LoadOptions& options) {
   return formats::CatchForFile(path, [&] {
-    return formats::ReadSaved(options.map ? formats::MapFile(path) : formats::CopyFile(path, Between(options, 0, CopyingShare(options))), state, options);
+    return formats::ReadSaved(
+        options.map ? formats::MapFile(path)
+                    : formats::CopyFile(path, Between(options, 0, CopyingShare(options))),
+        state, options);
   });
 }
 

@@ -93,13 +93,17 @@ Node* RecognizeSafeSoftmax(Rewriter& r, Node& node) {
   return r.TryCall(Op::Named("safe_softmax"), weights.inputs(), weights.attrs());
 }
 
-// ONNX's exporters zero the weights that are NaN instead. Those fill whole rows of a softmax, and so
-// of the product, which would have been 0 there unless a value is not finite.
+// ONNX's exporters zero the weights that are NaN instead. Those fill whole rows of a softmax, and
+// so of the product, which would have been 0 there unless a value is not finite.
 Node* DelayZeroingOfNans(Rewriter& r, Node& node) {
-  if (!node.Calls(prim::matmul) || !node.input(0)->Calls(prim::where) || !HasOneUse(*node.input(0))) return nullptr;
+  if (!node.Calls(prim::matmul) || !node.input(0)->Calls(prim::where) || !HasOneUse(*node.input(0)))
+    return nullptr;
   const Node &zeroed = *node.input(0), &test = *zeroed.input(0);
   Node *weights = zeroed.input(2), *values = node.input(1);
-  if (!IsNumber(*zeroed.input(1), 0) || !CallsComposite(*weights, "softmax") || !IsLastDim(weights->attr("dim"), *weights) || !test.Calls(prim::ne) || test.input(0) != weights || test.input(1) != weights) return nullptr;
+  if (!IsNumber(*zeroed.input(1), 0) || !CallsComposite(*weights, "softmax") ||
+      !IsLastDim(weights->attr("dim"), *weights) || !test.Calls(prim::ne) ||
+      test.input(0) != weights || test.input(1) != weights)
+    return nullptr;
   Node* product = r.Call(prim::matmul, {weights, values});
   Node* otherwise = r.Call(prim::sum, {r.Call(prim::sub, {values, values})}, {Dims{-2}, true});
   return r.Call(prim::where, {r.Call(prim::ne, {product, product}), otherwise, product});
@@ -247,7 +251,8 @@ Node* ShortenMask(Rewriter& r, Node& node) {
 }  // namespace
 
 bool RecognizeAttention(Graph& graph) {
-  const bool prepared = Rewriter(graph, {RecognizeSafeSoftmax, DelayZeroingOfNans, UnflattenWeighting}).Run();
+  const bool prepared =
+      Rewriter(graph, {RecognizeSafeSoftmax, DelayZeroingOfNans, UnflattenWeighting}).Run();
   const bool found = Rewriter(graph, {RecognizeProducts}).Run() || prepared;
   return Rewriter(graph, {ShortenMask}).Run() || found;
 }

@@ -1,8 +1,8 @@
 // Rewrites that clear the way for fusion.
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 #include "isotrace/ir/graph/shape_rules.h"
@@ -340,7 +340,9 @@ Node* Narrowed(Rewriter& r, const Node& node, Nodes inputs) {
 std::optional<Scalar> FillOf(const Node& node) {
   if (node.Calls(prim::full)) return node.attr("fill_value").scalar();
   const Node& source = BehindFixedViews(node);
-  if (source.kind() != Node::Kind::kCapture || !source.type().is_tensor() || !source.type().numel().Is(1) || source.type().dtype() != node.type().dtype()) return std::nullopt;
+  if (source.kind() != Node::Kind::kCapture || !source.type().is_tensor() ||
+      !source.type().numel().Is(1) || source.type().dtype() != node.type().dtype())
+    return std::nullopt;
   const Tensor& value = CapturedValue(source);
   return value.has_data() ? std::optional(value.ElementAt(0)) : std::nullopt;
 }
@@ -355,8 +357,10 @@ Node* InlineFull(Rewriter& r, Node& node) {
     const std::optional<Scalar> fill = is_f32(input) ? FillOf(*input) : std::nullopt;
     if (!fill) continue;
     // As in ATen, the number 0.5 as an exponent means a square root, which differs on -inf.
-    if (node.Calls(prim::pow) && (!fill->is_constant() || std::abs(fill->ToDouble()) == 0.5)) continue;
-    input = r.graph().Literal(fill->is_constant() ? Scalar(static_cast<float>(fill->ToDouble())) : *fill);
+    if (node.Calls(prim::pow) && (!fill->is_constant() || std::abs(fill->ToDouble()) == 0.5))
+      continue;
+    input = r.graph().Literal(fill->is_constant() ? Scalar(static_cast<float>(fill->ToDouble()))
+                                                  : *fill);
     return Narrowed(r, node, std::move(inputs));
   }
   return nullptr;

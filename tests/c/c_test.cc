@@ -24,7 +24,9 @@ constexpr std::string_view kScaled = R"(graph {
 
 // "" for success, and otherwise the code and the message.
 std::string Outcome(isotrace_error* error) {
-  const std::string text = error == nullptr ? "" : std::to_string(isotrace_error_code(error)) + " " + isotrace_error_message(error);
+  const std::string text = error == nullptr ? ""
+                                            : std::to_string(isotrace_error_code(error)) + " " +
+                                                  isotrace_error_message(error);
   isotrace_error_free(error);
   return text;
 }
@@ -58,7 +60,9 @@ class CTest : public testing::Test {
   isotrace_session* session_ = nullptr;
   float x_[4] = {1, 2, 3, 4};
   int64_t sizes_[2] = {2, 2}, k_ = 3;
-  std::array<isotrace_tensor, 2> in_ = {{{ISOTRACE_F32, 2, sizes_, x_, sizeof x_}, {ISOTRACE_I64, 0, nullptr, &k_, sizeof k_}}}, out_ = {};
+  std::array<isotrace_tensor, 2> in_ = {{{ISOTRACE_F32, 2, sizes_, x_, sizeof x_},
+                                         {ISOTRACE_I64, 0, nullptr, &k_, sizeof k_}}},
+                                 out_ = {};
 };
 
 TEST_F(CTest, DescribesAModel) {
@@ -88,7 +92,8 @@ TEST_F(CTest, WritesToTheCallersMemory) {
   Open(kScaled);
   for (const bool both : {false, true}) {
     float first[4] = {}, second[5] = {};
-    out_ = {{{.data = first, .bytes = both ? sizeof first : 0}, {.data = second, .bytes = sizeof second}}};
+    out_ = {{{.data = first, .bytes = both ? sizeof first : 0},
+             {.data = second, .bytes = sizeof second}}};
     ASSERT_EQ(Run(2, 2), "");
     EXPECT_THAT(second, ElementsAre(3, 6, 9, 12, 0));
     EXPECT_EQ(first[3], both ? 4 : 0);
@@ -101,7 +106,11 @@ TEST_F(CTest, ExchangesDLPack) {
   Open(kScaled);
   int64_t transposed[] = {1, 2};
   const auto never = [](DLManagedTensorVersioned*) { ADD_FAILURE(); };
-  DLManagedTensorVersioned x = {{1, 0}, nullptr, never, 0, {x_, {kDLCPU}, 2, {kDLFloat, 32, 1}, sizes_, transposed}},
+  DLManagedTensorVersioned x = {{1, 0},
+                                nullptr,
+                                never,
+                                0,
+                                {x_, {kDLCPU}, 2, {kDLFloat, 32, 1}, sizes_, transposed}},
                            k = {{1, 0}, nullptr, never, 0, {&k_, {kDLCPU}, 0, {kDLInt, 64, 1}}};
   DLManagedTensorVersioned *inputs[] = {&x, &k}, *outputs[2];
   for (int64_t* strides : {transposed, static_cast<int64_t*>(nullptr)}) {
@@ -158,7 +167,8 @@ TEST_F(CTest, LimitsAndCancellationEndARun) {
 }
 
 TEST_F(CTest, BadArgumentsAreErrors) {
-  EXPECT_THAT(Outcome(isotrace_model_load("no such file", nullptr, &model_)), testing::StartsWith("5 no such file"));
+  EXPECT_THAT(Outcome(isotrace_model_load("no such file", nullptr, &model_)),
+              testing::StartsWith("5 no such file"));
   EXPECT_THAT(Outcome(isotrace_model_load(nullptr, nullptr, &model_)), HasSubstr("`path` is NULL"));
   EXPECT_THAT(Outcome(isotrace_model_load_bytes("", 0, nullptr, &model_)), HasSubstr("no bytes"));
   EXPECT_THAT(Run(2, 2), HasSubstr("`session` is NULL"));
@@ -180,9 +190,11 @@ TEST_F(CTest, OptionsOfALaterReleaseAreRefusedOnlyIfSet) {
   EXPECT_EQ(Outcome(isotrace_compile(model_, &options.known, &executable)), "");
   isotrace_executable_free(executable);
   options.later = 1;
-  EXPECT_THAT(Outcome(isotrace_compile(model_, &options.known, &executable)), HasSubstr("later release"));
+  EXPECT_THAT(Outcome(isotrace_compile(model_, &options.known, &executable)),
+              HasSubstr("later release"));
   options.known.size = 0;
-  EXPECT_THAT(Outcome(isotrace_compile(model_, &options.known, &executable)), HasSubstr("set `size`"));
+  EXPECT_THAT(Outcome(isotrace_compile(model_, &options.known, &executable)),
+              HasSubstr("set `size`"));
 }
 
 }  // namespace

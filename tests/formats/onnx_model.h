@@ -33,7 +33,8 @@ std::string Subgraph(std::string_view name, std::string_view graph);
 std::string Input(std::string_view name, int type = 0, const Names& sizes = {});
 std::string Output(std::string_view name);
 std::string Weight(std::string_view name, const Tensor& tensor);
-std::string Step(std::string_view op, const Names& inputs, const Names& outputs, std::string_view attributes = "");
+std::string Step(std::string_view op, const Names& inputs, const Names& outputs,
+                 std::string_view attributes = "");
 
 std::string Model(std::string_view graph, int64_t opset = 17);
 

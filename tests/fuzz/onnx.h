@@ -10,7 +10,8 @@ namespace isotrace::fuzz {
 
 std::vector<std::string> OnnxModels();
 
-// Changes bytes, or else makes a new model of arbitrary nodes, since bytes alone seldom reach an operator.
+// Changes bytes, or else makes a new model of arbitrary nodes, since bytes alone seldom reach an
+// operator.
 std::string MutateOnnx(std::string file, std::mt19937& random);
 
 }  // namespace isotrace::fuzz

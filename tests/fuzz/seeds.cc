@@ -9,11 +9,11 @@
 #include "isotrace/formats/safetensors.h"
 #include "isotrace/formats/saved_program.h"
 #include "isotrace/tests/formats/exported.h"
+#include "isotrace/tests/fuzz/onnx.h"
 #include "isotrace/tests/fuzz/targets.h"
 #include "isotrace/tests/support/random_program.h"
 #include "isotrace/tests/transforms/cases.h"
 #include "isotrace/tracer/trace.h"
-#include "isotrace/tests/fuzz/onnx.h"
 
 namespace isotrace::fuzz {
 namespace {

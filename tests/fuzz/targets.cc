@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "isotrace/formats/npy.h"
+#include "isotrace/formats/onnx.h"
 #include "isotrace/formats/pt2.h"
 #include "isotrace/formats/pt2/expression.h"
 #include "isotrace/formats/safetensors.h"
@@ -12,11 +13,10 @@
 #include "isotrace/tests/formats/exported.h"
 #include "isotrace/tests/fuzz/exercise.h"
 #include "isotrace/tests/fuzz/mutations.h"
+#include "isotrace/tests/fuzz/onnx.h"
 #include "isotrace/tracer/ops.h"
 #include "isotrace/tracer/run_limits.h"
 #include "isotrace/tracer/trace.h"
-#include "isotrace/formats/onnx.h"
-#include "isotrace/tests/fuzz/onnx.h"
 
 namespace isotrace::fuzz {
 namespace {

@@ -25,6 +25,9 @@ isotrace_binary(
     name = "write_archives",
     testonly = True,
     srcs = ["write_archives.cc"],
-    copts = ["-O0", "-U_FORTIFY_SOURCE"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
     deps = ["//tests/formats:stateful"],
 )

@@ -9,10 +9,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import isotrace as it
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+
+import isotrace as it
 
 RANDOM = np.random.default_rng(0)
 W, X = RANDOM.normal(size=(2, 4, 4)).astype(np.float32)

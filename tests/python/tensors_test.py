@@ -4,10 +4,11 @@ import inspect
 from collections import OrderedDict, defaultdict, namedtuple
 from pathlib import Path
 
-import isotrace as it
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+import isotrace as it
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 

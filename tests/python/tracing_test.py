@@ -4,10 +4,11 @@ import sys
 import threading
 from xml.etree import ElementTree
 
-import isotrace as it
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+
+import isotrace as it
 
 X = np.linspace(-1, 1, 6, dtype=np.float32).reshape(2, 3)
 MODES = ("real", "fake", "symbolic")

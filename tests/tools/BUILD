@@ -1,3 +1,8 @@
+exports_files(
+    ["cases.sh"],
+    visibility = ["//tests:__subpackages__"],
+)
+
 sh_test(
     name = "bazel_test",
     size = "small",

@@ -8,10 +8,10 @@
 #include "isotrace/ir/verifier.h"
 #include "isotrace/tracer/backend.h"
 #include "isotrace/tracer/capture/partition_graph.h"
+#include "isotrace/tracer/capture/stages.h"
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/interpreter.h"
 #include "isotrace/tracer/trace.h"
-#include "isotrace/tracer/capture/stages.h"
 
 namespace isotrace {
 namespace {

@@ -15,6 +15,19 @@ namespace {
 // What the innermost trace's random ops draw from, unless its function has chosen another.
 constinit thread_local const Generator* trace_generator = nullptr;
 
+// The library's own ordered effects are the collectives. Other ranks need not be tracing, so even a
+// real-mode trace goes on from one with shapes alone.
+bool Communicates(const Op& op, const Attrs& attrs) {
+  if (op.traits().ordered_effect && op.name().starts_with("iso::")) return true;
+  for (const Attr& attr : attrs) {
+    if (!attr.is_graph() || !attr.graph()->has_ordered_effect()) continue;
+    for (const Node& node : *attr.graph()) {
+      if (node.is_call() && Communicates(node.op(), node.attrs())) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Recorder::Recorder(RecorderOptions options)
@@ -191,7 +204,8 @@ Tensors Recorder::PassDown(const OpCall& call) {
                                                                  : level_.Unwrap(input));
     if (input.defined() && !lower.inputs.back().defined()) return {};
   }
-  if (options_.isolated) return IsConcrete(lower) ? Dispatch(lower) : Tensors();
+  if (options_.isolated)
+    return IsConcrete(lower) && !Communicates(call.op, call.attrs) ? Dispatch(lower) : Tensors();
   const ShapeEnv::Scope enclosing_sizes(enclosing_);
   return Dispatch(lower);
 }

@@ -19,7 +19,8 @@ class Stages {
   size_t Place(size_t call, bool supported, const std::vector<size_t>& uses) {
     supported_[call] = supported;
     for (const size_t used : uses)
-      stage_[call] = std::max(stage_[call], stage_[used] + (supported_[used] && !supported ? 1 : 0));
+      stage_[call] =
+          std::max(stage_[call], stage_[used] + (supported_[used] && !supported ? 1 : 0));
     return stage_[call];
   }
   size_t of(size_t call) const { return stage_[call]; }

@@ -36,7 +36,11 @@ def eager(task: Task) -> Prepared:
     from comparison.inference import pytorch
 
     x = task.tensors.get("x")
-    return Prepared(np.maximum(x, 0), lambda: None) if _is_call(task) and x is not None else pytorch.eager(task)
+    return (
+        Prepared(np.maximum(x, 0), lambda: None)
+        if _is_call(task) and x is not None
+        else pytorch.eager(task)
+    )
 
 
 def inductor(task: Task) -> Prepared:

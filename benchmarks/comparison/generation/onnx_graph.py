@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
+import onnx
 from comparison.generation.checkpoints import CAPACITY, Checkpoint, Floats
 from comparison.suite import Array
+from onnx import TensorProto, helper, numpy_helper
 
 
 def _rounded(weight: Floats) -> tuple[Array, Floats]:

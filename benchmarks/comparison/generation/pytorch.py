@@ -11,7 +11,7 @@ from comparison.suite import Array, Prepared, Task
 
 
 @functools.lru_cache(1)
-def _load(folder: str) -> Any:  # noqa: ANN401
+def _load(folder: str) -> Any:
     import torch
     from transformers import AutoModelForCausalLM
 

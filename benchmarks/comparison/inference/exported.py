@@ -47,7 +47,9 @@ def export_onnx(task: Task, path: Path) -> None:
     model, inputs = model_and_inputs(task, attention="eager")
     axes = {name: {1: "length"} for name in inputs if task.lengths()}
     arguments = tuple(inputs.values())
-    torch.onnx.export(model, arguments, path, input_names=list(inputs), dynamic_axes=axes, dynamo=False)
+    torch.onnx.export(
+        model, arguments, path, input_names=list(inputs), dynamic_axes=axes, dynamo=False
+    )
 
 
 def our_onnx(task: Task) -> dict[str, str]:

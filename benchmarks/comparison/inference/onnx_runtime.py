@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 
+import onnx
 from comparison.inference.exported import converted, export_onnx
 from comparison.suite import Array, Arrays, Facts, Prepared, Task
 
@@ -69,7 +69,9 @@ def bound(session: onnxruntime.InferenceSession, inputs: Arrays) -> Callable[[],
 
 def one_op(op: str, example: Array, threads: int) -> onnxruntime.InferenceSession:
     """From x to y, both like `example` and in f32."""
-    x, y = (onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, example.shape) for n in "xy")
+    x, y = (
+        onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, example.shape) for n in "xy"
+    )
     graph = onnx.helper.make_graph([onnx.helper.make_node(op, "x", "y")], "g", [x], [y])
     model = onnx.helper.make_model_gen_version(
         graph, opset_imports=[onnx.helper.make_opsetid("", 17)]

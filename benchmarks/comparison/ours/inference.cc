@@ -10,11 +10,11 @@
 #include "isotrace/benchmarks/comparison/ours/options.h"
 #include "isotrace/benchmarks/comparison/ours/worker.h"
 #include "isotrace/examples/models/load_bert.h"
+#include "isotrace/formats/onnx.h"
 #include "isotrace/formats/pt2.h"
 #include "isotrace/formats/saved_program.h"
 #include "isotrace/runtime/compile.h"
 #include "isotrace/tracer/ops.h"
-#include "isotrace/formats/onnx.h"
 
 namespace isotrace::comparison {
 namespace {
@@ -92,7 +92,9 @@ Prepared Prepare(const Task& task) {
   const auto start = std::chrono::steady_clock::now();
   const std::string& path = task.settings.at("archive");
   ModelState state;
-  const Program program = ValueOrThrow(path.ends_with(".pt2") ? LoadPt2(path, &state) : path.ends_with(".onnx") ? LoadOnnx(path) : Load(path));
+  const Program program = ValueOrThrow(path.ends_with(".pt2")    ? LoadPt2(path, &state)
+                                       : path.ends_with(".onnx") ? LoadOnnx(path)
+                                                                 : Load(path));
   const CompileOptions options = CompileOptionsOf(task);
   if (const auto save = task.settings.find("save"); save != task.settings.end())
     ThrowIfError(Save(save->second, ValueOrThrow(QuantizeWeights(program, options.weights))));

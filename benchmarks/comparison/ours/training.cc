@@ -58,7 +58,7 @@ Prepared Training(const Task& task, Model model) {
   const std::vector<Tensor> inputs = Batches(task.tensors.at("inputs"));
   const std::vector<Tensor> targets = Batches(task.tensors.at("targets"));
   auto step = [=, steps = size_t{0}]() mutable {
-    const size_t batch = steps++ % inputs.size();
+    const size_t batch = (steps++ * WorldSize() + WorldRank()) % inputs.size();
     Tensor loss;
     std::tie(model, optimiser, loss) =
         compiled(std::move(model), std::move(optimiser), inputs[batch], targets[batch]);

@@ -18,7 +18,7 @@ CAPACITY = 1024
 CLASSES = 4
 
 
-def load(model: str, folder: str) -> Any:  # noqa: ANN401
+def load(model: str, folder: str) -> Any:
     """In f32 and with no dropout. A classifier gets a seeded head."""
     import torch
     import transformers
@@ -34,7 +34,7 @@ def load(model: str, folder: str) -> Any:  # noqa: ANN401
     return kind.from_pretrained(folder, dtype=torch.float32, **options).eval()
 
 
-def with_static_cache(folder: str) -> Any:  # noqa: ANN401
+def with_static_cache(folder: str) -> Any:
     """The exported step of a language model."""
     from transformers import GenerationConfig
     from transformers.integrations.executorch import convert_and_export_with_cache

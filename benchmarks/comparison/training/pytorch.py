@@ -66,6 +66,14 @@ class Transformer(nn.Module):
         return self.head(self.norm(x))
 
 
+class _WithWeights(nn.Module):
+    """DistributedDataParallel needs a module."""
+
+    def __init__(self, loss: Loss, model: nn.Module) -> None:
+        super().__init__()
+        self.forward, self.model = loss, model
+
+
 def _prepare(task: Task, optimise: Callable[[Loss], Loss]) -> Prepared:
     tensors = as_torch(task.tensors)
     inputs = list(tensors["inputs"])
@@ -85,8 +93,19 @@ def _prepare(task: Task, optimise: Callable[[Loss], Loss]) -> Prepared:
         weight_decay=float(task.settings["weight_decay"]),
         fused=True,
     )
-    loss_of = optimise(lambda x, y: functional.cross_entropy(model(x).flatten(0, -2), y.flatten()))
-    batches = itertools.cycle(zip(inputs, tensors["targets"], strict=True))
+    rank, ranks = (
+        int(task.settings.get(name, otherwise)) for name, otherwise in (("rank", 0), ("ranks", 1))
+    )
+    loss_of: Loss = optimise(
+        lambda x, y: functional.cross_entropy(model(x).flatten(0, -2), y.flatten())
+    )
+    if ranks > 1:
+        store = f"file://{task.settings['store']}"
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=ranks)
+        loss_of = nn.parallel.DistributedDataParallel(
+            _WithWeights(loss_of, model), gradient_as_bucket_view=True, static_graph=True
+        )
+    batches = itertools.cycle([*zip(inputs, tensors["targets"], strict=True)][rank::ranks])
 
     def step() -> Tensor:
         optimiser.zero_grad()
@@ -96,6 +115,8 @@ def _prepare(task: Task, optimise: Callable[[Loss], Loss]) -> Prepared:
         return loss.detach()
 
     losses = torch.stack([step() for _ in range(int(task.settings["steps"]))])
+    if ranks > 1:
+        torch.distributed.all_reduce(losses.div_(ranks))
     return Prepared(
         losses.numpy(), step, {"first_loss": losses[0].item(), "last_loss": losses[-1].item()}
     )

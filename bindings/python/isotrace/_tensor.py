@@ -41,7 +41,9 @@ def _numpy(self: Tensor) -> NDArray[Any]:
 
 
 def _dlpack(self: Tensor, *, max_version: tuple[int, int] | None = None, **others: Any) -> Any:
-    return self._capsule(max_version is not None and max_version >= (1, 0) and not others.get("copy"))
+    return self._capsule(
+        max_version is not None and max_version >= (1, 0) and not others.get("copy")
+    )
 
 
 def _item(self: Tensor) -> Any:
@@ -115,7 +117,9 @@ def _spread(op: Callable[[Tensor, Any], Tensor]) -> Callable[..., Tensor]:
     """For x.reshape(2, 3) beside x.reshape((2, 3))."""
 
     def method(self: Tensor, *sizes: Any) -> Tensor:
-        return op(self, sizes[0] if len(sizes) == 1 and not isinstance(sizes[0], int | SymInt) else sizes)
+        return op(
+            self, sizes[0] if len(sizes) == 1 and not isinstance(sizes[0], int | SymInt) else sizes
+        )
 
     return method
 

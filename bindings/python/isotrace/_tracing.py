@@ -29,7 +29,10 @@ def make_fx(
     each argument a symbol. `dims` overrides that by placeholder, with a symbol's name for each
     dimension or None to fix it. `decompose` names the composites to open, or is True for all.
     """
-    options = _trace_options(tracing_mode, decompose) | {"dims": dict(dims or {}), "isolated": isolated}
+    options = _trace_options(tracing_mode, decompose) | {
+        "dims": dict(dims or {}),
+        "isolated": isolated,
+    }
 
     def trace(*args: Any, **kwargs: Any) -> Program:
         names = [*_parameter_names(function, len(args)), *kwargs]
@@ -67,7 +70,9 @@ def jit(
     def call(*args: Any, **kwargs: Any) -> Any:
         # The keywords are part of the structure, which the cache goes by.
         if kwargs:
-            return cache.call(lambda *given: function(*given[:-2], **given[-2]), (*args, kwargs, _KEYWORDS))
+            return cache.call(
+                lambda *given: function(*given[:-2], **given[-2]), (*args, kwargs, _KEYWORDS)
+            )
         return cache.call(function, args)
 
     call.reasons = cache.reasons  # type: ignore[attr-defined]
@@ -118,4 +123,6 @@ def _parameter_names(function: Function, count: int | None = None) -> list[str]:
 
 
 def _by_position(function: Function, count: int, keywords: list[str]) -> Function:
-    return lambda *given: function(*given[:count], **dict(zip(keywords, given[count:], strict=True)))
+    return lambda *given: function(
+        *given[:count], **dict(zip(keywords, given[count:], strict=True))
+    )

@@ -14,7 +14,9 @@ Function = Callable[..., Any]
 Axes = int | Sequence[int | None] | None
 
 
-def value_and_grad(function: Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = False) -> Function:
+def value_and_grad(
+    function: Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Function:
     """The function that gives the pair of `function`'s result and its gradient.
 
     The gradient is in the arguments that `argnums` numbers, and has their structure. With `has_aux`
@@ -34,16 +36,22 @@ def value_and_grad(function: Function, argnums: int | Sequence[int] = 0, *, has_
             result = function(*mixed, **kwargs)
             is_pair = isinstance(result, tuple | list) and len(result) == 2
             if has_aux != is_pair or not isinstance(result[0] if is_pair else result, Tensor):
-                raise TypeError("the function must return a Tensor or, with has_aux, a pair that starts with one")
+                raise TypeError(
+                    "the function must return a Tensor or, with has_aux, a pair that starts with one"
+                )
             return result
 
-        value, gradients = _core.value_and_grad(partial, _differentiable(tuple(args[i] for i in chosen)))
+        value, gradients = _core.value_and_grad(
+            partial, _differentiable(tuple(args[i] for i in chosen))
+        )
         return value, gradients[0] if isinstance(argnums, int) else gradients
 
     return both
 
 
-def grad(function: Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = False) -> Function:
+def grad(
+    function: Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Function:
     """The function that gives the gradient alone or, with `has_aux`, the pair of it and the rest."""
     both = value_and_grad(function, argnums, has_aux=has_aux)
 

@@ -23,10 +23,12 @@ namespace {
 // A part of an FX graph. It takes and gives flat lists, and its last inputs may be constants.
 class Part {
  public:
-  Part(const formats::Model& model, std::vector<Tensor> constants, const nb::dict& given) : constants_(std::move(constants)) {
+  Part(const formats::Model& model, std::vector<Tensor> constants, const nb::dict& given)
+      : constants_(std::move(constants)) {
     const CompileOptions options = ToCompileOptions(given);
     Interruptibly([&] {
-      executable_ = ValueOrThrow(Compile(ValueOrThrow(model.program.Edit([&](Graph& graph) { Freeze(graph); })), options));
+      executable_ = ValueOrThrow(
+          Compile(ValueOrThrow(model.program.Edit([&](Graph& graph) { Freeze(graph); })), options));
     });
   }
 
@@ -34,12 +36,14 @@ class Part {
     std::vector<Tensor> inputs, results;
     inputs.reserve(given.size() + constants_.size());
     for (const nb::handle input : given) {
-      const std::optional<Array> array = PyLong_Check(input.ptr()) ? std::nullopt : ReadArray(input, MemoryForCall());
+      const std::optional<Array> array =
+          PyLong_Check(input.ptr()) ? std::nullopt : ReadArray(input, MemoryForCall());
       inputs.push_back(array ? array->tensor : ToOperand(input));
     }
     inputs.insert(inputs.end(), constants_.begin(), constants_.end());
     // Random numbers follow torch.manual_seed.
-    const uint64_t seed = executable_->program().graph().draws() ? nb::cast<uint64_t>(Interop("torch_seed")()) : 0;
+    const uint64_t seed =
+        executable_->program().graph().draws() ? nb::cast<uint64_t>(Interop("torch_seed")()) : 0;
     etiquette_.Before();
     Interruptibly([&] {
       // PyTorch takes only plain results, so no trace of ours may see the call.
@@ -74,7 +78,8 @@ class Part {
     const std::vector<Node*> inputs = graph.placeholders();
     for (size_t i = 0; i < constants_.size(); ++i) {
       Node* const input = inputs.at(inputs.size() - constants_.size() + i);
-      if (!input->users().empty()) graph.ReplaceAllUses(input, graph.AddCapture("weight", input->type(), constants_[i]));
+      if (!input->users().empty())
+        graph.ReplaceAllUses(input, graph.AddCapture("weight", input->type(), constants_[i]));
     }
   }
 
@@ -90,13 +95,16 @@ void BindBackend(nb::module_& module) {
       .def(nb::init<const formats::Model&, std::vector<Tensor>, const nb::dict&>())
       .def("run", &Part::Run)
       .def("sample_hash", &Part::SampleHash);
-  module.def("has_overload", [](const std::string& name) { return aten::FindOverload(name).exists(); });
-  module.def("stages", [](const std::vector<bool>& supported, const std::vector<std::vector<size_t>>& uses) {
-    internal::Stages stages(supported.size());
-    std::vector<size_t> result;
-    for (size_t call = 0; call < supported.size(); ++call) result.push_back(stages.Place(call, supported[call], uses.at(call)));
-    return result;
-  });
+  module.def("has_overload",
+             [](const std::string& name) { return aten::FindOverload(name).exists(); });
+  module.def("stages",
+             [](const std::vector<bool>& supported, const std::vector<std::vector<size_t>>& uses) {
+               internal::Stages stages(supported.size());
+               std::vector<size_t> result;
+               for (size_t call = 0; call < supported.size(); ++call)
+                 result.push_back(stages.Place(call, supported[call], uses.at(call)));
+               return result;
+             });
 }
 
 }  // namespace isotrace::python

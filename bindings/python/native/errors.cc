@@ -21,7 +21,9 @@ void BindErrors(nb::module_& /*module*/) {
       }
     } catch (const Error& error) {
       const std::string_view message = error.status().message();
-      const nb::object value = Interop("error")(nb::bytes(message.data(), message.size()), absl::StatusCodeToString(error.status().code()).c_str());
+      const nb::object value =
+          Interop("error")(nb::bytes(message.data(), message.size()),
+                           absl::StatusCodeToString(error.status().code()).c_str());
       PyErr_SetObject(value.type().ptr(), value.ptr());
     }
   });

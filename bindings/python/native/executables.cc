@@ -22,7 +22,10 @@ using formats::Model;
 
 class Callable {
  public:
-  Callable(Model model, const CompileOptions& options, nb::object rebuild) : model_(std::move(model)), arguments_(model_.program.argument_structure()), rebuild_(std::move(rebuild)) {
+  Callable(Model model, const CompileOptions& options, nb::object rebuild)
+      : model_(std::move(model)),
+        arguments_(model_.program.argument_structure()),
+        rebuild_(std::move(rebuild)) {
     Interruptibly([&] { executable_ = ValueOrThrow(Compile(model_.program, options)); });
     if (model_.state.buffers.empty()) return;
     runner_ = ValueOrThrow(Runner::Create(*executable_, model_.state.buffers));
@@ -32,7 +35,10 @@ class Callable {
 
   nb::object Call(const nb::args& args, const nb::kwargs& kwargs) {
     const bool traced = AnyLevelActive();
-    if (traced && runner_) Fail("a trace or a transform cannot record a change of state; call `program` with the buffers as its last argument");
+    if (traced && runner_)
+      Fail(
+          "a trace or a transform cannot record a change of state; call `program` with the buffers "
+          "as its last argument");
     TreeReader reader(MemoryForCall());
     const std::vector<Tensor> inputs = reader.Match(arguments_, names_, graph(), args, kwargs);
     const std::vector<nb::object> changed = ChangedInputs(reader);
@@ -47,14 +53,17 @@ class Callable {
     if (family == Family::kTorch) etiquette_.After();
 
     const size_t own = results.size() - changed.size();
-    for (size_t i = 0; i < changed.size(); ++i) Interop("overwrite")(changed[i], std::move(results[own + i]));
+    for (size_t i = 0; i < changed.size(); ++i)
+      Interop("overwrite")(changed[i], std::move(results[own + i]));
     const TreeSpec& all = model_.program.result_structure();
-    const nb::object result = ToPython(runner_ || !changed.empty() ? all.children[0] : all, std::move(results), family);
+    const nb::object result =
+        ToPython(runner_ || !changed.empty() ? all.children[0] : all, std::move(results), family);
     return rebuild_.is_none() ? result : rebuild_(result);
   }
 
   std::vector<StepProfile> Profile(const nb::args& args, const nb::kwargs& kwargs) {
-    std::vector<Tensor> inputs = TreeReader(MemoryForCall()).Match(arguments_, names_, graph(), args, kwargs);
+    std::vector<Tensor> inputs =
+        TreeReader(MemoryForCall()).Match(arguments_, names_, graph(), args, kwargs);
     for (const auto& [name, value] : Buffers()) inputs.push_back(value);
     std::vector<StepProfile> steps;
     Interruptibly([&] {
@@ -66,7 +75,10 @@ class Callable {
   }
 
   void SaveTo(nb::handle path, bool packed) const {
-    Interruptibly([&, file = PathOf(path)] { ThrowIfError(Save(file, packed ? executable_->PackedProgram() : model_.program, model_.state)); });
+    Interruptibly([&, file = PathOf(path)] {
+      ThrowIfError(
+          Save(file, packed ? executable_->PackedProgram() : model_.program, model_.state));
+    });
   }
 
   std::map<std::string, Tensor> Buffers() {
@@ -93,7 +105,8 @@ class Callable {
     std::vector<nb::object> arrays;
     for (const std::string& name : model_.state.changed_inputs) {
       const std::vector<Node*>& inputs = graph().placeholders();
-      arrays.push_back(reader.objects().at(std::ranges::find(inputs, name, &Node::name) - inputs.begin()));
+      arrays.push_back(
+          reader.objects().at(std::ranges::find(inputs, name, &Node::name) - inputs.begin()));
       Interop("require_writable")(arrays.back(), name);
     }
     return arrays;
@@ -144,18 +157,33 @@ void BindExecutables(nb::module_& module) {
   module.def("profile_table", ProfileTable);
   module.def("chrome_trace", ChromeTrace);
 
-  nb::class_<Callable>(module, "Executable", "A compiled model. Call it as the model was called, with NumPy arrays or torch tensors.", nb::is_weak_referenceable())
+  nb::class_<Callable>(
+      module, "Executable",
+      "A compiled model. Call it as the model was called, with NumPy arrays or torch tensors.",
+      nb::is_weak_referenceable())
       .def("__call__", &Callable::Call)
       .def("__str__", [](const Callable& self) { return self.model().program.ToTable(); })
-      .def("profile", [](Callable& self, const nb::args& args, const nb::kwargs& kwargs) { return Interop("Profile")(self.Profile(args, kwargs)); }, "Times each kernel of a call. The state stays as it is.")
-      .def("save", &Callable::SaveTo, nb::arg("path"), nb::kw_only(), nb::arg("packed") = false, "Writes one portable file, atomically. With `packed`, it has the weights that the calls so far have packed too.")
+      .def(
+          "profile",
+          [](Callable& self, const nb::args& args, const nb::kwargs& kwargs) {
+            return Interop("Profile")(self.Profile(args, kwargs));
+          },
+          "Times each kernel of a call. The state stays as it is.")
+      .def("save", &Callable::SaveTo, nb::arg("path"), nb::kw_only(), nb::arg("packed") = false,
+           "Writes one portable file, atomically. With `packed`, it has the weights that the calls "
+           "so far have packed too.")
       .def("reset", &Callable::Reset, "Puts the buffers back as they were loaded.")
-      .def("kernels", [](const Callable& self) { return self.executable().ToString(); }, "The graph after the passes, and the provider of each kernel.")
+      .def(
+          "kernels", [](const Callable& self) { return self.executable().ToString(); },
+          "The graph after the passes, and the provider of each kernel.")
       .def_prop_ro("buffers", &Callable::Buffers)
       .def_prop_ro("program", &Callable::model, nb::rv_policy::copy);
-  module.def("compile", [](const Model& model, const nb::dict& options, nb::object rebuild) {
-    return std::make_unique<Callable>(model, ToCompileOptions(options), std::move(rebuild));
-  }, nb::arg(), nb::arg(), nb::arg().none());
+  module.def(
+      "compile",
+      [](const Model& model, const nb::dict& options, nb::object rebuild) {
+        return std::make_unique<Callable>(model, ToCompileOptions(options), std::move(rebuild));
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace isotrace::python

@@ -6,8 +6,8 @@
 
 namespace isotrace::python {
 
-// Runs `work` without the GIL. On the main thread, SIGINT stops it and Python's handler runs. If that
-// raises nothing, the work starts again.
+// Runs `work` without the GIL. On the main thread, SIGINT stops it and Python's handler runs. If
+// that raises nothing, the work starts again.
 void Interruptibly(absl::FunctionRef<void()> work);
 
 }  // namespace isotrace::python

@@ -27,7 +27,9 @@ NB_MODULE(_core, module) {
   BindBackend(module);
   module.def("main", [](const std::vector<nb::bytes>& given) {
     std::vector<std::string_view> arguments;
-    for (const nb::bytes& argument : given) arguments.emplace_back(argument.c_str(), argument.size());
-    return isotrace::cli::Main(arguments, std::cout, std::cerr, isotrace::cli::Terminal::OfStandardError());
+    for (const nb::bytes& argument : given)
+      arguments.emplace_back(argument.c_str(), argument.size());
+    return isotrace::cli::Main(arguments, std::cout, std::cerr,
+                               isotrace::cli::Terminal::OfStandardError());
   });
 }

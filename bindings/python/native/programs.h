@@ -10,7 +10,8 @@
 
 namespace isotrace::python {
 
-// With a name for each parameter. One that `model` lacks is its placeholder's, or else its position.
+// With a name for each parameter. One that `model` lacks is its placeholder's, or else its
+// position.
 formats::Model WithParameterNames(formats::Model model);
 
 // Of a str, bytes or os.PathLike, as the system has it.

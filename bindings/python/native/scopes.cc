@@ -22,7 +22,9 @@ class PythonMode : public Base {
 
   Tensors Handle(const OpCall& call) override {
     Tensors results;
-    CallBack([&] { results = ToResults(call, mode_.attr("handle")(nb::cast(call, nb::rv_policy::copy))); });
+    CallBack([&] {
+      results = ToResults(call, mode_.attr("handle")(nb::cast(call, nb::rv_policy::copy)));
+    });
     return results;
   }
 
@@ -36,7 +38,9 @@ class PythonDispatchMode final : public PythonMode<DispatchMode> {
 
   bool Keeps(const Op& composite) const override {
     bool keeps = false;
-    CallBack([&] { keeps = static_cast<bool>(nb::bool_(mode_.attr("keeps")(composite.name().c_str()))); });
+    CallBack([&] {
+      keeps = static_cast<bool>(nb::bool_(mode_.attr("keeps")(composite.name().c_str())));
+    });
     return keeps;
   }
 };
@@ -53,7 +57,9 @@ struct Scopes {
   std::vector<std::unique_ptr<Scope>> open;
   size_t floor = 0;  // Those below belong to callers of the innermost callback.
 
-  Scope& Push(nb::handle owner) { return *open.emplace_back(std::make_unique<Scope>(owner.inc_ref())); }
+  Scope& Push(nb::handle owner) {
+    return *open.emplace_back(std::make_unique<Scope>(owner.inc_ref()));
+  }
   void Pop() {
     const nb::object owner = nb::steal(open.back()->owner);
     open.pop_back();
@@ -93,12 +99,19 @@ void CallBack(absl::FunctionRef<void()> body) {
 void BindScopes(nb::module_& module) {
   module.def("enter_function_mode", EnterMode<PythonMode<FunctionMode>>);
   module.def("enter_dispatch_mode", EnterMode<PythonDispatchMode>);
-  module.def("enter_limits", [](nb::handle owner, std::optional<size_t> memory_bytes, std::optional<double> seconds) {
-    scopes.Push(owner).limits.emplace(RunLimits{memory_bytes.value_or(SIZE_MAX), seconds ? absl::Now() + absl::Seconds(*seconds) : absl::InfiniteFuture()});
-  }, nb::arg(), nb::arg().none(), nb::arg().none());
+  module.def(
+      "enter_limits",
+      [](nb::handle owner, std::optional<size_t> memory_bytes, std::optional<double> seconds) {
+        scopes.Push(owner).limits.emplace(
+            RunLimits{memory_bytes.value_or(SIZE_MAX),
+                      seconds ? absl::Now() + absl::Seconds(*seconds) : absl::InfiniteFuture()});
+      },
+      nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("leave", [](nb::handle owner) {
     if (scopes.open.size() == scopes.floor || !scopes.open.back()->owner.is(owner)) {
-      FailWith(absl::StatusCode::kFailedPrecondition, "a mode or a limit must end on the thread and in the function that began it, and after those that began later");
+      FailWith(absl::StatusCode::kFailedPrecondition,
+               "a mode or a limit must end on the thread and in the function that began it, and "
+               "after those that began later");
     }
     scopes.Pop();
   });

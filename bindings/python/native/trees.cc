@@ -46,7 +46,8 @@ std::optional<Container> Open(nb::handle object) {
 // Nothing for what is no constant of a structure.
 std::optional<TreeSpec> ConstantOf(nb::handle object) {
   if (object.is_none()) return TreeSpec();
-  if (PyUnicode_Check(object.ptr())) return TreeSpec{.kind = kString, .text = nb::cast<std::string>(object)};
+  if (PyUnicode_Check(object.ptr()))
+    return TreeSpec{.kind = kString, .text = nb::cast<std::string>(object)};
   const std::optional<Scalar> number = ReadNumber(object);
   if (!number || !number->is_constant()) return std::nullopt;
   return TreeSpec{.kind = kNumber, .number = *number};
@@ -65,7 +66,8 @@ nb::object Build(const TreeSpec& spec, Tensor*& leaf, Family family) {
   if (spec.kind == kString) return nb::cast(spec.text);
   if (spec.kind == kDict && spec.text.empty()) {
     nb::dict entries;
-    for (const TreeSpec& child : spec.children) entries[nb::cast(child.key)] = Build(child, leaf, family);
+    for (const TreeSpec& child : spec.children)
+      entries[nb::cast(child.key)] = Build(child, leaf, family);
     return entries;
   }
   nb::list children;
@@ -86,7 +88,9 @@ bool TreeReader::AddArray(nb::handle object) {
 }
 
 TreeSpec TreeReader::Read(nb::handle tree, int depth) {
-  if (depth > kMaxDepth) FailWith(absl::StatusCode::kResourceExhausted, "a value is nested more than ", kMaxDepth, " deep");
+  if (depth > kMaxDepth)
+    FailWith(absl::StatusCode::kResourceExhausted, "a value is nested more than ", kMaxDepth,
+             " deep");
   if (std::optional<TreeSpec> constant = ConstantOf(tree)) return *std::move(constant);
   if (nb::isinstance<SymInt>(tree)) {
     leaves_.push_back(ToOperand(tree));
@@ -96,7 +100,9 @@ TreeSpec TreeReader::Read(nb::handle tree, int depth) {
   if (AddArray(tree)) return {.kind = kTensor};
   const std::optional<Container> container = Open(tree);
   if (!container) {
-    FailAsCall(absl::StrCat("a ", nb::inst_name(tree).c_str(), " is no array, number, string or container of those; close over it instead"));
+    FailAsCall(
+        absl::StrCat("a ", nb::inst_name(tree).c_str(),
+                     " is no array, number, string or container of those; close over it instead"));
   }
   TreeSpec spec = {.kind = container->kind, .text = container->type};
   for (size_t i = 0; i < container->children.size(); ++i) {
@@ -116,12 +122,16 @@ void TreeReader::Read(const TreeSpec& wanted, nb::handle given, const Graph& gra
     if (wanted.kind == kTensor && AddArray(given)) return;
     const Type& type = graph.placeholders()[leaves_.size()]->type();
     // Python's numbers and lists have no dtype of their own.
-    leaves_.push_back(type.is_number() ? ToOperand(given) : ToOperand(Interop("from_lists")(given, type.dtype())));
+    leaves_.push_back(type.is_number() ? ToOperand(given)
+                                       : ToOperand(Interop("from_lists")(given, type.dtype())));
     objects_.push_back(nb::borrow(given));
     if (family_ == Family::kOurs && type.is_tensor()) family_ = Family::kNumPy;
     return;
   }
-  const auto refuse = [&] { FailAsCall(absl::StrCat("the program takes ", wanted, " where it was given ", std::string_view(nb::repr(given).c_str()).substr(0, 200))); };
+  const auto refuse = [&] {
+    FailAsCall(absl::StrCat("the program takes ", wanted, " where it was given ",
+                            std::string_view(nb::repr(given).c_str()).substr(0, 200)));
+  };
   if (wanted.kind != kList && wanted.kind != kDict) {
     const std::optional<TreeSpec> constant = ConstantOf(given);
     if (!constant || !IsSameConstant(*constant, wanted)) refuse();
@@ -132,15 +142,22 @@ void TreeReader::Read(const TreeSpec& wanted, nb::handle given, const Graph& gra
   const bool by_key = wanted.kind == kDict && container->kind == kDict;
   for (size_t i = 0; i < wanted.children.size(); ++i) {
     size_t position = i;
-    if (by_key && container->keys[i] != wanted.children[i].key) position = std::ranges::find(container->keys, wanted.children[i].key) - container->keys.begin();
+    if (by_key && container->keys[i] != wanted.children[i].key)
+      position =
+          std::ranges::find(container->keys, wanted.children[i].key) - container->keys.begin();
     if (position == container->children.size()) refuse();
     Read(wanted.children[i], container->children[position], graph);
   }
 }
 
-std::vector<Tensor> TreeReader::Match(const TreeSpec& wanted, const std::vector<std::string>& names, const Graph& graph, const nb::args& args, const nb::kwargs& kwargs) {
-  const auto signature = [&] { return absl::StrCat("the program takes (", absl::StrJoin(names, ", "), ")"); };
-  if (args.size() > wanted.children.size()) FailAsCall(absl::StrCat(signature(), ", but was given ", args.size(), " arguments"));
+std::vector<Tensor> TreeReader::Match(const TreeSpec& wanted, const std::vector<std::string>& names,
+                                      const Graph& graph, const nb::args& args,
+                                      const nb::kwargs& kwargs) {
+  const auto signature = [&] {
+    return absl::StrCat("the program takes (", absl::StrJoin(names, ", "), ")");
+  };
+  if (args.size() > wanted.children.size())
+    FailAsCall(absl::StrCat(signature(), ", but was given ", args.size(), " arguments"));
   std::vector<nb::handle> given(wanted.children.size());
   for (size_t i = 0; i < args.size(); ++i) given[i] = args[i];
   for (const auto& [key, value] : kwargs) {

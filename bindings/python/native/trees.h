@@ -20,7 +20,8 @@ class TreeReader {
   FlatTree Flatten(nb::handle tree);
   // A tensor for each placeholder of a program that takes `wanted`, with the parameters' names.
   // A constant may be left out.
-  std::vector<Tensor> Match(const TreeSpec& wanted, const std::vector<std::string>& names, const Graph& graph, const nb::args& args, const nb::kwargs& kwargs);
+  std::vector<Tensor> Match(const TreeSpec& wanted, const std::vector<std::string>& names,
+                            const Graph& graph, const nb::args& args, const nb::kwargs& kwargs);
 
   // That of the first array that is not ours. With no array at all, it is NumPy.
   Family family() const { return objects_.empty() ? Family::kNumPy : family_; }
@@ -41,7 +42,8 @@ class TreeReader {
 // Arrays are copied.
 inline FlatTree ToTree(nb::handle tree) { return TreeReader(Memory::kCopy).Flatten(tree); }
 
-nb::object ToPython(const TreeSpec& spec, std::vector<Tensor> leaves, Family family = Family::kOurs);
+nb::object ToPython(const TreeSpec& spec, std::vector<Tensor> leaves,
+                    Family family = Family::kOurs);
 inline nb::object ToPython(FlatTree tree, Family family = Family::kOurs) {
   return ToPython(tree.spec, std::move(tree.leaves), family);
 }

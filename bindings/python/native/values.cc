@@ -63,7 +63,8 @@ struct Names<DLManagedTensorVersioned> {
 
 template <typename Managed>
 Tensor Consume(nb::handle capsule) {
-  auto* const managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Names<Managed>::kFresh));
+  auto* const managed =
+      static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Names<Managed>::kFresh));
   if (managed == nullptr) throw nb::python_error();
   const Tensor tensor = ValueOrThrow(FromDLPack(managed));
   PyCapsule_SetName(capsule.ptr(), Names<Managed>::kUsed);
@@ -71,14 +72,17 @@ Tensor Consume(nb::handle capsule) {
 }
 
 Tensor FromCapsule(nb::handle capsule) {
-  return PyCapsule_IsValid(capsule.ptr(), Names<DLManagedTensor>::kFresh) != 0 ? Consume<DLManagedTensor>(capsule) : Consume<DLManagedTensorVersioned>(capsule);
+  return PyCapsule_IsValid(capsule.ptr(), Names<DLManagedTensor>::kFresh) != 0
+             ? Consume<DLManagedTensor>(capsule)
+             : Consume<DLManagedTensorVersioned>(capsule);
 }
 
 template <typename Managed>
 nb::object ToCapsule(Managed* managed) {
   return nb::steal(PyCapsule_New(managed, Names<Managed>::kFresh, [](PyObject* capsule) {
     if (PyCapsule_IsValid(capsule, Names<Managed>::kFresh) == 0) return;
-    auto* const unused = static_cast<Managed*>(PyCapsule_GetPointer(capsule, Names<Managed>::kFresh));
+    auto* const unused =
+        static_cast<Managed*>(PyCapsule_GetPointer(capsule, Names<Managed>::kFresh));
     unused->deleter(unused);
   }));
 }
@@ -108,7 +112,8 @@ Tensor FromTorch(const Library& torch, nb::handle tensor) {
 
 Tensor CopyOf(const Tensor& tensor) {
   Tensor copy = Tensor::Uninitialized(tensor.type());
-  if (const size_t bytes = ByteCount(tensor.type())) std::memcpy(copy.mutable_data(), tensor.data(), bytes);
+  if (const size_t bytes = ByteCount(tensor.type()))
+    std::memcpy(copy.mutable_data(), tensor.data(), bytes);
   return copy;
 }
 
@@ -117,17 +122,20 @@ bool NumPyHas(DType dtype) {
 }
 
 [[noreturn]] void FailAsNot(const char* wanted, nb::handle object) {
-  throw nb::type_error(absl::StrCat("expected ", wanted, ", not ", nb::inst_name(object).c_str()).c_str());
+  throw nb::type_error(
+      absl::StrCat("expected ", wanted, ", not ", nb::inst_name(object).c_str()).c_str());
 }
 
 template <typename Operation>
 void BindArithmetic(nb::class_<SymInt>& type, const std::string& name, Operation operation) {
   for (const bool reflected : {false, true}) {
-    type.def(absl::StrCat(reflected ? "__r" : "__", name, "__").c_str(), [=](const SymInt& self, nb::handle other) -> nb::object {
-      const std::optional<Scalar> number = ReadNumber(other);
-      if (!number || IsFloating(number->dtype())) return nb::borrow(Py_NotImplemented);
-      return ToPython(reflected ? Scalar(operation(number->integer(), self)) : Scalar(operation(self, number->integer())));
-    });
+    type.def(absl::StrCat(reflected ? "__r" : "__", name, "__").c_str(),
+             [=](const SymInt& self, nb::handle other) -> nb::object {
+               const std::optional<Scalar> number = ReadNumber(other);
+               if (!number || IsFloating(number->dtype())) return nb::borrow(Py_NotImplemented);
+               return ToPython(reflected ? Scalar(operation(number->integer(), self))
+                                         : Scalar(operation(self, number->integer())));
+             });
   }
 }
 
@@ -136,7 +144,9 @@ void BindComparison(nb::class_<SymInt>& type, const char* name, Operation operat
   type.def(name, [=](const SymInt& self, nb::handle other) -> nb::object {
     const std::optional<Scalar> number = ReadNumber(other);
     if (!number) return nb::borrow(Py_NotImplemented);
-    return nb::bool_(IsFloating(number->dtype()) ? operation(static_cast<double>(self.value()), number->ToDouble()) : static_cast<bool>(operation(self, number->integer())));
+    return nb::bool_(IsFloating(number->dtype())
+                         ? operation(static_cast<double>(self.value()), number->ToDouble())
+                         : static_cast<bool>(operation(self, number->integer())));
   });
 }
 
@@ -167,7 +177,8 @@ std::optional<Array> ReadArray(nb::handle object, Memory memory) {
   Array array;
   if (IsInstance(object, NumPy().array_type)) {
     array = {FromNumPy(object), Family::kNumPy};
-  } else if (const Library* torch = Torch(); torch != nullptr && IsInstance(object, torch->array_type)) {
+  } else if (const Library* torch = Torch();
+             torch != nullptr && IsInstance(object, torch->array_type)) {
     array = {FromTorch(*torch, object), Family::kTorch};
   } else if (!PyType_Check(object.ptr()) && nb::hasattr(object, "__dlpack__")) {
     array = {FromCapsule(Interop("capsule")(object)), Family::kNumPy};
@@ -188,7 +199,8 @@ std::optional<Scalar> ReadNumber(nb::handle object) {
   }
   if (nb::isinstance<SymInt>(object)) return nb::cast<const SymInt&>(object);
   static nb::handle scalar_type;
-  if (!scalar_type) scalar_type = nb::object(nb::module_::import_("numpy").attr("generic")).release();
+  if (!scalar_type)
+    scalar_type = nb::object(nb::module_::import_("numpy").attr("generic")).release();
   if (!IsInstance(object, scalar_type)) return std::nullopt;
   const nb::object plain = object.attr("item")();
   return IsInstance(plain, scalar_type) ? std::nullopt : ReadNumber(plain);
@@ -198,7 +210,8 @@ Tensor ToOperand(nb::handle object) {
   if (nb::isinstance<Tensor>(object)) return nb::cast<const Tensor&>(object);
   if (const std::optional<Scalar> number = ReadNumber(object)) return Tensor::Number(*number);
   if (const std::optional<Array> array = ReadArray(object, Memory::kCopy)) return array->tensor;
-  if (!PyList_Check(object.ptr()) && !PyTuple_Check(object.ptr()) && !PyComplex_Check(object.ptr())) FailAsNot("a tensor or a number", object);
+  if (!PyList_Check(object.ptr()) && !PyTuple_Check(object.ptr()) && !PyComplex_Check(object.ptr()))
+    FailAsNot("a tensor or a number", object);
   return ToOperand(Interop("from_lists")(object));
 }
 
@@ -209,7 +222,8 @@ SymInt ToSize(nb::handle object) {
 }
 
 DType ToDType(nb::handle object) {
-  return nb::cast<DType>(nb::isinstance<DType>(object) ? nb::borrow(object) : Interop("dtype")(object));
+  return nb::cast<DType>(nb::isinstance<DType>(object) ? nb::borrow(object)
+                                                       : Interop("dtype")(object));
 }
 
 nb::object ToPython(const Scalar& number) {
@@ -228,11 +242,13 @@ nb::object ToPython(const Shape& shape) {
 nb::object ToPython(Tensor tensor, Family family) {
   if (!tensor.defined()) return nb::none();
   if (tensor.type().is_number()) return ToPython(tensor.type().number());
-  if (family == Family::kOurs || !tensor.has_data() || IsLiveHandle(tensor) || (family == Family::kNumPy && !NumPyHas(tensor.dtype()))) {
+  if (family == Family::kOurs || !tensor.has_data() || IsLiveHandle(tensor) ||
+      (family == Family::kNumPy && !NumPyHas(tensor.dtype()))) {
     return nb::cast(std::move(tensor));
   }
   if (!tensor.IsSoleOwner()) tensor = CopyOf(tensor.handle() != nullptr ? Revive(tensor) : tensor);
-  if (family == Family::kTorch) return Torch()->from_dlpack(ToCapsule(ValueOrThrow(ToUnversionedDLPack(tensor))));
+  if (family == Family::kTorch)
+    return Torch()->from_dlpack(ToCapsule(ValueOrThrow(ToUnversionedDLPack(tensor))));
   DLManagedTensorVersioned* const managed = ValueOrThrow(ToDLPack(tensor));
   managed->flags = 0;
   return NumPy().from_dlpack(Offer{ToCapsule(managed)});
@@ -245,7 +261,8 @@ void QuietTorch() {
     // Found through PyTorch's own module, so that it is the OpenMP that PyTorch uses.
     const auto path = nb::cast<std::string>(nb::module_::import_("torch._C").attr("__file__"));
     void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    pause = library == nullptr ? nullptr : reinterpret_cast<Pause>(dlsym(library, "omp_pause_resource_all"));
+    pause = library == nullptr ? nullptr
+                               : reinterpret_cast<Pause>(dlsym(library, "omp_pause_resource_all"));
   }
   constexpr int kSoftPause = 1;
   if (*pause != nullptr) (*pause)(kSoftPause);
@@ -255,20 +272,46 @@ void BindValues(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType", "The type of a tensor's elements.");
   // In the order of DType, with the names of NumPy and PyTorch.
   int value = 0;
-  for (const char* name : {"bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu", "complex32", "complex64", "complex128", "uint16", "uint32", "uint64"}) {
+  for (const char* name : {"bool",
+                           "uint8",
+                           "int8",
+                           "int16",
+                           "int32",
+                           "int64",
+                           "float16",
+                           "bfloat16",
+                           "float32",
+                           "float64",
+                           "float8_e4m3fn",
+                           "float8_e5m2",
+                           "float8_e4m3fnuz",
+                           "float8_e5m2fnuz",
+                           "float8_e8m0fnu",
+                           "complex32",
+                           "complex64",
+                           "complex128",
+                           "uint16",
+                           "uint32",
+                           "uint64"}) {
     dtypes.value(name, static_cast<DType>(value++));
   }
   BindSymInt(module);
-  nb::class_<Offer>(module, "_Offer").def("__dlpack__", [](const Offer& self, const nb::kwargs&) { return self.capsule; });
+  nb::class_<Offer>(module, "_Offer").def("__dlpack__", [](const Offer& self, const nb::kwargs&) {
+    return self.capsule;
+  });
 
-  nb::class_<Tensor>(module, "Tensor", "An immutable, dense array. Each op function is a method too.")
+  nb::class_<Tensor>(module, "Tensor",
+                     "An immutable, dense array. Each op function is a method too.")
       .def_prop_ro("dtype", &Tensor::dtype)
       .def_prop_ro("shape", [](const Tensor& self) { return ToPython(self.shape()); })
       .def_prop_ro("ndim", &Tensor::dim)
       .def("__repr__", &Tensor::ToString)
       .def("_capsule", [](const Tensor& self, bool versioned) {
         // A receiver that cannot be told that it is read-only gets a copy.
-        return versioned ? ToCapsule(ValueOrThrow(ToDLPack(self))) : ToCapsule(ValueOrThrow(ToUnversionedDLPack(CopyOf(Consume<DLManagedTensorVersioned>(ToCapsule(ValueOrThrow(ToDLPack(self))))))));
+        return versioned ? ToCapsule(ValueOrThrow(ToDLPack(self)))
+                         : ToCapsule(ValueOrThrow(
+                               ToUnversionedDLPack(CopyOf(Consume<DLManagedTensorVersioned>(
+                                   ToCapsule(ValueOrThrow(ToDLPack(self))))))));
       });
   module.def("as_tensor", [](nb::handle object, bool share) {
     const std::optional<Array> array = ReadArray(object, share ? Memory::kShare : Memory::kCopy);

@@ -25,7 +25,9 @@ def build_wheel(
         environment = os.environ | {"PATH": f"{os.environ.get('PATH', os.defpath)}:{scratch}"}
 
         def bazel(*arguments: str) -> None:
-            subprocess.run([ROOT / "tools/bazel", *arguments], cwd=ROOT, env=environment, check=True)
+            subprocess.run(
+                [ROOT / "tools/bazel", *arguments], cwd=ROOT, env=environment, check=True
+            )
 
         try:
             bazel("build", f"--symlink_prefix={scratch}/", "//bindings/python:wheel")

@@ -52,9 +52,11 @@ USUAL = {
     "'mean'": "str reduction",
     "'none'": "str approximate",
     "'ij'": "str indexing",
+    "'world'": "str group",
     "DType.float32": "DType dtype",
 }
 OWN = {
+    "all_reduce reduce_scatter": "reduce='sum'",
     "arange": "dtype=DType.int64",
     "argmax argmin": "dim=None",
     "argsort diff glu linalg_cross sort topk": "dim=-1",
@@ -123,7 +125,9 @@ def parameters_of(op: str, text: str) -> list[Parameter]:
         default = default_of(op, kind, name)
         annotation = "Sequence[Operand | None]" if kind == "Tensor[]?" else TYPES[kind.rstrip("?")]
         annotation += " | None" if default == "None" else ""
-        parameters.append(Parameter("input" if name == "self" else name, annotation, default, keyword))
+        parameters.append(
+            Parameter("input" if name == "self" else name, annotation, default, keyword)
+        )
     # Python wants no default before a positional parameter that has none.
     required = False
     for parameter in reversed([p for p in parameters if not p.keyword]):

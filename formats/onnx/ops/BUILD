@@ -6,7 +6,10 @@ isotrace_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     # The time goes into the op functions that these call.
-    copts = ["-O0", "-U_FORTIFY_SOURCE"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
     visibility = ["//formats/onnx:__pkg__"],
     deps = [
         "//formats/onnx:reader",

@@ -31,7 +31,8 @@ Tensor FromSizes(const Shape& sizes) {
 }
 
 int64_t CountOf(const Tensor& list) {
-  if (!list.numel().is_constant()) Refuse("a list of sizes or axes whose length varies", "a tensor's rank must be fixed");
+  if (!list.numel().is_constant())
+    Refuse("a list of sizes or axes whose length varies", "a tensor's rank must be fixed");
   limits::kPieces.Check(list.numel().value());
   return list.numel().value();
 }
@@ -46,7 +47,8 @@ Tensor Wrapped(const Call& c, const Tensor& indices, const SymInt& size) {
   if (!IsInteger(indices.dtype())) Fail("expected integers, not ", indices.type());
   const Tensor wide = to(indices, DType::kInt64);
   const std::optional<Shape> known = c.known().FindSizes(wide);
-  if (known && std::ranges::all_of(*known, [](const SymInt& index) { return IsKnown(index >= 0); })) return wide;
+  if (known && std::ranges::all_of(*known, [](const SymInt& index) { return IsKnown(index >= 0); }))
+    return wide;
   return where(wide < 0, wide + size, wide);
 }
 
@@ -56,18 +58,22 @@ namespace {
 Tensor Matches(const Tensor& axes, int64_t rank) {
   const Tensor column = reshape(to(axes, DType::kInt64), {CountOf(axes), 1});
   const Tensor valid = column >= -rank && column < rank;
-  return internal::Checked(where(column < 0, column + rank, column), valid, "an axis is out of range") == arange(rank);
+  return internal::Checked(where(column < 0, column + rank, column), valid,
+                           "an axis is out of range") == arange(rank);
 }
 
 }  // namespace
 
 Tensor AxisMask(const Tensor& axes, int64_t rank) { return any(Matches(axes, rank), 0); }
 
-Tensor ForEachAxis(const Call& c, const Tensor& values, const Tensor& axes, const Tensor& defaults) {
+Tensor ForEachAxis(const Call& c, const Tensor& values, const Tensor& axes,
+                   const Tensor& defaults) {
   const int64_t rank = CountOf(defaults), count = CountOf(values);
   const Tensor given = reshape(to(values, defaults.dtype()), {count});
-  const std::optional<Dims> known = axes.defined() ? c.known().FindIntegers(axes) : DimRange(0, count);
-  if ((axes.defined() && CountOf(axes) != count) || count > rank) Fail(count, " values do not fit the axes");
+  const std::optional<Dims> known =
+      axes.defined() ? c.known().FindIntegers(axes) : DimRange(0, count);
+  if ((axes.defined() && CountOf(axes) != count) || count > rank)
+    Fail(count, " values do not fit the axes");
   if (!known) {
     const Tensor matches = Matches(axes, rank);
     return where(any(matches, 0), sum(where(matches, unsqueeze(given, 1), 0), 0), defaults);
@@ -82,15 +88,18 @@ Tensor Unmasked(const Tensor& values, const Tensor& mask, int64_t count) {
   return index_select(values, 0, slice(argsort(to(mask, DType::kInt64)), 0, 0, count));
 }
 
-Tensor AlongAxis(const Call& c, const Tensor& x, const Tensor& axis, absl::FunctionRef<Tensor(const Tensor&, int64_t)> function) {
+Tensor AlongAxis(const Call& c, const Tensor& x, const Tensor& axis,
+                 absl::FunctionRef<Tensor(const Tensor&, int64_t)> function) {
   if (CountOf(axis) != 1) Fail("expected one axis, not ", axis.type());
-  if (const std::optional<Dims> known = c.known().FindIntegers(axis)) return function(x, WrapDim(known->front(), x.dim()));
+  if (const std::optional<Dims> known = c.known().FindIntegers(axis))
+    return function(x, WrapDim(known->front(), x.dim()));
   const Tensor sizes = FromSizes(x.shape()), is_axis = AxisMask(axis, x.dim());
   const Tensor is_outer = cumsum(is_axis, 0) == 0;
   const auto size_of = [&](const Tensor& mask) { return item(prod(where(mask, sizes, 1)), {}); };
   const Shape around = {size_of(is_outer), size_of(is_axis), size_of(!is_outer && !is_axis)};
   const Tensor y = function(reshape(x, around), 1);
-  return reshape(y, y.size(1).Is(around[1]) ? x.shape() : c.known().Sizes(where(is_axis, y.size(1), sizes)));
+  return reshape(
+      y, y.size(1).Is(around[1]) ? x.shape() : c.known().Sizes(where(is_axis, y.size(1), sizes)));
 }
 
 Tensor LogSoftmax(const Tensor& x, int64_t dim) {
@@ -98,7 +107,9 @@ Tensor LogSoftmax(const Tensor& x, int64_t dim) {
   const Tensor wide = Widen(x, x.dtype()), shifted = wide - detach(amax(wide, dim, true));
   // The greatest term is 1, and would swamp the others.
   const Tensor is_greatest = to(shifted == 0, wide.dtype());
-  return to(shifted - log1p(sum(exp(shifted) - is_greatest, dim, true) + (sum(is_greatest, dim, true) - 1)), x.dtype());
+  return to(shifted - log1p(sum(exp(shifted) - is_greatest, dim, true) +
+                            (sum(is_greatest, dim, true) - 1)),
+            x.dtype());
 }
 
 Tensor ForChannels(const Tensor& x, int64_t rank) {

@@ -5,9 +5,9 @@
 
 #include <cstdint>
 #include <limits>
-#include <utility>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "isotrace/formats/onnx/call.h"
@@ -16,7 +16,8 @@
 
 namespace isotrace::onnx {
 
-using internal::DimRange, internal::ExpandTo, internal::PermuteTo, internal::PositionsAlong, internal::ReshapeTo, internal::Splice, internal::Widen;
+using internal::DimRange, internal::ExpandTo, internal::PermuteTo, internal::PositionsAlong,
+    internal::ReshapeTo, internal::Splice, internal::Widen;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -44,7 +45,8 @@ Tensor ForEachAxis(const Call& c, const Tensor& values, const Tensor& axes, cons
 // The elements of a vector where `mask` is false, of which there are `count`.
 Tensor Unmasked(const Tensor& values, const Tensor& mask, int64_t count);
 // function(x, dim), which may change the size of that dimension alone.
-Tensor AlongAxis(const Call& c, const Tensor& x, const Tensor& axis, absl::FunctionRef<Tensor(const Tensor&, int64_t)> function);
+Tensor AlongAxis(const Call& c, const Tensor& x, const Tensor& axis,
+                 absl::FunctionRef<Tensor(const Tensor&, int64_t)> function);
 
 // A vector as [channels, 1, ...], to broadcast against [batch, channels, ...] of that rank.
 Tensor ForChannels(const Tensor& x, int64_t rank);

@@ -9,9 +9,12 @@ namespace {
 // `extra` is 1 where the end is a position too.
 ptrdiff_t PositionIn(const Call& c, size_t input, int64_t extra) {
   const int64_t length = std::ssize(c.sequence(0));
-  const std::optional<Dims> given = c.has_input(input) ? c.known().FindIntegers(c[input]) : Dims{length - 1 + extra};
+  const std::optional<Dims> given =
+      c.has_input(input) ? c.known().FindIntegers(c[input]) : Dims{length - 1 + extra};
   if (!given) Refuse("a position that depends on the inputs", "use Concat and Gather");
-  if (given->size() != 1 || given->front() < -length || given->front() >= length + extra || length + extra == 0) Fail("the position is out of range");
+  if (given->size() != 1 || given->front() < -length || given->front() >= length + extra ||
+      length + extra == 0)
+    Fail("the position is out of range");
   return given->front() < 0 ? given->front() + length : given->front();
 }
 
@@ -21,7 +24,23 @@ Result At(const Call& c) {
   return select(index_select(all, 0, reshape(Wrapped(c, c[1], all.size(0)), {1})), 0, 0);
 }
 
+Result Concatenate(const Call& c) {
+  const int64_t axis = c.integer("axis");
+  const Value& given = c.value(0);
+  if (given.kind != Value::Kind::kGrowing || !given.tensor.defined())
+    return c.flag("new_axis") ? stack(c.sequence(0), axis) : cat(c.sequence(0), axis);
+  const int64_t dim = WrapDim(axis, given.tensor.dim() - (c.flag("new_axis") ? 0 : 1));
+  return c.flag("new_axis") ? movedim(given.tensor, 0, dim)
+                            : flatten(movedim(given.tensor, 0, dim), dim, dim + 1);
+}
+
 Result Edit(const Call& c) {
+  if (Value growing = c.value(0); growing.kind == Value::Kind::kGrowing &&
+                                  !growing.tensor.defined() && c.op() == "SequenceInsert" &&
+                                  !c.has_input(2)) {
+    growing.elements.push_back(c[1]);
+    return growing;
+  }
   std::vector<Tensor> elements = c.sequence(0);
   if (c.op() == "SequenceInsert") {
     elements.insert(elements.begin() + PositionIn(c, 2, 1), c[1]);
@@ -34,9 +53,11 @@ Result Edit(const Call& c) {
 Result SplitToSequence(const Call& c) {
   const int64_t axis = c.integer("axis", 0);
   const bool keeps = c.flag("keepdims", true);
-  if (c.has_input(1) && c[1].dim() > 0) return Value::Sequence(split_with_sizes(c[0], c.known().Sizes(c[1]), axis));
+  if (c.has_input(1) && c[1].dim() > 0)
+    return Value::Sequence(split_with_sizes(c[0], c.known().Sizes(c[1]), axis));
   const SymInt size = c.has_input(1) ? c.size(1, {1}) : 1;
-  if (!((c[0].size(axis) + size - 1) / size).is_constant()) Refuse("a number of parts that varies", "give the size of each part");
+  if (!((c[0].size(axis) + size - 1) / size).is_constant())
+    Refuse("a number of parts that varies", "give the size of each part");
   return Value::Sequence(c.has_input(1) || keeps ? split(c[0], size, axis) : unbind(c[0], axis));
 }
 
@@ -46,7 +67,8 @@ Result Map(const Call& c) {
     std::vector<Value> inputs = c.values();
     for (Value& input : inputs) {
       if (input.kind != Value::Kind::kSequence) continue;
-      if (input.elements.size() != c.sequence(0).size()) Fail("the sequences have different lengths");
+      if (input.elements.size() != c.sequence(0).size())
+        Fail("the sequences have different lengths");
       input = Tensor(input.elements[i]);
     }
     const std::vector<Value> outputs = c.Run("body", std::move(inputs));
@@ -56,13 +78,25 @@ Result Map(const Call& c) {
 }
 
 const Family kSequences = {
-    {"ConcatFromSequence", [](const Call& c) -> Result { return c.flag("new_axis") ? stack(c.sequence(0), c.integer("axis")) : cat(c.sequence(0), c.integer("axis")); }},
-    {"Optional", [](const Call& c) -> Result { c.Ignore({"type"}); return c.value(0); }},
-    {"OptionalGetElement", [](const Call& c) -> Result { if (!c.has_input(0)) Fail("the optional is empty"); return c.value(0); }},
+    {"ConcatFromSequence", Concatenate},
+    {"Optional",
+     [](const Call& c) -> Result {
+       c.Ignore({"type"});
+       return c.value(0);
+     }},
+    {"OptionalGetElement",
+     [](const Call& c) -> Result {
+       if (!c.has_input(0)) Fail("the optional is empty");
+       return c.value(0);
+     }},
     {"OptionalHasElement", [](const Call& c) -> Result { return full({}, c.has_input(0)); }},
     {"SequenceAt", At},
     {"SequenceConstruct", [](const Call& c) -> Result { return Value::Sequence(c.tensors()); }},
-    {"SequenceEmpty", [](const Call& c) -> Result { c.Ignore({"dtype"}); return Value::Sequence({}); }},
+    {"SequenceEmpty",
+     [](const Call& c) -> Result {
+       c.Ignore({"dtype"});
+       return Value::Sequence({});
+     }},
     {"SequenceErase SequenceInsert", Edit},
     {"SequenceLength", [](const Call& c) -> Result { return full({}, c.sequence(0).size()); }},
     {"SequenceMap", Map},

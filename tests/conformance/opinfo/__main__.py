@@ -65,7 +65,7 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def from_pytorch(key: str, function: str, *arguments: str) -> Any:  # noqa: ANN401
+def from_pytorch(key: str, function: str, *arguments: str) -> Any:
     """The result of a function of export.py. A cached one saves importing PyTorch."""
     if not cache.path_of(key).exists():
         cache.store(key, getattr(importlib.import_module("opinfo.export"), function)(*arguments))

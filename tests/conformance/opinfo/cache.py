@@ -93,7 +93,7 @@ def path_of(name: str) -> Path:
     return Path(os.environ["CONFORMANCE_CACHE"]) / f"{name}.pickle.gz"
 
 
-def load(name: str) -> Any:  # noqa: ANN401
+def load(name: str) -> Any:
     """What `store` kept."""
     return pickle.loads(gzip.decompress(path_of(name).read_bytes()))
 

@@ -63,7 +63,7 @@ def out_forms() -> list[tuple[str, str]]:
     """Each overload with `out` tensors, and the one that takes the same arguments without them."""
     options = {"dtype", "layout", "device", "pin_memory"}
 
-    def signature(schema: Any) -> list[tuple[str, str]]:  # noqa: ANN401
+    def signature(schema: Any) -> list[tuple[str, str]]:
         given = (a for a in schema.arguments if not a.is_out and a.name not in options)
         return [(a.name, str(a.type)) for a in given]
 
@@ -115,7 +115,7 @@ def _reason(error: Exception) -> str:
 class _Call:
     """A sample as a function of its tensors."""
 
-    def __init__(self, op: Any, index: int, sample: Any) -> None:  # noqa: ANN401
+    def __init__(self, op: Any, index: int, sample: Any) -> None:
         self.op = op
         args = [sample.input, *sample.args]
         self.leaves, self.spec = pytree.tree_flatten(
@@ -229,7 +229,7 @@ def _export(calls: list[_Call], forms: list[str], entry: Entry) -> None:
         _export(part, left, entry)
 
 
-def _overrides(op: Any, dtype: torch.dtype) -> list[Override]:  # noqa: ANN401
+def _overrides(op: Any, dtype: torch.dtype) -> list[Override]:
     found = []
     for item in op.decorators:
         if getattr(item, "device_type", None) not in (None, "cpu"):
@@ -340,7 +340,7 @@ def _gradient(call: _Call) -> Sample:
 def gradients(name: str) -> tuple[Entry, dict[int, Sample]]:
     """The samples for derivatives in float64, and those with a gradient as what is expected."""
 
-    def call_of(op: Any, index: int, sample: Any) -> _Call:  # noqa: ANN401
+    def call_of(op: Any, index: int, sample: Any) -> _Call:
         function = functools.partial(op.gradcheck_wrapper, op) if name in _ONE_TRIANGLE else op
         # This takes away what is arbitrary, such as the signs of singular vectors.
         return _Call(

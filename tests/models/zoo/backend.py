@@ -55,7 +55,9 @@ def _gradient(model: Model, call: Callable[..., object], inputs: Inputs) -> list
     torch.manual_seed(1)
     cotangents = [torch.randn(x.shape) for x in results]
     parameters = list(model.module.parameters())
-    parts = torch.autograd.grad(results, parameters, cotangents, allow_unused=True, materialize_grads=True)
+    parts = torch.autograd.grad(
+        results, parameters, cotangents, allow_unused=True, materialize_grads=True
+    )
     return [torch.cat([part.flatten() for part in parts])]
 
 
@@ -64,7 +66,9 @@ def is_one_graph(model: Model) -> bool:
     torch.compiler.reset()
     try:
         with torch.no_grad():
-            _results(model, torch.compile(model.module, backend="eager", fullgraph=True), model.inputs[0])
+            _results(
+                model, torch.compile(model.module, backend="eager", fullgraph=True), model.inputs[0]
+            )
     except torch._dynamo.exc.TorchDynamoException:
         return False
     return True
@@ -83,7 +87,11 @@ def backend_errors(name: str, model: Model, fullgraph: bool) -> dict[str, float]
             error_of(f"result {i}", ours, theirs)
             for inputs in _two_batch_sizes(model)
             for i, (ours, theirs) in enumerate(
-                zip(measure(model, compiled, inputs), measure(model, model.module, inputs), strict=True)
+                zip(
+                    measure(model, compiled, inputs),
+                    measure(model, model.module, inputs),
+                    strict=True,
+                )
             )
         )
 

@@ -7,12 +7,13 @@ import sys
 import warnings
 from pathlib import Path
 
-import isotrace
 import pytest
 import torch
-from isotrace._torch import part
 from torch import nn
 from torch.testing import assert_close
+
+import isotrace
+from isotrace._torch import part
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +38,14 @@ def compiled(f, **options):
 
 
 def cnn():
-    return nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(72, 5))
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 3),
+        nn.BatchNorm2d(8),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Flatten(),
+        nn.Linear(72, 5),
+    )
 
 
 def test_the_back_end_needs_no_import():
@@ -186,7 +194,10 @@ def test_control_flow_and_sizes_from_data():
 
 
 def test_random_numbers_follow_pytorchs_seed():
-    fast, x = compiled(lambda x: nn.functional.dropout(x, 0.5)), torch.ones(1000, requires_grad=True)
+    fast, x = (
+        compiled(lambda x: nn.functional.dropout(x, 0.5)),
+        torch.ones(1000, requires_grad=True),
+    )
     draws = []
     for seed in (1, 1, 2):
         torch.manual_seed(seed)
@@ -227,7 +238,9 @@ def test_an_export_keeps_its_nesting_and_keywords():
     expected = model(pair, flip=True, negate=False)
     result = run(flip=True, Pair=dict(reversed(pair.items())), negate=False)
     assert_close(result, expected, atol=2e-2, rtol=0)
-    assert [type(each) for each in (result, *result)] == [type(each) for each in (expected, *expected)]
+    assert [type(each) for each in (result, *result)] == [
+        type(each) for each in (expected, *expected)
+    ]
     with pytest.raises(TypeError):
         run(pair, flip=False, negate=True)
 

@@ -8,12 +8,13 @@ import contextlib
 import multiprocessing
 import random
 
-import isotrace
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+import isotrace
 
 # No derivative of one of these is made of another of them, or of MARK.
 UNARY, BINARY = ("tanh", "sigmoid"), ("add", "mul", "sub")
@@ -27,7 +28,9 @@ def generate(rng, depth, kinds):
     for count in range(1, rng.randint(3, 5)):
         kind = rng.choice(("unary", "binary", *(kinds if depth else ())))
         body = generate(rng, depth - 1, kinds) if kind in kinds else None
-        choice = rng.choice({"unary": UNARY, "binary": BINARY, "mode": ("function", "dispatch")}.get(kind, MODES))
+        choice = rng.choice(
+            {"unary": UNARY, "binary": BINARY, "mode": ("function", "dispatch")}.get(kind, MODES)
+        )
         steps.append((kind, choice, count - 1, rng.randrange(count), body))
     return steps
 
@@ -153,7 +156,15 @@ def test_outer_graphs_agree(seed, record_property):
     assert MARK not in ops
     ours = (ops, pytest.approx(result, rel=1e-4, abs=1e-6))
     theirs = their_outcome(False, steps, mode)
-    verdict = "agrees" if theirs == ours else theirs if isinstance(theirs, str) else "marked" if MARK in theirs[0] else "differs"
+    verdict = (
+        "agrees"
+        if theirs == ours
+        else theirs
+        if isinstance(theirs, str)
+        else "marked"
+        if MARK in theirs[0]
+        else "differs"
+    )
     record_property("pytorch", verdict)
     # PyTorch is at fault only if it agrees with us once its inner traces are kept apart.
     assert theirs == ours or their_outcome(True, steps, mode) == ours

@@ -31,7 +31,9 @@ def memory_order(value: object) -> list[int] | None:
     sizes, strides = ([hint(size) for size in sizes] for sizes in (value.shape, value.stride()))
     moving = [dim for dim, size in enumerate(sizes) if size != 1]
     order = sorted(moving, key=lambda dim: -strides[dim])
-    dense = all(strides[dim] == math.prod(sizes[d] for d in order[i + 1 :]) for i, dim in enumerate(order))
+    dense = all(
+        strides[dim] == math.prod(sizes[d] for d in order[i + 1 :]) for i, dim in enumerate(order)
+    )
     if order == moving or not dense:
         return None
     # A dimension of size 1 stays in its place.
@@ -94,7 +96,9 @@ class _Writer:
     def __init__(self, examples: Mapping[sympy.Symbol, int], ranges: Json) -> None:
         self.examples, self.ranges = examples, ranges
         self.nodes: list[Json] = []
-        self.values: dict[str, Json] = {kind: {} for kind in ("tensor", "sym_int", "sym_bool", "sym_float")}
+        self.values: dict[str, Json] = {
+            kind: {} for kind in ("tensor", "sym_int", "sym_bool", "sym_float")
+        }
         self.sizes: dict[sympy.Expr, Json] = {}
         # The argument that stands for a node, or a list of those for one with several results.
         self.arguments: dict[fx.Node, Any] = {}
@@ -122,7 +126,9 @@ class _Writer:
 
     def permute(self, source: Json, order: list[int], result: Json) -> None:
         inputs = [{"name": "self", "arg": source}, {"name": "dims", "arg": {"as_ints": order}}]
-        self.nodes.append({"target": "torch.ops.aten.permute.default", "inputs": inputs, "outputs": [result]})
+        self.nodes.append(
+            {"target": "torch.ops.aten.permute.default", "inputs": inputs, "outputs": [result]}
+        )
 
     def add(self, node: fx.Node) -> None:
         target: Any = node.target
@@ -189,7 +195,9 @@ class _Writer:
             for symbol in expression.free_symbols:
                 bounds = size.node.shape_env.var_to_range[symbol]
                 ends = {"min_val": bounds.lower, "max_val": bounds.upper}
-                self.ranges[str(symbol)] = {k: int(v) for k, v in ends.items() if isinstance(v, sympy.Integer)}
+                self.ranges[str(symbol)] = {
+                    k: int(v) for k, v in ends.items() if isinstance(v, sympy.Integer)
+                }
         return self.sizes[expression]
 
     def argument(self, value: Any) -> Json:
@@ -234,4 +242,6 @@ class _Writer:
 
 def is_subgraph(node: fx.Node) -> bool:
     module = node.graph.owning_module
-    return node.op == "get_attr" and isinstance(operator.attrgetter(str(node.target))(module), fx.GraphModule)
+    return node.op == "get_attr" and isinstance(
+        operator.attrgetter(str(node.target))(module), fx.GraphModule
+    )

@@ -27,8 +27,12 @@ class Region:
     def load(self, sizes: Sequence[int] = ()) -> _core.Program:
         """With the sizes that the graph was traced on as examples, unless others are given."""
         if self.program is None or sizes:
-            examples = {s: sympy.Integer(size) for s, size in zip(self.symbols, sizes, strict=False)}
-            self.program = _core.load_bytes(write_archive(self.nodes, self.inputs, self.outputs, examples), "")
+            examples = {
+                s: sympy.Integer(size) for s, size in zip(self.symbols, sizes, strict=False)
+            }
+            self.program = _core.load_bytes(
+                write_archive(self.nodes, self.inputs, self.outputs, examples), ""
+            )
         return self.program
 
 
@@ -43,7 +47,8 @@ class Part:
         self._result_orders = [(i, inverse(order)) for i, order in enumerate(orders) if order]
         # The reader gives these as tensors.
         self._numbers = [
-            i for i, node in enumerate(region.outputs)
+            i
+            for i, node in enumerate(region.outputs)
             if isinstance(node.meta["val"], torch.SymBool | torch.SymFloat | bool | float)
         ]
         self._variants = [_Variant(region.load(), options)]
@@ -97,13 +102,17 @@ class _Variant:
         self._packed: dict[tuple[int, ...], _Packed] = {}
         self._plain: _core.Part | None = None
 
-    def run(self, live: list[Any], weights: tuple[Tensor, ...], orders: list[list[int] | None]) -> list[Any]:
+    def run(
+        self, live: list[Any], weights: tuple[Tensor, ...], orders: list[list[int] | None]
+    ) -> list[Any]:
         if weights and (part := self._packed_for(weights, orders)):
             return part.run(live)
         self._plain = self._plain or _core.Part(self._program, [], self._options)
         return self._plain.run(live + _stored(weights, orders))
 
-    def _packed_for(self, weights: tuple[Tensor, ...], orders: list[list[int] | None]) -> _core.Part | None:
+    def _packed_for(
+        self, weights: tuple[Tensor, ...], orders: list[list[int] | None]
+    ) -> _core.Part | None:
         """None for weights that have just changed: packing repays itself only if they stay."""
         key = tuple(map(id, weights))
         marks = [(w.data_ptr(), 0 if w.is_inference() else w._version) for w in weights]

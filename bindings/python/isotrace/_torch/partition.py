@@ -102,10 +102,16 @@ def _symbol_sources(graph: fx.Graph, theirs: set[fx.Node]) -> dict[sympy.Symbol,
     """A node for each symbol of the inputs' sizes. A part may have only products of them."""
     placeholders = graph.find_nodes(op="placeholder")
     sources: dict[sympy.Symbol, fx.Node] = {}
-    for node in sorted(placeholders, key=lambda node: isinstance(node.meta.get("val"), torch.Tensor)):
+    for node in sorted(
+        placeholders, key=lambda node: isinstance(node.meta.get("val"), torch.Tensor)
+    ):
         value = node.meta.get("val")
         for dim, size in enumerate(value.shape if isinstance(value, torch.Tensor) else [value]):
-            if not isinstance(size, torch.SymInt) or not size.node.expr.is_Symbol or size.node.expr in sources:
+            if (
+                not isinstance(size, torch.SymInt)
+                or not size.node.expr.is_Symbol
+                or size.node.expr in sources
+            ):
                 continue
             sources[size.node.expr] = node
             if size is not value:
@@ -117,13 +123,17 @@ def _symbol_sources(graph: fx.Graph, theirs: set[fx.Node]) -> dict[sympy.Symbol,
     return sources
 
 
-def _stages(calls: list[fx.Node], theirs: set[fx.Node]) -> dict[int, tuple[list[fx.Node], list[fx.Node]]]:
+def _stages(
+    calls: list[fx.Node], theirs: set[fx.Node]
+) -> dict[int, tuple[list[fx.Node], list[fx.Node]]]:
     """For each stage, PyTorch's calls and then ours."""
     numbers = {node: i for i, node in enumerate(calls)}
     supported: list[bool] = []
     for node in calls:
         follows = node.target is operator.getitem and node not in theirs
-        supported.append(supported[numbers[node.all_input_nodes[0]]] if follows else node not in theirs)
+        supported.append(
+            supported[numbers[node.all_input_nodes[0]]] if follows else node not in theirs
+        )
     uses = [[numbers[used] for used in node.all_input_nodes if used in numbers] for node in calls]
     stages: dict[int, tuple[list[fx.Node], list[fx.Node]]] = defaultdict(lambda: ([], []))
     for node, ours, stage in zip(calls, supported, _core.stages(supported, uses), strict=True):
@@ -131,9 +141,13 @@ def _stages(calls: list[fx.Node], theirs: set[fx.Node]) -> dict[int, tuple[list[
     return stages
 
 
-def _region(nodes: Sequence[fx.Node], symbols: dict[sympy.Symbol, fx.Node], constant: set[fx.Node]) -> Region:
+def _region(
+    nodes: Sequence[fx.Node], symbols: dict[sympy.Symbol, fx.Node], constant: set[fx.Node]
+) -> Region:
     inside = set(nodes)
-    used = dict.fromkeys(x for node in nodes for x in node.all_input_nodes if x not in inside and not is_subgraph(x))
+    used = dict.fromkeys(
+        x for node in nodes for x in node.all_input_nodes if x not in inside and not is_subgraph(x)
+    )
     mentioned = {s for node in used for s in _symbols_of(node.meta.get("val"))}
     sizes = {symbol: node for symbol, node in symbols.items() if symbol in mentioned}
     weights = [node for node in used if node in constant and not _symbols_of(node.meta["val"])]
@@ -178,4 +192,7 @@ def _warn(what: str, why: str) -> None:
     _log.debug("%s: %s", what, why)
     if what not in _warned:
         _warned.add(what)
-        warnings.warn(f"isotrace cannot run {what}, so it runs in PyTorch. The logger 'isotrace' has the reason, at level DEBUG.", stacklevel=1)
+        warnings.warn(
+            f"isotrace cannot run {what}, so it runs in PyTorch. The logger 'isotrace' has the reason, at level DEBUG.",
+            stacklevel=1,
+        )

@@ -93,7 +93,7 @@ def _windows(x: Tensor) -> object:
     return x + 1, windows, torch.fft.fftfreq(5, 0.1), torch.fft.rfftfreq(6), torch.range(1, 4, 1.5)
 
 
-def _declare_opaque(op: Any) -> None:  # noqa: ANN401
+def _declare_opaque(op: Any) -> None:
     """The exporter stops inside these ops, so each gets a twin with the shapes of an example."""
 
     def shapes(*args: object, **kwargs: object) -> object:

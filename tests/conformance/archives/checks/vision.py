@@ -22,7 +22,7 @@ def _batched_nms(boxes: Tensor, scores: Tensor, classes: Tensor, threshold: floa
     return kept
 
 
-def _length(x: Any) -> int:  # noqa: ANN401
+def _length(x: Any) -> int:
     return x.shape[0] if isinstance(x, Tensor) else len(x)
 
 
@@ -44,7 +44,7 @@ class Detector(nn.Module):
             hook.remove()
 
     @staticmethod
-    def _calibrate(norm: Any, arguments: tuple[Tensor, ...]) -> None:  # noqa: ANN401
+    def _calibrate(norm: Any, arguments: tuple[Tensor, ...]) -> None:
         norm.running_var.fill_(arguments[0].square().mean())
 
     def forward(self, image: Tensor) -> object:

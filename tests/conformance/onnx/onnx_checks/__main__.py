@@ -13,9 +13,15 @@ import warnings
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("tests/conformance/onnx/run", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        "tests/conformance/onnx/run",
+        description=__doc__,
+        formatter_class=argparse.RawTextHelpFormatter,
+    )
     parser.add_argument("suite", choices=("nodes", "operators", "published", "zoo"))
-    parser.add_argument("names", nargs="*", metavar="NAME", help="only cases with one in their names")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="only cases with one in their names"
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     suite = importlib.import_module(f"onnx_checks.{arguments.suite}")

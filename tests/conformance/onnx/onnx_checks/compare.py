@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import isotrace
 import numpy as np
 import onnxruntime
+
+import isotrace
 
 Inputs = Mapping[str, Any]
 # Gives the error, as a share of the results' scale, and its tolerance.

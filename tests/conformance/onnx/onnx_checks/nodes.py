@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import isotrace
 import numpy as np
+
+import isotrace
 import onnx
 from onnx import TensorProto, numpy_helper
 
@@ -45,7 +46,9 @@ def _make_cases() -> Iterator[Case]:
         kind = "plain" if dtypes <= PLAIN else "float8" if dtypes <= PLAIN | FLOAT8 else "other"
         inputs, outputs = ([array(value) for value in values] for values in case.data_sets[0])
         named = dict(zip((value.name for value in graph.input), inputs, strict=False))
-        yield Case(case.name, case.model.SerializeToString(), kind, named, outputs, case.rtol, case.atol)
+        yield Case(
+            case.name, case.model.SerializeToString(), kind, named, outputs, case.rtol, case.atol
+        )
 
 
 def cases() -> list[Case]:
@@ -103,7 +106,9 @@ def compare(actual: Any, expected: Any, case: Case) -> None:
     # The standard's runner allows bf16 two units in the last place.
     rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
     wide = np.complex128 if expected.dtype.kind == "c" else np.float64
-    np.testing.assert_allclose(np.asarray(actual).astype(wide), expected.astype(wide), rtol, case.atol)
+    np.testing.assert_allclose(
+        np.asarray(actual).astype(wide), expected.astype(wide), rtol, case.atol
+    )
 
 
 def verdict(engine: Callable[[Case], Sequence[Any]], case: Case) -> tuple[str, str]:
@@ -121,7 +126,9 @@ def verdict(engine: Callable[[Case], Sequence[Any]], case: Case) -> tuple[str, s
     return "passed", ""
 
 
-def verdicts(engine: Callable[[Case], Sequence[Any]], chosen: list[Case]) -> Iterator[tuple[str, str]]:
+def verdicts(
+    engine: Callable[[Case], Sequence[Any]], chosen: list[Case]
+) -> Iterator[tuple[str, str]]:
     """In another process, which is replaced if it crashes or hangs."""
 
     def serve(first: int, pipe: Any) -> None:
@@ -153,11 +160,19 @@ def main(wanted: Callable[[str], bool]) -> bool:
     for engine in (ours, onnx_runtime):
         for case, (outcome, why) in zip(chosen, verdicts(engine, chosen), strict=True):
             counts[engine.__name__, case.kind, outcome] += 1
-            if engine is ours and outcome != "passed" and (case.kind, outcome) != ("other", "refused"):
+            if (
+                engine is ours
+                and outcome != "passed"
+                and (case.kind, outcome) != ("other", "refused")
+            ):
                 print(f"{outcome:8} {case.name}: {' '.join(why.split())[:300]}", flush=True)
     outcomes = ("passed", "refused", "random", "wrong", "crashed")
     print(f"\n{'':22}", *(f"{outcome:>8}" for outcome in outcomes))
     for kind in ("plain", "float8", "other"):
         for name in ("ours", "onnx_runtime"):
-            print(f"{kind:8} {name:13}", *(f"{counts[name, kind, outcome]:8}" for outcome in outcomes))
-    return not any(name == "ours" and outcome in ("wrong", "crashed") for name, _, outcome in counts)
+            print(
+                f"{kind:8} {name:13}", *(f"{counts[name, kind, outcome]:8}" for outcome in outcomes)
+            )
+    return not any(
+        name == "ours" and outcome in ("wrong", "crashed") for name, _, outcome in counts
+    )

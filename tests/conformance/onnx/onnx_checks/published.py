@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import isotrace
 import numpy as np
-import onnx
 from huggingface_hub import hf_hub_download
 
+import isotrace
+import onnx
 from onnx_checks.compare import Inputs, against_onnx_runtime, error_of, report, session
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -42,10 +42,16 @@ def minilm_quantized() -> tuple[float, float]:
 
 
 def piper() -> tuple[float, float]:
-    path = hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+    path = hf_hub_download(
+        "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    )
     random, no_noise = np.random.default_rng(0), np.array([0, 1, 0], np.float32)
     inputs = [
-        {"input": random.integers(1, 120, (1, n)), "input_lengths": np.array([n]), "scales": no_noise}
+        {
+            "input": random.integers(1, 120, (1, n)),
+            "input_lengths": np.array([n]),
+            "scales": no_noise,
+        }
         for n in (3, 25, 90)
     ]
     return against_onnx_runtime(Path(path), inputs), 1e-3
@@ -71,8 +77,12 @@ def kokoro(until: str) -> tuple[float, float]:
         return float(np.linalg.norm(a - b) / np.linalg.norm(b)), 0.1
 
     model = onnx.load(path)
-    pitch = next(n.input[0] for n in model.graph.node if n.op_type == "Resize" and "f0_upsamp" in n.name)
-    source = next(n.input[0] for n in model.graph.node if "noise_convs.0" in n.name and n.op_type == "Conv")
+    pitch = next(
+        n.input[0] for n in model.graph.node if n.op_type == "Resize" and "f0_upsamp" in n.name
+    )
+    source = next(
+        n.input[0] for n in model.graph.node if "noise_convs.0" in n.name and n.op_type == "Conv"
+    )
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in (pitch, source))
     with tempfile.TemporaryDirectory() as folder:
         cut = Path(folder) / "model.onnx"
@@ -83,7 +93,9 @@ def kokoro(until: str) -> tuple[float, float]:
         next(n for n in model.graph.node if source in n.output).output[0] = "unused"
         model.graph.input.append(onnx.helper.make_tensor_value_info(source, 1, their_source.shape))
         onnx.save(model, cut)
-        return error_of(isotrace.load(cut)(**inputs, **{source: their_source})[:1], [waveform]), 1e-3
+        return error_of(
+            isotrace.load(cut)(**inputs, **{source: their_source})[:1], [waveform]
+        ), 1e-3
 
 
 def main(wanted: Callable[[str], bool]) -> bool:

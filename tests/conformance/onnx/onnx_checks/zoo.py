@@ -10,16 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import isotrace
 import numpy as np
-import onnx
 import torch
 import transformers
 from torch.utils import _pytree
+
+import isotrace
+import onnx
+from onnx_checks.compare import Check, Skipped, as_list, error_of, report, session
 from zoo import hugging_face, image_models, layers
 from zoo.model import Model
-
-from onnx_checks.compare import Check, Skipped, as_list, error_of, report, session
 
 RECIPES = hugging_face.RECIPES | image_models.RECIPES | layers.RECIPES
 DIFFERENTIATED = ("albert", "convnextv2", "gru", "llama", "swin", "t5", "unet", "vocoder")
@@ -48,7 +48,11 @@ def _model(name: str) -> Model:
 def _export(model: Model, path: Path, dynamo: bool, fold: bool = True) -> None:
     first = model.inputs[0]
     varying = {
-        key: [dim for dim in range(x.dim()) if len({each[key].shape[dim] for each in model.inputs}) > 1]
+        key: [
+            dim
+            for dim in range(x.dim())
+            if len({each[key].shape[dim] for each in model.inputs}) > 1
+        ]
         for key, x in first.items()
     }
     options: dict[str, Any] = {"input_names": list(first), "dynamo": dynamo}
@@ -108,19 +112,33 @@ def gradient(name: str) -> tuple[float, float]:
     flat, inputs = _Flat(model), model.inputs[1]
     # As inputs, the weights are arguments to differentiate in.
     file = onnx.load(path)
-    weights = {key: x for key, x in flat.named_parameters() if key in {t.name for t in file.graph.initializer}}
+    weights = {
+        key: x
+        for key, x in flat.named_parameters()
+        if key in {t.name for t in file.graph.initializer}
+    }
     kept = [t for t in file.graph.initializer if t.name not in weights]
     file.graph.ClearField("initializer")
     file.graph.initializer.extend(kept)
-    file.graph.input.extend(onnx.helper.make_tensor_value_info(key, 1, x.shape) for key, x in weights.items())
+    file.graph.input.extend(
+        onnx.helper.make_tensor_value_info(key, 1, x.shape) for key, x in weights.items()
+    )
     program = isotrace.load(file.SerializeToString()).program
 
-    floating = weights | {key: x.requires_grad_() for key, x in inputs.items() if x.is_floating_point()}
+    floating = weights | {
+        key: x.requires_grad_() for key, x in inputs.items() if x.is_floating_point()
+    }
     others = {key: x for key, x in inputs.items() if key not in floating}
     loss = lambda results: sum(x.sin().sum() for x in results)
-    ours = isotrace.jit(isotrace.grad(lambda given, rest: loss(as_list(program(**given, **rest)))))(floating, others)
-    theirs = torch.autograd.grad(loss(flat(*inputs.values())), list(floating.values()), materialize_grads=True)
-    vectors = (torch.cat([part.flatten() for part in parts]).numpy() for parts in (ours.values(), theirs))
+    ours = isotrace.jit(isotrace.grad(lambda given, rest: loss(as_list(program(**given, **rest)))))(
+        floating, others
+    )
+    theirs = torch.autograd.grad(
+        loss(flat(*inputs.values())), list(floating.values()), materialize_grads=True
+    )
+    vectors = (
+        torch.cat([part.flatten() for part in parts]).numpy() for parts in (ours.values(), theirs)
+    )
     return error_of([next(vectors)], [next(vectors)]), 1e-4
 
 
@@ -128,7 +146,11 @@ def main(wanted: Callable[[str], bool]) -> bool:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     logging.disable(logging.ERROR)
-    checks: dict[str, Check] = {f"{name} gradient": partial(gradient, name) for name in DIFFERENTIATED}
+    checks: dict[str, Check] = {
+        f"{name} gradient": partial(gradient, name) for name in DIFFERENTIATED
+    }
     for exporter in ("script", "dynamo"):
-        checks |= {f"{name} {exporter}": partial(forward, name, exporter == "dynamo") for name in RECIPES}
+        checks |= {
+            f"{name} {exporter}": partial(forward, name, exporter == "dynamo") for name in RECIPES
+        }
     return report(checks, wanted)
