@@ -17,8 +17,19 @@ namespace {
 // positions or a causal mask does.
 constexpr int64_t kMaxNewElements = 1 << 18;
 
+// As in a channels-last model. Our convolutions pack a filter only from the usual order.
+bool IsPermutedFilter(const Node& node) {
+  return node.Calls(prim::permute) && std::ranges::any_of(node.users(), [&](const Node* user) {
+           return (user->Calls(prim::convolution) ||
+                   user->Calls(prim::convolution_backward_input)) &&
+                  user->input(1) == &node;
+         });
+}
+
 // Such a call costs nothing at run time, so it is evaluated only on the way to one that does.
-bool IsFree(const Node& node) { return IsView(node) || node.Calls(prim::full); }
+bool IsFree(const Node& node) {
+  return (IsView(node) && !IsPermutedFilter(node)) || node.Calls(prim::full);
+}
 
 class Folder {
  public:
@@ -109,7 +120,7 @@ class Folder {
     ThrowIfStopped();
     if (!result.ok()) return;
     if (FactsOf(call).pending_uses > 0) FactsOf(call).values = *result;
-    // A view is never replaced, so it goes on needing its source.
+    // A free view is never replaced, so it goes on needing its source.
     const auto stays = [&](const Node* user) { return !FactsOf(*user).evaluated || IsFree(*user); };
     if (!IsFree(call) && std::ranges::any_of(call.users(), stays)) {
       results_.emplace_back(&call, (*result)[0]);

@@ -37,6 +37,16 @@ TEST(WeightsTest, BiasBatchNormResidualAndClampAllJoinTheConvolution) {
   });
 }
 
+TEST(WeightsTest, AFilterThatIsStoredChannelsLastIsPackedToo) {
+  const Tensor stored = Random({32, 3, 3, 32}) / 8;
+  const auto convolve = [&](const List& in) -> List {
+    const Tensor filter = permute(stored, {0, 3, 1, 2});
+    return {conv_transpose2d(conv2d(in[0], filter, {}, 1, 1), filter, {}, 2)};
+  };
+  EXPECT_THAT(CheckedKernels(convolve, {Random({1, 32, 16, 16})}),
+              testing::Not(HasSubstr("onednn")));
+}
+
 TEST(WeightsTest, ABorderOfAnotherValueOrForOneDnnIsMade) {
   const Tensor dense = Random({8, 8, 3, 3}), grouped = Random({8, 4, 3, 3});
   const auto convolve = [&](const List& in) -> List {

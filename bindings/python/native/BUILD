@@ -21,6 +21,7 @@ isotrace_library(
         "-fvisibility=hidden",
         "-Wno-attributes",
     ],
+    linkstatic = True,
     local_defines = ['ISOTRACE_VERSION=\\"%s\\"' % VERSION],
     deps = [
         "//cli:commands",
