@@ -142,6 +142,17 @@ TEST(Onnx, ControlFlowBecomesOurs) {
   EXPECT_TRUE(Near(program.Call({full({}, 3.0), full({}, false)}), {full({}, 10.0), Floats({})}));
 }
 
+TEST(Onnx, BranchesMayDifferInSize) {
+  const std::string twice = Step("Concat", {"x", "x"}, {"a"}, Int("axis", 0)) + Output("a");
+  const Program program =
+      Loaded(Input("x", kFloat, {"n"}) + Input("c", kBool) +
+             Step("If", {"c"}, {"y"},
+                  Subgraph("then_branch", twice) + Subgraph("else_branch", Output("x"))) +
+             Output("y"));
+  EXPECT_TRUE(Near(program.Invoke(Floats({1, 2}), full({}, true)), Floats({1, 2, 1, 2})));
+  EXPECT_TRUE(Near(program.Invoke(Floats({1, 2}), full({}, false)), Floats({1, 2})));
+}
+
 TEST(Onnx, ALoopThatBuildsASequenceIsWrittenOut) {
   const std::string body =
       Input("i") + Input("go") + Input("list") + Step("Gather", {"x", "i"}, {"row"}) +

@@ -6,6 +6,7 @@
 
 #include "isotrace/formats/onnx/ops/helpers.h"
 #include "isotrace/ir/base/limits.h"
+#include "isotrace/ir/shape_env.h"
 #include "isotrace/tracer/control_flow.h"
 
 namespace isotrace::onnx {
@@ -48,6 +49,56 @@ List Like(List tensors, const List& examples, std::string_view what) {
   return tensors;
 }
 
+struct DrawFinder final : FunctionMode {
+  Tensors Handle(const OpCall& call) override {
+    found = found || call.op.draws();
+    return Dispatch(call);
+  }
+  bool found = false;
+};
+
+// A Cond needs one shape for both branches. So a first one finds the sizes, and a second gives the
+// results at those.
+Result IfOfVaryingSizes(const Call& c, const Types& first, const Types& second) {
+  std::vector<std::pair<size_t, int64_t>> varying;
+  for (size_t i = 0; i < first.size(); ++i) {
+    for (int64_t dim = 0; dim < first[i].rank(); ++dim) {
+      if (!first[i].size(dim).Is(second[i].size(dim))) varying.emplace_back(i, dim);
+    }
+  }
+  DrawFinder draws;
+  const auto choose = [&](const auto& finish) {
+    const auto branch = [&](const char* name) {
+      const ModeScope scope(draws);
+      return finish(TensorsOf(c.Run(name, {})));
+    };
+    return Cond(
+        reshape(c[0], {}), [&] { return branch("then_branch"); },
+        [&] { return branch("else_branch"); });
+  };
+  const Tensor sizes = choose([&](const List& results) {
+    List each;
+    for (const auto& [i, dim] : varying) each.push_back(full({}, results[i].size(dim)));
+    return stack(each);
+  });
+  if (draws.found)
+    Refuse("random numbers in branches that differ in shape", "pad them to one shape");
+  const Shape chosen = c.known().Sizes(sizes, {0});
+  return choose([&](List results) {
+    for (size_t k = 0; k < varying.size(); ++k) {
+      const auto [i, dim] = varying[k];
+      results[i] = index_select(results[i], dim, arange(chosen[k]));
+    }
+    return results;
+  });
+}
+
+bool AreEqualOnExamples(const Type& a, const Type& b) {
+  return std::ranges::equal(a.shape(), b.shape(), [](const SymInt& x, const SymInt& y) {
+    return ShapeEnv::Current()->OnExamples(x == y).value_or(false);
+  });
+}
+
 Result If(const Call& c) {
   c.Ignore({"then_branch", "else_branch"});
   const auto branch = [&](bool taken) { return c.Run(taken ? "then_branch" : "else_branch", {}); };
@@ -59,6 +110,9 @@ Result If(const Call& c) {
       const List results = TensorsOf(branch(taken));
       Types& own = types.emplace_back();
       for (const Tensor& result : results) own.push_back(result.type());
+      // Cond would guard that they are equal, which suits only sizes that differ in name alone.
+      if (types.size() == 2 && !std::ranges::equal(types[0], own, AreEqualOnExamples))
+        Fail("the branches differ in their results");
       return results;
     };
   };
@@ -69,7 +123,13 @@ Result If(const Call& c) {
   // Exporters write `squeeze` so, with a branch for a size of 1. The other one is kept, under a
   // guard.
   if (condition) return branch(condition->front() != 0);
-  Refuse("branches whose results differ in shape", "export each branch as a model of its own");
+  const auto is_alike = [](const Type& a, const Type& b) {
+    return a.rank() == b.rank() && a.dtype() == b.dtype();
+  };
+  if (!std::ranges::equal(types[0], types[1], is_alike))
+    Refuse("branches whose results differ in rank or type",
+           "export each branch as a model of its own");
+  return IfOfVaryingSizes(c, types[0], types[1]);
 }
 
 Result ScanOf(const Call& c) {
@@ -240,14 +300,6 @@ class Loop {
     for (const List& each : rows) state.emplace_back(stack(each));
     return state;
   }
-
-  struct DrawFinder final : FunctionMode {
-    Tensors Handle(const OpCall& call) override {
-      found = found || call.op.draws();
-      return Dispatch(call);
-    }
-    bool found = false;
-  };
 
   const Call& c_;
   size_t carried_;

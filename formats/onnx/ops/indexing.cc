@@ -60,7 +60,7 @@ Tensor Scatter(const Call& c, const Tensor& x, int64_t dim, const Tensor& index,
     const Tensor wide = IsFloating(x.dtype()) ? Widen(x, x.dtype()) : to(x, DType::kInt64);
     const Tensor total = scatter_add(wide, dim, index, to(updates, wide.dtype())),
                  count = scatter_add(ones_like(wide), dim, index, 1);
-    return to(IsFloating(x.dtype()) ? total / count : div(total, count, "trunc"), x.dtype());
+    return to(IsFloating(x.dtype()) ? total / count : div(total, count, "floor"), x.dtype());
   }
   return scatter_reduce(x, dim, index, updates,
                         how == "mul"   ? "prod"
