@@ -74,6 +74,24 @@ bundle_privately() {
     "$patchelf" --rename-dynamic-symbols "$1.symbols" "$file"
   done
   rm "$1.symbols"
+  bundle_arithmetic "$folder" "$tag"
+  # The symbols' versions too, or auditwheel takes them for demands on the system's libraries. The
+  # loader only compares one side's name and stored hash with the other's.
+  sed -i 's/GLIBCXX_3\.4/ISOTCXX_3.4/g; s/CXXABI_1\.3/ISOABI_1.3/g; s/GCC_12\.0/ISO_12.0/g' \
+    "$1" "$folder"/*
+}
+
+# bundle_arithmetic FOLDER TAG: Highway takes from libgcc_s only arithmetic, which an older system's
+# lacks. Such a library gets a copy, and the system's comes first in the search for the unwinder.
+bundle_arithmetic() {
+  local system=${system/|libgcc_s/} copy=libgcc_s-$2.so.1 library imports
+  for library in "$1"/*; do
+    imports=$("$nm" --dynamic --undefined-only "$library")
+    [[ $imports != *@GCC_12* ]] || "$patchelf" --replace-needed libgcc_s.so.1 "$copy" "$library"
+  done
+  bundle libgcc_s.so.1 "$1"
+  "$patchelf" --set-soname "$copy" "$1/libgcc_s.so.1"
+  mv "$1/libgcc_s.so.1" "$1/$copy"
 }
 
 # write_licences FOLDER: of all that has been bundled.

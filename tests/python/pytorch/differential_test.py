@@ -125,28 +125,29 @@ def case(seed):
     return generate(rng, 3, ("mode", "grad", "called", "dropped")), rng.choice(MODES)
 
 
-def their_outcome(isolated_by_hand, steps, mode):
+def send_outcome(writer, isolated_by_hand, steps, mode):
+    try:
+        writer.send(outcome(Theirs(isolated_by_hand), steps, mode))
+    except Exception as error:
+        writer.send(f"{type(error).__name__}: {error}")
+
+
+# Children come from a server, since a process that has run a backward pass may not fork. It imports
+# this module, and with this trace what PyTorch imports lazily.
+CHILDREN = multiprocessing.get_context("forkserver")
+CHILDREN.set_forkserver_preload([__name__, "torch._dynamo"])
+make_fx(lambda x: x.tanh(), tracing_mode="symbolic")(torch.ones(3))
+
+
+def their_outcome(*arguments):
     """In a child process, since a failed trace leaves PyTorch's stack of modes broken."""
-    reader, writer = multiprocessing.Pipe(duplex=False)
-
-    def work():
-        try:
-            writer.send(outcome(Theirs(isolated_by_hand), steps, mode))
-        except Exception as error:
-            writer.send(f"{type(error).__name__}: {error}")
-
-    child = multiprocessing.get_context("fork").Process(target=work)
+    reader, writer = CHILDREN.Pipe(duplex=False)
+    child = CHILDREN.Process(target=send_outcome, args=(writer, *arguments))
     child.start()
     writer.close()
     result = reader.recv()
     child.join()
     return result
-
-
-@pytest.fixture(scope="module", autouse=True)
-def warm():
-    """So that no child pays for PyTorch's lazy imports."""
-    make_fx(torch.func.grad(lambda x: x.sum()), tracing_mode="symbolic")(torch.ones(3))
 
 
 @pytest.mark.parametrize("seed", range(300))

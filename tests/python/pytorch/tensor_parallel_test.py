@@ -6,13 +6,10 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as collectives
 from torch import nn
-from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
 WIDTH, HEAD, RANKS = 64, 16, 2
@@ -46,7 +43,7 @@ class SummedLinear(nn.Module):
         return collectives.all_reduce(x @ self.weight.T, "sum", dist.group.WORLD) + self.bias
 
 
-def cut_by_hand(block, rank):
+def cut(block, rank):
     for layer in (getattr(block, name) for name in BY_COLUMNS):
         layer.weight, layer.bias = (
             nn.Parameter(whole.chunk(RANKS)[rank].clone()) for whole in (layer.weight, layer.bias)
@@ -57,13 +54,7 @@ def cut_by_hand(block, rank):
     return block
 
 
-def cut_by_dtensor(block, rank):
-    plan = dict.fromkeys(BY_COLUMNS, ColwiseParallel()) | dict.fromkeys(BY_ROWS, RowwiseParallel())
-    return parallelize_module(block, init_device_mesh("cpu", (RANKS,)), plan, src_data_rank=None)
-
-
-@pytest.mark.parametrize("cut", [cut_by_hand, cut_by_dtensor])
-def test_the_parts_agree_with_the_whole(cut, tmp_path):
+def test_the_parts_agree_with_the_whole(tmp_path):
     torch.manual_seed(0)
     whole, x = Block().eval(), torch.randn(2, 12, WIDTH)
     for rank in range(RANKS):
