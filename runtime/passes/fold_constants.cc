@@ -17,18 +17,18 @@ namespace {
 // positions or a causal mask does.
 constexpr int64_t kMaxNewElements = 1 << 18;
 
-// As in a channels-last model. Our convolutions pack a filter only from the usual order.
-bool IsPermutedFilter(const Node& node) {
-  return node.Calls(prim::permute) && std::ranges::any_of(node.users(), [&](const Node* user) {
-           return (user->Calls(prim::convolution) ||
-                   user->Calls(prim::convolution_backward_input)) &&
-                  user->input(1) == &node;
-         });
+// Whether `user` can pack the weights in `view` only if they are a constant of their own. That
+// holds for a subgraph's operand, and for a filter in another order, as in a channels-last model.
+bool WantsOwnConstant(const Node& user, const Node& view) {
+  if (user.Calls(prim::convolution) || user.Calls(prim::convolution_backward_input))
+    return user.input(1) == &view && view.Calls(prim::permute);
+  return user.Calls(prim::scan) || user.Calls(prim::while_loop) || user.Calls(prim::cond);
 }
 
 // Such a call costs nothing at run time, so it is evaluated only on the way to one that does.
 bool IsFree(const Node& node) {
-  return (IsView(node) && !IsPermutedFilter(node)) || node.Calls(prim::full);
+  const auto wants_own = [&](const Node* user) { return WantsOwnConstant(*user, node); };
+  return (IsView(node) && std::ranges::none_of(node.users(), wants_own)) || node.Calls(prim::full);
 }
 
 class Folder {

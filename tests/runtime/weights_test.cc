@@ -5,6 +5,7 @@
 #include "gmock/gmock.h"
 #include "isotrace/tests/kernels/fast/harness.h"
 #include "isotrace/tests/runtime/compare.h"
+#include "isotrace/tracer/control_flow.h"
 #include "isotrace/tracer/ops.h"
 
 namespace isotrace {
@@ -44,6 +45,19 @@ TEST(WeightsTest, AFilterThatIsStoredChannelsLastIsPackedToo) {
     return {conv_transpose2d(conv2d(in[0], filter, {}, 1, 1), filter, {}, 2)};
   };
   EXPECT_THAT(CheckedKernels(convolve, {Random({1, 32, 16, 16})}),
+              testing::Not(HasSubstr("onednn")));
+}
+
+TEST(WeightsTest, ALoopPacksAViewOfItsWeights) {
+  const Tensor stored = Random({2, 256, 256}) / 16;
+  const auto recur = [&](const List& in) -> List {
+    const Tensor weight = transpose(select(stored, 0, 1), 0, 1);
+    const auto step = [&](const Tensor& state, const Tensor& row) {
+      return std::pair(tanh(matmul(state, weight) + row), state);
+    };
+    return {Scan(step, in[0], in[1]).first};
+  };
+  EXPECT_THAT(CheckedKernels(recur, {Random({1, 256}), Random({3, 1, 256})}),
               testing::Not(HasSubstr("onednn")));
 }
 
