@@ -25,7 +25,9 @@ isotrace_test(
     data = ["//docs"],
     deps = [
         ":support",
+        "//distributed",
         "//formats:dlpack",
+        "//formats:onnx",
         "//formats:pt2",
         "//formats:safetensors",
         "//formats:saved_program",
@@ -34,6 +36,7 @@ isotrace_test(
         "//runtime",
         "//runtime/lower",
         "//tests/formats:exported",
+        "//tests/formats:onnx_model",
         "//tests/runtime:compare",
         "//tests/support:tensors",
         "//tracer",

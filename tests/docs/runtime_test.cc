@@ -1,5 +1,6 @@
 // The code of the pages on running models, and on their files.
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <memory>
 #include <numbers>
@@ -13,8 +14,10 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "gtest/gtest.h"
+#include "isotrace/distributed/data_parallel.h"
 #include "isotrace/formats/aten/binding.h"
 #include "isotrace/formats/dlpack.h"
+#include "isotrace/formats/onnx.h"
 #include "isotrace/formats/pt2.h"
 #include "isotrace/formats/safetensors.h"
 #include "isotrace/formats/saved_program.h"
@@ -23,6 +26,7 @@
 #include "isotrace/runtime/runner.h"
 #include "isotrace/tests/docs/example.h"
 #include "isotrace/tests/formats/exported.h"
+#include "isotrace/tests/formats/onnx_model.h"
 #include "isotrace/tests/runtime/compare.h"
 #include "isotrace/tests/support/tensors.h"
 #include "isotrace/tracer/define_op.h"
@@ -126,6 +130,31 @@ TEST_F(Example, LoadingAnExport) {
   absl::StatusOr<Executable> fast = Compile(*program);  // //runtime
   absl::StatusOr<std::vector<Tensor>> results = fast->Run({x});
   EXPECT_TRUE(Near(ValueOrThrow(results), {Floats({101})}));
+}
+
+TEST_F(Example, LoadingOnnx) {
+  using onnx_model::Input, onnx_model::Output, onnx_model::Step;
+  std::ofstream("model.onnx") << onnx_model::Model(Input("x", onnx_model::kFloat, {"n"}) +
+                                                   Step("Mul", {"x", "x"}, {"y"}) + Output("y"));
+  const Tensor x = Floats({3});
+
+  const Program model = ValueOrThrow(LoadOnnx("model.onnx"));  // //formats:onnx
+  const Executable fast = ValueOrThrow(Compile(model));
+  const Tensor saliency = Grad([&](Tensor input) { return sum(model.Call({input})[0]); })(x);
+
+  EXPECT_TRUE(Near(ValueOrThrow(fast.Run({x})), {Floats({9})}));
+  EXPECT_TRUE(Near(saliency, Floats({6})));
+}
+
+TEST_F(Example, DataParallelism) {
+  const auto loss_of = [](Tensor weights, Tensor batch) { return sum(weights * batch); };
+
+  const auto step = Jit([&](Tensor weights, Tensor my_batch) {
+    const auto [loss, gradient] = DataParallel(ValueAndGrad(loss_of))(weights, my_batch);
+    return std::pair(weights - 0.1 * gradient, loss);
+  });
+
+  EXPECT_TRUE(Near(step(Floats({1}), Floats({2})).first, Floats({0.8})));
 }
 
 TEST_F(Example, StateOfAnExport) {

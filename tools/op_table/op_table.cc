@@ -18,7 +18,8 @@ constexpr std::string_view kIntroduction = R"(# Ops
 These are the ops that modes see and graphs hold. A **primitive** has a shape rule, and a kernel
 unless it is structural. A **composite** is [defined by other ops](extending.md). The one
 **custom** op, `iso::require`, has its own kernel: it gives back its condition, and fails with its message
-if any of that is false. Ops such as `multinomial` refuse bad data with it. Some
+if any of that is false. Ops such as `multinomial` refuse bad data with it.
+[Collectives](distributed.md) have a target and a page of their own. Some
 [op functions](tracing.md#op-functions) only call others, and have no row.
 [Schemas](extending.md#schemas) give the arguments in the order of the text form. Ops that release
 0.1.0 lacked are in the namespace `iso`, so that they take no name from a program's own.
