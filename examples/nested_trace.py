@@ -19,7 +19,7 @@ def func(a: Tensor, b: Tensor) -> Any:
     return b.expand(1, a.shape[0], b.shape[-1])
 
 
-a = isotrace.arange(12, dtype=isotrace.float32).reshape(3, 4)
+a = isotrace.ops.arange(12, dtype=isotrace.float32).reshape(3, 4)
 b = isotrace.tensor([1.0, 2, 3, 4])
 with TraceEachExpand():
     print(isotrace.make_fx(func, "symbolic")(a, b), end="")

@@ -17,10 +17,10 @@ class ComparisonError(Exception):
 
 
 def installed(name: str, *lists: Path) -> Path:
-    """The prefix of an environment, from a list of conda-forge's packages and perhaps one of PyPI's."""
+    """An environment's prefix, from a list of conda-forge's packages and perhaps of PyPI's."""
     # The second can name the files beside it by ${LISTS}.
     script = 'source "$0" && LISTS=${2%/*} conda_env "$@"'
-    command = ["bash", "-c", script, ROOT / "tools/conda_env.sh", name, *lists]
+    command: list[str | Path] = ["bash", "-c", script, ROOT / "tools/conda_env.sh", name, *lists]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode != 0:
         raise ComparisonError(f"the environment {name} did not install")

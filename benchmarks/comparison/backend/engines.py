@@ -55,7 +55,7 @@ def ours(task: Task) -> Prepared:
     import isotrace
 
     x = task.tensors["x"]
-    run = isotrace.compile(isotrace.make_fx(isotrace.relu)(x), threads=task.threads)
+    run = isotrace.compile(isotrace.make_fx(isotrace.ops.relu)(x), threads=task.threads)
     return Prepared(run(x), lambda: run(x))
 
 

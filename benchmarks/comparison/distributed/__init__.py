@@ -107,17 +107,19 @@ def scaling(row: Row, _: Start) -> Facts:
                 seconds[run].append(step)
                 losses.append(result)
             if not all(
-                np.abs(theirs - losses[1]).max() <= SUITE.tolerance for theirs in losses[2:]
+                np.abs(np.subtract(theirs, losses[1])).max() <= SUITE.tolerance
+                for theirs in losses[2:]
             ):
                 raise ComparisonError(f"{row.name}: the losses on two ranks differ from PyTorch's")
 
     def over_ours(run: tuple[str, int]) -> float:
         return statistics.median(a / b for a, b in zip(seconds[run], seconds[OURS, 2], strict=True))
 
-    return {
+    times_ms: dict[str, object] = {
         f"{engine} x{ranks} ms": 1e3 * statistics.median(times)
         for (engine, ranks), times in seconds.items()
-    } | {
+    }
+    return times_ms | {
         "efficiency": over_ours((OURS, 1)),
         "speedup": min(over_ours(("eager", 2)), over_ours(("compile", 2))),
     }

@@ -39,7 +39,7 @@ def _export(task: Task, path: Path) -> None:
 
 
 def export_onnx(task: Task, path: Path) -> None:
-    """With attention spelled out, by the TorchScript exporter: what ONNX Runtime's optimiser needs."""
+    """With attention spelled out, by the TorchScript exporter, for ONNX Runtime's optimiser."""
     import torch
 
     from comparison.inference.models import model_and_inputs

@@ -6,7 +6,8 @@ functions of `Tensor`s, which the op functions of `isotrace.ops` compute with. T
 
 # ruff: noqa: F401, F403
 
-from isotrace import _drawing, _tensor, ops
+from isotrace import _drawing, _tensor
+from isotrace import ops as ops
 from isotrace._core import DType as DType
 from isotrace._core import Executable as Executable
 from isotrace._core import OpCall as OpCall

@@ -86,7 +86,7 @@ def capsule(array: Any) -> Any:
     """Of an array that may be read-only, or in a form that DLPack cannot describe."""
     if isinstance(array, np.ndarray):
         ours = dtype(array.dtype)
-        array = np.require(array, array.dtype.newbyteorder("="), "CA")
+        array = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
         if array.dtype.isbuiltin == 2:
             # One of ml_dtypes, all of whose values f32 holds.
             array = _core.call("to", array.astype(np.float32), ours)
@@ -148,11 +148,11 @@ def split(tree: Any) -> tuple[str, Sequence[str] | None, Sequence[Any]] | None:
         keys, children = tuple(tree), list(tree.values())
         names, detail = keys, getattr(tree, "default_factory", None)
         first = (detail,) if isinstance(tree, defaultdict) else ()
-        if dataclasses.is_dataclass(kind):
+        if dataclasses.is_dataclass(tree):
             make = lambda values: kind(**dict(zip(keys, values, strict=True)))
         else:
             make = lambda values: kind(*first, dict(zip(keys, values, strict=True)))
-    elif dataclasses.is_dataclass(kind):
+    elif dataclasses.is_dataclass(tree) and not isinstance(tree, type):
         names = keys = tuple(field.name for field in dataclasses.fields(kind) if field.init)
         children = [getattr(tree, name) for name in keys]
         make = lambda values: kind(**dict(zip(keys, values, strict=True)))

@@ -37,7 +37,8 @@ def value_and_grad(
             is_pair = isinstance(result, tuple | list) and len(result) == 2
             if has_aux != is_pair or not isinstance(result[0] if is_pair else result, Tensor):
                 raise TypeError(
-                    "the function must return a Tensor or, with has_aux, a pair that starts with one"
+                    "the function must return a Tensor or, with has_aux, "
+                    "a pair that starts with one"
                 )
             return result
 
@@ -52,7 +53,7 @@ def value_and_grad(
 def grad(
     function: Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = False
 ) -> Function:
-    """The function that gives the gradient alone or, with `has_aux`, the pair of it and the rest."""
+    """The function that gives the gradient or, with `has_aux`, the pair of it and the rest."""
     both = value_and_grad(function, argnums, has_aux=has_aux)
 
     @functools.wraps(function, updated=())

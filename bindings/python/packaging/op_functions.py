@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-HEADER = '''"""The op functions, generated from the ops' schemas. Their names and semantics follow ATen."""
+HEADER = '''"""The op functions, generated from the schemas. Names and semantics follow ATen."""
 
 from __future__ import annotations
 

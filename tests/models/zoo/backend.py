@@ -75,7 +75,7 @@ def is_one_graph(model: Model) -> bool:
 
 
 def backend_errors(name: str, model: Model, fullgraph: bool) -> dict[str, float]:
-    """The worst in the outputs, and for some models in the gradients, at two batch sizes or more."""
+    """The worst in the outputs, and for some models the gradients, at two batch sizes or more."""
     torch.compiler.reset()
     fallbacks, log = _Fallbacks(), logging.getLogger("isotrace")
     log.setLevel(logging.INFO)

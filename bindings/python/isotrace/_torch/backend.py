@@ -28,12 +28,15 @@ def backend(
         return lambda graph, _: make_boxed_func(partition(graph, weights(), checked))
 
     def weights(in_training: bool) -> set[int]:
-        """The positions of the parameters and buffers that neither the graph nor its user trains."""
+        """The positions of the parameters and buffers that nothing changes or trains."""
         facts = TracingContext.get().fw_metadata
         if facts is None or any(type(x) not in _PLAIN for x in example_inputs) or facts.tokens:
             # The positions below are then not those of the graph's placeholders.
             return set()
-        changes = lambda info: info.mutates_data or (in_training and info.requires_grad)
+
+        def changes(info: Any) -> bool:
+            return bool(info.mutates_data or (in_training and info.requires_grad))
+
         return {i for i in facts.static_input_indices if not changes(facts.input_info[i])}
 
     compiled: Callable[..., Any] = aot_autograd(

@@ -80,7 +80,7 @@ def _is_view(node: fx.Node) -> bool:
 
 
 def _returned_views(graph: fx.Graph) -> set[fx.Node]:
-    """Gives the output views of its own for PyTorch to take, so that they alias as in eager code."""
+    """Gives the output views of its own for PyTorch to take, so that they alias as eager ones."""
     (output,) = graph.find_nodes(op="output")
     copies: dict[fx.Node, fx.Node] = {}
 
@@ -193,6 +193,7 @@ def _warn(what: str, why: str) -> None:
     if what not in _warned:
         _warned.add(what)
         warnings.warn(
-            f"isotrace cannot run {what}, so it runs in PyTorch. The logger 'isotrace' has the reason, at level DEBUG.",
+            f"isotrace cannot run {what}, so it runs in PyTorch. "
+            "The logger 'isotrace' has the reason, at level DEBUG.",
             stacklevel=1,
         )

@@ -104,13 +104,18 @@ def windows() -> Iterator[Case]:
         for op in ("MaxPool", "AveragePool", "LpPool"):
             yield node(op, 19, x, kernel_shape=[3, 2], strides=[2, 2], **pad)
     for pads in ([1, 1, 1, 1], [0, 1, 1, 0]):
-        both = {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1, "pads": pads}
+        both: dict[str, Any] = {
+            "kernel_shape": [3, 3],
+            "strides": [2, 2],
+            "ceil_mode": 1,
+            "pads": pads,
+        }
         yield node("AveragePool", 19, x, count_include_pad=1, **both)
         yield node("MaxPool", 19, x, outputs=(0, 1), storage_order=1, **both)
     transforms = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
     for mode in ("nearest", "linear", "cubic"):
         for transform in transforms:
-            how = {"mode": mode, "coordinate_transformation_mode": transform}
+            how: dict[str, Any] = {"mode": mode, "coordinate_transformation_mode": transform}
             yield node("Resize", 19, x, None, f32(1, 1, 2, 3), **how)
             yield node("Resize", 19, x, None, None, i64(2, 4, 1, 13), **how)
 
@@ -258,10 +263,10 @@ def low_bits() -> Iterator[Case]:
                 bits=bits,
                 block_size=16,
             )
-    weights = (bytes_of(64, 40).view(np.int8), np.abs(normal(40)))
-    yield node("DynamicQuantizeMatMul", 0, normal(3, 64), *weights)
+    matrix = (bytes_of(64, 40).view(np.int8), np.abs(normal(40)))
+    yield node("DynamicQuantizeMatMul", 0, normal(3, 64), *matrix)
     yield node(
-        "MatMulIntegerToFloat", 0, bytes_of(3, 64), weights[0], f32(0.1), weights[1], np.uint8(7)
+        "MatMulIntegerToFloat", 0, bytes_of(3, 64), matrix[0], f32(0.1), matrix[1], np.uint8(7)
     )
 
 

@@ -16,7 +16,8 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 def sentences() -> list[Inputs]:
-    random, inputs = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    inputs: list[Inputs] = []
     for batch, length in ((1, 7), (3, 40), (2, 128)):
         ids = random.integers(1000, 20000, (batch, length))
         mask = (np.arange(length) < length - 3 * np.arange(batch)[:, None]).astype(np.int64)
@@ -72,8 +73,8 @@ def kokoro(until: str) -> tuple[float, float]:
     if until == "whole":
         ours, (theirs,) = isotrace.load(path)(**inputs), session(path).run(None, inputs)
         window = np.hanning(1024)
-        frames = lambda x: np.lib.stride_tricks.sliding_window_view(x[0], 1024)[::256]
-        a, b = (np.abs(np.fft.rfft(frames(x) * window)) for x in (ours, theirs))
+        frames = (np.lib.stride_tricks.sliding_window_view(x[0], 1024) for x in (ours, theirs))
+        a, b = (np.abs(np.fft.rfft(x[::256] * window)) for x in frames)
         return float(np.linalg.norm(a - b) / np.linalg.norm(b)), 0.1
 
     model = onnx.load(path)

@@ -129,7 +129,10 @@ def gradient(name: str) -> tuple[float, float]:
         key: x.requires_grad_() for key, x in inputs.items() if x.is_floating_point()
     }
     others = {key: x for key, x in inputs.items() if key not in floating}
-    loss = lambda results: sum(x.sin().sum() for x in results)
+
+    def loss(results: Any) -> Any:
+        return sum(x.sin().sum() for x in results)
+
     ours = isotrace.jit(isotrace.grad(lambda given, rest: loss(as_list(program(**given, **rest)))))(
         floating, others
     )
