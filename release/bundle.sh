@@ -94,6 +94,11 @@ bundle_arithmetic() {
   mv "$1/libgcc_s.so.1" "$1/$copy"
 }
 
+# For a library whose licence stands only at the top of its headers.
+opening_comment() {
+  sed '/\*\//q' "$1"
+}
+
 # write_licences FOLDER: of all that has been bundled.
 write_licences() (
   # These libraries are headers alone, or linked statically.
@@ -102,6 +107,7 @@ write_licences() (
     record=$(owner "include/$header")
     records[$record]=1
   done
+  gpl=$(field "$(owner bin/patchelf)" extracted_package_dir)/info/licenses/COPYING
   mkdir -p "$1"
   cd "$1" || exit
   for record in "${!records[@]}"; do
@@ -112,6 +118,9 @@ write_licences() (
     [[ ! -d $texts ]] || cp -rL "$texts/." "$package"
     sed -n 's|^ *"\(share/licenses/[^"]*\)",\{0,1\}$|\1|p' "$record" |
       while read -r file; do cp "$prefix/$file" "$package"; done
-    rmdir --ignore-fail-on-non-empty "$package"
+    # GCC's libraries carry only their exception to this licence.
+    [[ $(field "$record" license) != GPL-3.0* ]] || cp "$gpl" "$package"
+    [[ $package != utfcpp ]] || opening_comment "$prefix/include/utf8.h" >"$package/LICENSE"
+    [[ -n $(ls "$package") ]] || fail "The package $package carries no licence text."
   done | sort >BUNDLED
 )

@@ -11,6 +11,7 @@ genrule(
         "//bindings/python/native:_core.so",
         "//release:bundle.sh",
         "@isotrace_python//:LICENSE.nanobind",
+        "@isotrace_python//:nanobind/ext/robin_map/include/tsl/robin_map.h",
         "@isotrace_python//:python",
     ] + glob(["packaging/*"]),
     outs = ["isotrace-%s-cp312-abi3-manylinux_2_34_x86_64.whl" % VERSION],

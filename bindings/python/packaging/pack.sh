@@ -17,6 +17,8 @@ install "$module" "$root/isotrace/_core.abi3.so"
 bundle_privately "$root/isotrace/_core.abi3.so" ../isotrace.libs
 write_licences "$info/licenses"
 install -D -m 644 "$licence" "$info/licenses/nanobind/LICENSE"
+opening_comment "${licence%/*}/nanobind/ext/robin_map/include/tsl/robin_map.h" \
+  >"$info/licenses/nanobind/LICENSE.robin_map"
 
 "$python" "$here/op_functions.py" "$root/isotrace"
 "$python" "$here/write_wheel.py" "$root" "$here/../../../README.md" "$wheel"
