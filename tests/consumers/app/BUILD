@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_shared_library", "cc_test")
 
 cc_library(
     name = "expect",
@@ -10,10 +10,9 @@ _PROGRAMS = {
     "tracer_only": "@isotrace//ir",
 }
 
-# Unlike a binary, a test links each library as a shared object, in Bazel's default mode.
 [
-    kind(
-        name = name + suffix,
+    cc_library(
+        name = name + "_main",
         srcs = [name + ".cc"],
         deps = [
             dependency,
@@ -23,11 +22,31 @@ _PROGRAMS = {
         ],
     )
     for name, dependency in _PROGRAMS.items()
+]
+
+# Unlike a binary, a test links each library as a shared object, in Bazel's default mode.
+[
+    kind(
+        name = name + suffix,
+        deps = [name + "_main"],
+    )
+    for name in _PROGRAMS
     for kind, suffix in [
         (cc_binary, ""),
         (cc_test, "_test"),
     ]
 ]
+
+cc_shared_library(
+    name = "plugin",
+    deps = [":runtime_main"],
+)
+
+cc_binary(
+    name = "plugin_host",
+    dynamic_deps = [":plugin"],
+    deps = [":runtime_main"],
+)
 
 # These two must fail to build.
 cc_library(

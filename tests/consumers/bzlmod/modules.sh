@@ -22,32 +22,7 @@ builtin_modules() {
 
   mkdir modules/rules_cc/cc
   touch modules/rules_cc/cc/BUILD
-  for name in cc_binary cc_library cc_test cc_toolchain cc_toolchain_suite; do
+  for name in cc_binary cc_library cc_shared_library cc_test cc_toolchain cc_toolchain_suite; do
     printf 'def %s(**kwargs):\n    native.%s(**kwargs)\n' $name $name
   done >modules/rules_cc/cc/defs.bzl
-}
-
-# abseil_module PREFIX SOURCE: the Abseil in PREFIX, under each label that SOURCE's BUILD files use.
-abseil_module() {
-  local root=modules/abseil-cpp label package libraries
-  local_module abseil-cpp
-  mkdir $root/include
-  ln -s "$1/include/absl" $root/include
-  libraries=$(cd "$1/lib" && printf "'-l:%s', " libabsl_*.so)
-  cat >$root/BUILD <<END
-cc_library(
-    name = "abseil",
-    hdrs = glob(["include/**"]),
-    includes = ["include"],
-    linkopts = ["'-L$1/lib'", "'-Wl,-rpath,$1/lib'"] +
-               ["-Wl,--push-state,--as-needed", $libraries "-Wl,--pop-state"],
-    visibility = ["//visibility:public"],
-)
-END
-  while read -r label; do
-    package=${label%:*}
-    mkdir -p "$root/$package"
-    echo "alias(name = '${label##*[:/]}', actual = '//:abseil', visibility = ['//visibility:public'])" \
-      >>"$root/$package/BUILD"
-  done < <(grep -rhoP --include=BUILD '@com_google_absl//\K[^"]+' "$2" | sort -u)
 }
