@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_binary", "isotrace_library")
 load("//tools:version.bzl", "VERSION")
 
 isotrace_binary(
@@ -16,8 +16,7 @@ isotrace_library(
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
-    # No time is spent here, and this compiles in half the time.
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     local_defines = ['ISOTRACE_VERSION=\\"%s\\"' % VERSION],
     visibility = [
         "//bindings/python/native:__pkg__",

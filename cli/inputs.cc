@@ -27,7 +27,7 @@ std::string Names(const NamedTensors& tensors) {
   return absl::StrJoin(names, ", ");
 }
 
-std::string Describe(const std::vector<Node*>& inputs) {
+std::string DescribeInputs(const std::vector<Node*>& inputs) {
   if (inputs.empty()) return " none";
   return absl::StrJoin(inputs, "", [](std::string* text, const Node* input) {
     absl::StrAppend(text, "\n  ", input->name(), ": ", input->type());
@@ -103,7 +103,7 @@ std::vector<Tensor> Inputs::Match(const std::vector<Node*>& nodes, std::string_v
                                   const NamedTensors& defaults, Progress& progress) const {
   for (const std::string& name : arrays) {
     if (std::ranges::count(nodes, name, &Node::name) == 0) {
-      Fail("the model has no ", role, " ", OneLine(name), ". It takes:", Describe(nodes));
+      Fail("the model has no ", role, " ", OneLine(name), ". It takes:", DescribeInputs(nodes));
     }
   }
   NamedTensors given = tensors;
@@ -124,8 +124,8 @@ std::vector<Tensor> Inputs::Match(const std::vector<Node*>& nodes, std::string_v
   }
   if (!missing.empty()) {
     const bool one = missing.size() == 1;
-    Fail(one ? "this " : "these ", role, one ? " is" : "s are", " missing:", Describe(missing),
-         "\n",
+    Fail(one ? "this " : "these ", role, one ? " is" : "s are",
+         " missing:", DescribeInputs(missing), "\n",
          given.empty() ? absl::StrCat("Give ", role,
                                       "s with --inputs FILE.safetensors or --input NAME=FILE.npy.")
                        : absl::StrCat("Given, but not ", role, "s of the model: ", Names(given)));

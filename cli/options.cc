@@ -13,6 +13,10 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/runtime/compile.h"
 
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR < 206
+#error "isotrace needs CLI11 2.6 or later."
+#endif
+
 namespace isotrace::cli {
 namespace {
 

@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Runs the collectives over MPI. It opens that library at run time, and only under a launcher.
 isotrace_library(
@@ -24,7 +24,7 @@ isotrace_library(
         "collectives.h",
         "data_parallel.h",
     ],
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         ":ops",
         ":transport",

@@ -136,9 +136,9 @@ Tensor Exchange(const OpCall& call) {
 }
 
 // An all_reduce of a list that is under way, in one vector.
-class Bucket {
+class Payload {
  public:
-  explicit Bucket(const OpCall& call)
+  explicit Payload(const OpCall& call)
       : types_(kAllReduceWait.Infer(call.input_types(), call.attrs)) {
     Collective collective = Describe(Collective::Kind::kAllReduce, call);
     if (types_.empty()) return;
@@ -179,12 +179,12 @@ class Bucket {
 };
 
 // Oldest first.
-thread_local std::deque<Bucket> started;
+thread_local std::deque<Payload> started;
 
 Tensors Wait(const OpCall& call) {
   if (started.empty() || !started.front().Holds(call))
     Fail("no all_reduce_start with these operands is the oldest that is under way");
-  const Bucket bucket = std::move(started.front());
+  const Payload bucket = std::move(started.front());
   started.pop_front();
   return bucket.Finish();
 }
@@ -193,7 +193,7 @@ Tensors Wait(const OpCall& call) {
 
 ISOTRACE_EARLY const CustomOp kAllReduce(
     "iso::all_reduce(Tensor self, str reduce, *, str group)", Same,
-    [](const OpCall& call) { return Bucket(call).Finish(); }, kOrdered);
+    [](const OpCall& call) { return Payload(call).Finish(); }, kOrdered);
 ISOTRACE_EARLY const CustomOp kAllGather("iso::all_gather(Tensor self, *, str group, int size)",
                                          Resized<true, false>,
                                          Exchange<Collective::Kind::kAllGather>, kOrdered);

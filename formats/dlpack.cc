@@ -12,6 +12,10 @@
 #include "isotrace/ir/error.h"
 #include "isotrace/tracer/level.h"
 
+#if !defined(DLPACK_MAJOR_VERSION)
+#error "isotrace needs DLPack 1.0 or later."
+#endif
+
 namespace isotrace {
 namespace {
 

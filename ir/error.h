@@ -12,6 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "isotrace/ir/printable.h"
 
+#if defined(ABSL_LTS_RELEASE_VERSION) && ABSL_LTS_RELEASE_VERSION < 20240722
+#error "isotrace needs Abseil 20240722.0 or later."
+#endif
+
 namespace isotrace {
 
 // Bad arguments have the code kInvalidArgument, a failed guard has kFailedPrecondition, and what

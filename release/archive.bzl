@@ -1,6 +1,8 @@
 """The rule for the release archive. It needs the pinned toolchain, whose libraries it bundles."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//tools:version.bzl", "VERSION")
 
 _NAME = "isotrace-{}-linux-x86_64".format(VERSION)

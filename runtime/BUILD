@@ -1,4 +1,5 @@
 load("//tools:defs.bzl", "isotrace_library")
+load("//tools:flags.bzl", "choice_flag")
 
 # The headers here are public. The code behind each is in a room: a folder below this one.
 exports_files(
@@ -44,6 +45,38 @@ isotrace_library(
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/types:span",
     ],
+)
+
+# Whether oneDNN is linked. `auto` is `on` for x86-64 alone.
+choice_flag(
+    name = "onednn",
+    build_setting_default = "auto",
+    values = [
+        "auto",
+        "on",
+        "off",
+    ],
+    visibility = ["//visibility:public"],
+)
+
+config_setting(
+    name = "onednn_on",
+    flag_values = {":onednn": "on"},
+)
+
+config_setting(
+    name = "onednn_by_default",
+    constraint_values = ["@platforms//cpu:x86_64"],
+    flag_values = {":onednn": "auto"},
+)
+
+alias(
+    name = "with_onednn",
+    actual = select({
+        ":onednn_on": ":onednn_on",
+        "//conditions:default": ":onednn_by_default",
+    }),
+    visibility = ["//:internal"],
 )
 
 isotrace_library(

@@ -1,5 +1,5 @@
 load("//release:linking.bzl", "PORTABLE_LINKOPTS")
-load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_binary", "isotrace_library")
 load("//tools:version.bzl", "VERSION")
 
 exports_files(
@@ -33,7 +33,7 @@ isotrace_library(
     name = "implementation",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     local_defines = ['ISOTRACE_VERSION=\\"%s\\"' % VERSION],
     deps = [
         "//distributed",

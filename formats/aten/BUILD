@@ -1,12 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Every family of ATen bindings. A new file here needs no other change.
 isotrace_library(
     name = "aten",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    # Bindings run once a node, so their size and their compile time matter more than their speed.
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//tracer/control",
         "@com_google_absl//absl/base:no_destructor",

@@ -20,7 +20,7 @@ std::multimap<std::string_view, Binding>& Table() {
   return *table;
 }
 
-const Binding* Find(std::string_view name) {
+const Binding* BindingNamed(std::string_view name) {
   const auto found = Table().find(absl::StripSuffix(name, ".default"));
   return found == Table().end() ? nullptr : &found->second;
 }
@@ -58,16 +58,16 @@ Overload FindOverload(std::string_view name) {
     return {.binding = binding, .has_outs = true};
   }
   const std::string functional = FunctionalForm(op);
-  const Binding* binding = Find(name);
+  const Binding* binding = BindingNamed(name);
   if (binding == nullptr && !functional.empty()) {
-    binding = Find(absl::StrCat(functional, name.substr(op.size())));
+    binding = BindingNamed(absl::StrCat(functional, name.substr(op.size())));
   }
   // A special function of a number, as special_zeta.self_scalar is.
   if (binding == nullptr && op.starts_with("special_") && name.ends_with("_scalar"))
-    binding = Find(op);
+    binding = BindingNamed(op);
   if (binding != nullptr) return {binding, !functional.empty(), binding->aliasing};
   if (!op.ends_with("_copy")) return {};
-  binding = Find(absl::StrCat(absl::StripSuffix(op, "_copy"), name.substr(op.size())));
+  binding = BindingNamed(absl::StrCat(absl::StripSuffix(op, "_copy"), name.substr(op.size())));
   return {binding != nullptr && binding->aliasing != Aliasing::kNever ? binding : nullptr};
 }
 

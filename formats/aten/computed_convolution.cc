@@ -24,7 +24,7 @@ Shape PerDimension(const Call& c, std::string_view name, int64_t rank, int64_t l
 }
 
 // With zeros between the elements along `dim`, which end up `step` apart.
-Tensor Spread(const Tensor& x, int64_t dim, const SymInt& step) {
+Tensor SpreadOut(const Tensor& x, int64_t dim, const SymInt& step) {
   if (step.Is(1)) return x;
   Shape shape = x.shape();
   shape.end()[dim] = (x.size(dim) - 1) * step + 1;
@@ -72,12 +72,12 @@ Tensor ComputedConvolution(const Call& call, bool transposed) {
     if (dilation[i].is_constant()) {
       kept_dilation[i] = dilation[i].value();
     } else {
-      weight = Spread(weight, dim, dilation[i]);
+      weight = SpreadOut(weight, dim, dilation[i]);
     }
     if (stride[i].is_constant()) {
       kept_stride[i] = stride[i].value();
     } else if (transposed) {
-      x = Spread(x, dim, stride[i]);
+      x = SpreadOut(x, dim, stride[i]);
     }
   }
 

@@ -24,14 +24,14 @@ Result Empty(const Call& c) {
   return zeros(ShapeOf(c), ResultDType(c));
 }
 
-Tensor Real(const Call& c, std::string_view name, int64_t otherwise = 0) {
+Tensor RealArgument(const Call& c, std::string_view name, int64_t otherwise = 0) {
   return to(c.tensor(name, otherwise), DType::kFloat64);
 }
 
 // The length takes arithmetic on floats, so each run reads it as it would from data.
 Result ComputedArange(const Call& c) {
-  const Tensor start = Real(c, "start"), step = Real(c, "step", 1);
-  const SymInt count = item(to(ceil((Real(c, "end") - start) / step), DType::kInt64), {});
+  const Tensor start = RealArgument(c, "start"), step = RealArgument(c, "step", 1);
+  const SymInt count = item(to(ceil((RealArgument(c, "end") - start) / step), DType::kInt64), {});
   const DType dtype = ResultDType(c);
   const auto term = [&](const Tensor& x) { return IsFloating(dtype) ? x : to(x, DType::kInt64); };
   return to(term(start) + arange(count) * term(step), dtype);
@@ -60,13 +60,13 @@ Result Arange(const Call& c) {
 Tensor BetweenComputedEnds(const Call& c, bool truncate) {
   const auto end = [&](std::string_view name) {
     if (IsComplex(c.tensor(name).dtype())) return to(c.tensor(name), DType::kComplex128);
-    return truncate ? trunc(Real(c, name)) : Real(c, name);
+    return truncate ? trunc(RealArgument(c, name)) : RealArgument(c, name);
   };
   return internal::Between(end("start"), end("end"), c.size("steps"));
 }
 
 // torch.range includes its end.
-Result Range(const Call& c) {
+Result RangeFactory(const Call& c) {
   const double start = c.real("start"), step = c.real("step", 1),
                count = std::floor((c.real("end") - start) / step) + 1;
   if (!(count >= 0 && count < 0x1p62)) Fail("the step does not lead to the end");
@@ -75,7 +75,7 @@ Result Range(const Call& c) {
 
 // A window, from its value at places that run from -1 to 1.
 template <Tensor (*kShape)(const Call&, const Tensor&)>
-Result Window(const Call& c) {
+Result WindowFunction(const Call& c) {
   const SymInt length = c.size("window_length"),
                span = c.boolean("periodic", true) ? length : sym_max(length - 1, 1);
   const Tensor places = arange(length, DType::kFloat64) * 2 / span - 1;
@@ -114,11 +114,11 @@ const Family kFactories = {
     {"scalar_tensor prims::scalar_tensor",
      [](const Call& c) -> Result { return Filled({}, c.tensor("s"), ResultDType(c)); }},
     {"arange arange.start arange.start_step", Arange},
-    {"range range.step", Range},
+    {"range range.step", RangeFactory},
     {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor", Linspace},
-    {"bartlett_window bartlett_window.periodic", Window<Bartlett>},
-    {"blackman_window blackman_window.periodic", Window<Blackman>},
-    {"kaiser_window kaiser_window.periodic kaiser_window.beta", Window<Kaiser>},
+    {"bartlett_window bartlett_window.periodic", WindowFunction<Bartlett>},
+    {"blackman_window blackman_window.periodic", WindowFunction<Blackman>},
+    {"kaiser_window kaiser_window.periodic kaiser_window.beta", WindowFunction<Kaiser>},
     {"eye eye.m",
      [](const Call& c) -> Result {
        return eye(c.size("n"), c.size("m", c.size("n")), ResultDType(c));

@@ -14,14 +14,14 @@ namespace {
 // Which end of a transform is real, so that the other is half of a spectrum.
 enum class Real : uint8_t { kNeither, kInput, kOutput };
 
-FftScale Scale(const Call& c) {
+FftScale NormOf(const Call& c) {
   const int64_t number = c.integer("normalization");
   if (number < 0 || number > 2) Fail("normalization cannot be ", number);
   return static_cast<FftScale>(number);
 }
 
 // `norm` names the direction that divides by the size.
-FftScale Scale(const Call& c, bool forward) {
+FftScale NormOf(const Call& c, bool forward) {
   const std::string norm = c.string("norm", "backward");
   if (norm == "ortho") return FftScale::kByRoot;
   if (norm != "forward" && norm != "backward") Fail("norm cannot be ", norm);
@@ -53,7 +53,7 @@ Result Transform(const Call& c, Real real, bool forward, int64_t count) {
   x = constant_pad_nd(x, padding);
 
   // Conjugating the complex end of a real transform reverses its direction.
-  const FftScale scale = Scale(c, forward);
+  const FftScale scale = NormOf(c, forward);
   if (real == Real::kNeither) return (forward ? fft : ifft)(x, dims, scale);
   if (real == Real::kOutput) return irfft(forward ? conj(x) : x, sizes.back(), dims, scale);
   const Tensor spectrum = rfft(x, dims, scale);
@@ -130,15 +130,15 @@ const Family kFourier = {
     {"fft_ifftshift", [](const Call& c) { return Shift(c, -1); }},
     {"_fft_c2c",
      [](const Call& c) -> Result {
-       return (c.boolean("forward") ? fft : ifft)(c.tensor("self"), c.dims("dim"), Scale(c));
+       return (c.boolean("forward") ? fft : ifft)(c.tensor("self"), c.dims("dim"), NormOf(c));
      }},
     {"_fft_r2c",
      [](const Call& c) -> Result {
-       return (c.boolean("onesided") ? rfft : fft)(c.tensor("self"), c.dims("dim"), Scale(c));
+       return (c.boolean("onesided") ? rfft : fft)(c.tensor("self"), c.dims("dim"), NormOf(c));
      }},
     {"_fft_c2r",
      [](const Call& c) -> Result {
-       return irfft(c.tensor("self"), c.size("last_dim_size"), c.dims("dim"), Scale(c));
+       return irfft(c.tensor("self"), c.size("last_dim_size"), c.dims("dim"), NormOf(c));
      }},
     {"stft", [](const Call& c) { return Stft(c, false); }},
     {"stft.center", [](const Call& c) { return Stft(c, c.boolean("center", true)); }},

@@ -10,7 +10,7 @@ namespace isotrace::aten {
 namespace {
 
 // hstack and its kin first give each tensor at least `rank` dimensions.
-std::vector<Tensor> AtLeast(const Call& c, int64_t rank) {
+std::vector<Tensor> EachAtLeast(const Call& c, int64_t rank) {
   std::vector<Tensor> tensors = c.tensors("tensors");
   for (Tensor& x : tensors) {
     while (x.dim() < rank) x = unsqueeze(x, x.dim() == 2 ? 2 : 0);
@@ -19,7 +19,7 @@ std::vector<Tensor> AtLeast(const Call& c, int64_t rank) {
 }
 
 Result HStack(const Call& c) {
-  const std::vector<Tensor> tensors = AtLeast(c, 1);
+  const std::vector<Tensor> tensors = EachAtLeast(c, 1);
   return cat(tensors, !tensors.empty() && tensors[0].dim() > 1 ? 1 : 0);
 }
 
@@ -127,8 +127,8 @@ const Family kMovement = {
     {"stack",
      [](const Call& c) -> Result { return stack(c.tensors("tensors"), c.integer("dim", 0)); }},
     {"hstack", HStack},
-    {"vstack row_stack", [](const Call& c) -> Result { return cat(AtLeast(c, 2), 0); }},
-    {"dstack", [](const Call& c) -> Result { return cat(AtLeast(c, 3), 2); }},
+    {"vstack row_stack", [](const Call& c) -> Result { return cat(EachAtLeast(c, 2), 0); }},
+    {"dstack", [](const Call& c) -> Result { return cat(EachAtLeast(c, 3), 2); }},
     {"flip", [](const Call& c) -> Result { return flip(c.tensor("self"), c.dims("dims")); }},
     {"flipud", [](const Call& c) -> Result { return flip(c.tensor("self"), 0); }},
     {"fliplr", [](const Call& c) -> Result { return flip(c.tensor("self"), 1); }},

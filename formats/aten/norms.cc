@@ -12,7 +12,7 @@
 namespace isotrace::aten {
 namespace {
 
-Tensor Self(const Call& c) {
+Tensor SelfInDType(const Call& c) {
   const Tensor x = c.tensor("self");
   return to(x, c.dtype("dtype", x.dtype()));
 }
@@ -44,7 +44,7 @@ Tensor OfMatrices(const Tensor& x, std::string_view name, double order) {
 }
 
 Result MatrixNorm(const Call& c, std::string_view otherwise = "fro") {
-  const Tensor x = Self(c);
+  const Tensor x = SelfInDType(c);
   const Dims dims = c.dims("dim", {-2, -1});
   if (dims.size() != 2) Fail("a norm of matrices needs 2 dimensions");
   const bool named = !c.has("ord") || c.is_string("ord");
@@ -60,7 +60,7 @@ Result MatrixNorm(const Call& c, std::string_view otherwise = "fro") {
 // With an order and two dimensions, this is a norm of matrices.
 Result LinalgNorm(const Call& c) {
   const int64_t rank = Along(c).empty() ? c.tensor("self").dim() : std::ssize(Along(c));
-  return c.has("ord") && rank != 1 ? MatrixNorm(c) : Norm(c, Self(c), "ord");
+  return c.has("ord") && rank != 1 ? MatrixNorm(c) : Norm(c, SelfInDType(c), "ord");
 }
 
 Result Condition(const Call& c) {
@@ -89,7 +89,7 @@ Result Renorm(const Call& c) {
 }
 
 const Family kNorms = {
-    {"linalg_vector_norm", [](const Call& c) -> Result { return Norm(c, Self(c), "ord"); }},
+    {"linalg_vector_norm", [](const Call& c) -> Result { return Norm(c, SelfInDType(c), "ord"); }},
     {"linalg_norm", LinalgNorm},
     {"linalg_matrix_norm linalg_matrix_norm.str_ord linalg_norm.ord_str",
      [](const Call& c) { return MatrixNorm(c); }},
@@ -97,12 +97,12 @@ const Family kNorms = {
     {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype "
      "frobenius_norm.dim",
      [](const Call& c) -> Result {
-       const Tensor x = Self(c);
+       const Tensor x = SelfInDType(c);
        return Norm(c, IsComplex(x.dtype()) ? x : to(x, c.dtype("out", x.dtype())), "p");
      }},
     {"linalg__powsum",
      [](const Call& c) -> Result {
-       return sum(pow(abs(Self(c)), c.tensor("ord", 2)), Along(c), Keepdim(c));
+       return sum(pow(abs(SelfInDType(c)), c.tensor("ord", 2)), Along(c), Keepdim(c));
      }},
     {"dist",
      [](const Call& c) -> Result { return Norm(c, c.tensor("self") - c.tensor("other"), "p"); }},

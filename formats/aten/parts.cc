@@ -12,7 +12,7 @@ namespace {
 using enum Aliasing;
 using Parts = std::vector<Tensor>;
 
-int64_t Along(const Call& c) { return c.integer("dim", 0); }
+int64_t DimOrFirst(const Call& c) { return c.integer("dim", 0); }
 
 // It may be a tensor of one integer.
 SymInt Start(const Call& c) {
@@ -21,30 +21,31 @@ SymInt Start(const Call& c) {
 }
 
 Tensor Span(const Call& c, int64_t step) {
-  return slice(c.tensor("self"), Along(c), c.optional_size("start"), c.optional_size("end"), step);
+  return slice(c.tensor("self"), DimOrFirst(c), c.optional_size("start"), c.optional_size("end"),
+               step);
 }
 
 Result Slice(const Call& c) {
   if (!c.computed({"step"})) return Span(c, c.integer("step", 1));
   const Tensor span = Span(c, 1);
-  return index_select(span, Along(c), Steps(span.size(Along(c)), c.size("step")));
+  return index_select(span, DimOrFirst(c), Steps(span.size(DimOrFirst(c)), c.size("step")));
 }
 
 Tensor SliceScatter(const Call& c, const Tensor& source) {
   const auto write = [&](const Tensor& part, int64_t step) {
-    return slice_scatter(c.tensor("self"), part, Along(c), c.optional_size("start"),
+    return slice_scatter(c.tensor("self"), part, DimOrFirst(c), c.optional_size("start"),
                          c.optional_size("end"), step);
   };
   if (!c.computed({"step"})) return write(source, c.integer("step", 1));
-  const Tensor span = Span(c, 1), places = Steps(span.size(Along(c)), c.size("step"));
-  return write(index_copy(span, Along(c), places, to(source, span.dtype())), 1);
+  const Tensor span = Span(c, 1), places = Steps(span.size(DimOrFirst(c)), c.size("step"));
+  return write(index_copy(span, DimOrFirst(c), places, to(source, span.dtype())), 1);
 }
 
-Parts Split(const Call& c) { return split(c.tensor("self"), c.size("split_size"), Along(c)); }
-Parts Chunk(const Call& c) { return chunk(c.tensor("self"), c.integer("chunks"), Along(c)); }
+Parts Split(const Call& c) { return split(c.tensor("self"), c.size("split_size"), DimOrFirst(c)); }
+Parts Chunk(const Call& c) { return chunk(c.tensor("self"), c.integer("chunks"), DimOrFirst(c)); }
 Parts SplitWithSizes(const Call& c) {
   const Shape sizes = c.shape(c.has("split_size") ? "split_size" : "split_sizes");
-  return split_with_sizes(c.tensor("self"), sizes, Along(c));
+  return split_with_sizes(c.tensor("self"), sizes, DimOrFirst(c));
 }
 
 // For parts that follow one another along `dim`.
@@ -52,7 +53,7 @@ template <Parts (*kSplit)(const Call&)>
 Binding Adjoining(std::string_view names) {
   return {names, [](const Call& c) -> Result { return kSplit(c); }, kView,
           [](const Call& c, size_t result, const Tensor& changed) {
-            const int64_t dim = Along(c);
+            const int64_t dim = DimOrFirst(c);
             const Parts parts = kSplit(c);
             SymInt start;
             for (size_t i = 0; i < result; ++i) start += parts[i].size(dim);
@@ -96,20 +97,22 @@ const Family kParts = {
      }},
     {"slice_scatter", [](const Call& c) -> Result { return SliceScatter(c, c.tensor("src")); }},
     {"select.int",
-     [](const Call& c) -> Result { return select(c.tensor("self"), Along(c), c.size("index")); },
+     [](const Call& c) -> Result {
+       return select(c.tensor("self"), DimOrFirst(c), c.size("index"));
+     },
      kView,
      [](const Call& c, size_t /*result*/, const Tensor& changed) {
-       return select_scatter(c.tensor("self"), changed, Along(c), c.size("index"));
+       return select_scatter(c.tensor("self"), changed, DimOrFirst(c), c.size("index"));
      }},
     {"narrow narrow.Tensor",
      [](const Call& c) -> Result {
-       return narrow(c.tensor("self"), Along(c), Start(c), c.size("length"));
+       return narrow(c.tensor("self"), DimOrFirst(c), Start(c), c.size("length"));
      },
      kView,
      [](const Call& c, size_t /*result*/, const Tensor& changed) {
        const Tensor x = c.tensor("self");
-       const SymInt start = Start(c) % sym_max(x.size(Along(c)), 1);
-       return slice_scatter(x, changed, Along(c), start, start + c.size("length"));
+       const SymInt start = Start(c) % sym_max(x.size(DimOrFirst(c)), 1);
+       return slice_scatter(x, changed, DimOrFirst(c), start, start + c.size("length"));
      }},
     {"diagonal",
      [](const Call& c) -> Result {
@@ -131,13 +134,13 @@ const Family kParts = {
     Adjoining<Split>("split.Tensor unsafe_split.Tensor"),
     Adjoining<Chunk>("chunk unsafe_chunk"),
     Adjoining<SplitWithSizes>("split_with_sizes unsafe_split_with_sizes split.sizes split"),
-    {"unbind.int", [](const Call& c) -> Result { return unbind(c.tensor("self"), Along(c)); },
+    {"unbind.int", [](const Call& c) -> Result { return unbind(c.tensor("self"), DimOrFirst(c)); },
      kView,
      [](const Call& c, size_t result, const Tensor& changed) {
-       return select_scatter(c.tensor("self"), changed, Along(c), result);
+       return select_scatter(c.tensor("self"), changed, DimOrFirst(c), result);
      }},
     {"tensor_split.sections tensor_split.indices tensor_split.tensor_indices_or_sections",
-     [](const Call& c) -> Result { return SplitAt(c, Along(c)); }, kView},
+     [](const Call& c) -> Result { return SplitAt(c, DimOrFirst(c)); }, kView},
     {"vsplit.int vsplit.array", [](const Call& c) -> Result { return SplitAt(c, 0); }, kView},
     {"hsplit.int hsplit.array",
      [](const Call& c) -> Result { return SplitAt(c, c.tensor("self").dim() == 1 ? 0 : 1); },

@@ -14,11 +14,11 @@ namespace {
 
 // A `dtype` argument is that of the operand and of the result.
 Tensor InDType(const Call& c, const Tensor& x) { return to(x, c.dtype("dtype", x.dtype())); }
-Tensor Self(const Call& c) { return InDType(c, c.tensor("self")); }
+Tensor Reduced(const Call& c) { return InDType(c, c.tensor("self")); }
 
 template <Tensor (*kReduce)(const Operand&, const DimList&, bool)>
 Result Reduce(const Call& c) {
-  return InDType(c, kReduce(Self(c), Along(c), Keepdim(c)));
+  return InDType(c, kReduce(Reduced(c), Along(c), Keepdim(c)));
 }
 
 // For these ops, the dtype of `out` is that of the arithmetic too.
@@ -59,7 +59,7 @@ Result SpreadAndMean(const Call& c) {
   return {Spread<kSpread>(c).values[0], where(isfinite(plain), plain, rescaled)};
 }
 
-Result Histogram(const Call& c) {
+Result Histc(const Call& c) {
   const Tensor x = c.tensor("self");
   const int64_t bins = c.integer("bins", 100);
   if (!c.computed({"min", "max"})) return histc(x, bins, c.real("min", 0), c.real("max", 0));
@@ -181,7 +181,7 @@ const Family kReductions = {
     {"bucketize.Tensor bucketize.Scalar",
      [](const Call& c) -> Result { return Search(c, c.tensor("boundaries")); }},
     {"isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor", IsIn},
-    {"histc", Histogram},
+    {"histc", Histc},
     {"bincount",
      [](const Call& c) -> Result {
        return bincount(c.tensor("self"), c.optional_tensor("weights"), c.size("minlength", 0));

@@ -12,6 +12,10 @@
 #include "isotrace/tracer/run_limits.h"
 #include "nlohmann/json.hpp"
 
+#if NLOHMANN_JSON_VERSION_MAJOR * 100 + NLOHMANN_JSON_VERSION_MINOR < 311
+#error "isotrace needs nlohmann/json 3.11 or later."
+#endif
+
 namespace isotrace::formats {
 
 // Takes the events of nlohmann's parser.

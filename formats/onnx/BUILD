@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Reads ONNX models.
 isotrace_library(
@@ -11,7 +11,7 @@ isotrace_library(
         "program_reader.h",
         "//formats:onnx.h",
     ],
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         ":reader",
         "//formats/onnx/ops",
@@ -44,7 +44,7 @@ isotrace_library(
         "proto.h",
         "tensors.h",
     ],
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = ["@upb//:wire_reader"],
     visibility = [
         "//formats/onnx/ops:__pkg__",

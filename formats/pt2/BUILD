@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Reads torch.export archives.
 isotrace_library(
@@ -8,8 +8,7 @@ isotrace_library(
         exclude = ["collectives.cc"],
     ),
     hdrs = ["//formats:pt2.h"] + glob(["*.h"]),
-    # Its time goes into the JSON parser and the tracer, and this compiles in half the time.
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         ":collectives",
         "//formats/aten",
@@ -44,7 +43,7 @@ isotrace_library(
 isotrace_library(
     name = "collectives",
     srcs = ["collectives.cc"],
-    copts = ["-O1"],
+    copts = LIGHTLY_OPTIMISED,
     deps = [
         "//distributed:collectives",
         "//formats/aten",

@@ -140,13 +140,13 @@ constexpr Operator kOperators[] = {
     {"rshift", 2},
 };
 
-const Operator* Find(std::string_view name) {
+const Operator* OperatorNamed(std::string_view name) {
   const Operator* found = std::ranges::find(kOperators, name, &Operator::name);
   return found == std::end(kOperators) ? nullptr : found;
 }
 
 const Operator& Get(std::string_view name, size_t arity) {
-  const Operator* op = Find(name);
+  const Operator* op = OperatorNamed(name);
   if (op == nullptr || op->arity != arity) {
     FailWith(absl::StatusCode::kUnimplemented, "the function ", formats::Printable(name), " of ",
              arity, " numbers: compute it on a tensor");
@@ -223,7 +223,7 @@ Tensor Number::ToTensor() const {
   return operand.type().is_number() ? full({}, operand.type().number(), operand.dtype()) : operand;
 }
 
-bool IsOperator(std::string_view name) { return Find(name) != nullptr; }
+bool IsOperator(std::string_view name) { return OperatorNamed(name) != nullptr; }
 
 std::optional<Number> ApplyExactly(std::string_view name, absl::Span<const Number> operands) {
   const Operator& op = Get(name, operands.size());

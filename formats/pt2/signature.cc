@@ -15,8 +15,6 @@
 namespace isotrace::pt2 {
 namespace {
 
-using enum TreeSpec::Kind;
-
 // Keys the children of `spec`, if `keys` has a string or an integer for each.
 void KeyChildren(TreeSpec& spec, const Json& keys) {
   const auto is_key = [](const Json& key) { return key.is_string() || key.is_integer(); };
@@ -24,7 +22,7 @@ void KeyChildren(TreeSpec& spec, const Json& keys) {
       !std::ranges::all_of(keys.list(), is_key)) {
     return;
   }
-  spec.kind = kDict;
+  spec.kind = TreeSpec::Kind::kDict;
   for (size_t i = 0; i < spec.children.size(); ++i) {
     const Json& key = keys.at(i);
     spec.children[i].key =
@@ -51,8 +49,8 @@ void KeyByContext(TreeSpec& spec, const Json& context, const Json* named_tuples)
 
 // Every leaf is a tensor for now.
 TreeSpec ToSpec(const Json& tree, const Json* named_tuples) {
-  if (tree.Find("type") == nullptr) return {.kind = kTensor};
-  TreeSpec spec = {.kind = kList};
+  if (tree.Find("type") == nullptr) return {.kind = TreeSpec::Kind::kTensor};
+  TreeSpec spec = {.kind = TreeSpec::Kind::kList};
   for (const Json& child : tree["children_spec"].list()) {
     spec.children.push_back(ToSpec(child, named_tuples));
   }
@@ -83,10 +81,11 @@ TreeSpec WithLeaves(TreeSpec spec, const std::vector<TreeSpec>& leaves) {
 TreeSpec SpecOf(const Slot& slot) {
   using Kind = Slot::Kind;
   if (slot.kind == Kind::kNone) return {};
-  if (slot.literal == nullptr) return {.kind = slot.kind == Kind::kInteger ? kSize : kTensor};
+  if (slot.literal == nullptr)
+    return {.kind = slot.kind == Kind::kInteger ? TreeSpec::Kind::kSize : TreeSpec::Kind::kTensor};
   if (slot.kind == Kind::kOther)
-    return {.kind = kString, .text = std::string(slot.literal->string())};
-  return {.kind = kNumber,
+    return {.kind = TreeSpec::Kind::kString, .text = std::string(slot.literal->string())};
+  return {.kind = TreeSpec::Kind::kNumber,
           .number = slot.kind == Kind::kBool      ? Scalar(slot.literal->boolean())
                     : slot.kind == Kind::kInteger ? Scalar(slot.literal->integer())
                                                   : Scalar(ReadFloat(*slot.literal))};
@@ -97,7 +96,7 @@ Signature::Signature(const Json& graph_module, std::vector<Slot> inputs)
   for (const Json& entry : graph_module["module_call_graph"].list()) {
     if (entry["fqn"].string().empty()) call_ = entry.Find("signature");
   }
-  TreeSpec parameters = {.kind = kList};
+  TreeSpec parameters = {.kind = TreeSpec::Kind::kList};
   for (TreeSpec& group : Parse("in_spec").children) {
     for (TreeSpec& parameter : group.children) parameters.children.push_back(std::move(parameter));
   }

@@ -1,10 +1,16 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "if_onednn", "isotrace_library")
 
 # oneDNN's primitives as kernels.
 isotrace_library(
     name = "onednn",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["bf16.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["bf16.h"],
+    ),
     implementation_deps = [
         "//ir/base",
         "@com_google_absl//absl/base:no_destructor",
@@ -13,10 +19,13 @@ isotrace_library(
     ],
     # Only a oneDNN that was built for OpenMP makes it needed.
     linkopts = ["-Wl,--push-state,--as-needed,-l:libgomp.so.1,--pop-state"],
+    target_compatible_with = if_onednn(
+        [],
+        ["@platforms//:incompatible"],
+    ),
     visibility = [
         "//benchmarks/kernels:__pkg__",
-        "//runtime/lower:__subpackages__",
-        "//runtime/weights:__pkg__",
+        "//runtime/lower/onednn:__pkg__",
         "//tests/kernels/fast:__pkg__",
     ],
     deps = [
@@ -24,6 +33,14 @@ isotrace_library(
         "//kernels/threading",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/types:span",
-        "@onednn",
-    ],
+    ] + if_onednn(["@onednn"]),
+)
+
+isotrace_library(
+    name = "bf16",
+    srcs = ["bf16.cc"],
+    hdrs = ["bf16.h"],
+    implementation_deps = if_onednn(["@onednn"]),
+    local_defines = if_onednn(["ISOTRACE_ONEDNN"]),
+    visibility = ["//runtime/lower:__subpackages__"],
 )

@@ -17,7 +17,7 @@ constexpr dnnl::prop_kind kInference = dnnl::prop_kind::forward_inference;
 
 // The kernel of the primitives that `add` gives to its argument, if all are fast.
 template <typename Add>
-KernelPtr Prepare(const Extents& sizes, const Threads& threads, const Add& add) {
+KernelPtr PrepareLayer(const Extents& sizes, const Threads& threads, const Add& add) {
   if (sizes.size() > DNNL_MAX_NDIMS || Product(sizes) > onednn::kMostElements) return nullptr;
   return onednn::UnlessRefused(threads, [&]() -> KernelPtr {
     auto sequence = std::make_unique<onednn::Sequence>();
@@ -32,7 +32,7 @@ KernelPtr Prepare(const Extents& sizes, const Threads& threads, const Add& add) 
 
 KernelPtr PrepareOneDnnActivation(const Activation& activation, int64_t count,
                                   const Threads& threads) {
-  return Prepare({count}, threads, [&](const auto& add) {
+  return PrepareLayer({count}, threads, [&](const auto& add) {
     const memory::desc x = onednn::Describe(Layout::Dense({count}));
     int source = 0;
     for (const auto& [function, alpha, beta] : onednn::EltwiseSteps(activation)) {
@@ -57,7 +57,7 @@ KernelPtr PrepareOneDnnArithmetic(Arithmetic arithmetic, const Layout& a, const 
   for (size_t dim = 0; dim < other.size(); ++dim) {
     if (loop.strides[1][dim] == 0) other[dim] = 1;
   }
-  return Prepare(loop.sizes, threads, [&](const auto& add) {
+  return PrepareLayer(loop.sizes, threads, [&](const auto& add) {
     const memory::desc x = onednn::Describe(Layout::Dense(loop.sizes));
     const memory::desc y = onednn::Describe(Layout::Dense(other));
     add(dnnl::binary::primitive_desc(Engine(), function, x, y, x, onednn::Attributes()),
@@ -67,7 +67,7 @@ KernelPtr PrepareOneDnnArithmetic(Arithmetic arithmetic, const Layout& a, const 
 
 KernelPtr PrepareOneDnnSoftmax(const Extents& sizes, int64_t dim, bool logarithm,
                                const Threads& threads) {
-  return Prepare(sizes, threads, [&](const auto& add) {
+  return PrepareLayer(sizes, threads, [&](const auto& add) {
     const memory::desc x = onednn::Describe(Layout::Dense(sizes));
     add(dnnl::softmax_forward::primitive_desc(
             Engine(), kInference, logarithm ? algorithm::softmax_log : algorithm::softmax_accurate,
@@ -78,7 +78,7 @@ KernelPtr PrepareOneDnnSoftmax(const Extents& sizes, int64_t dim, bool logarithm
 
 KernelPtr PrepareOneDnnLayerNorm(const LayerNorm& norm, const Threads& threads) {
   using Flags = dnnl::normalization_flags;
-  return Prepare({norm.rows, norm.columns}, threads, [&](const auto& add) {
+  return PrepareLayer({norm.rows, norm.columns}, threads, [&](const auto& add) {
     const memory::desc x = onednn::Describe(Layout::Dense({norm.rows, norm.columns}));
     const memory::desc row = onednn::Describe(Layout::Dense({norm.columns}));
     onednn::Arguments arguments = {{DNNL_ARG_SRC, {x, 0}}, {DNNL_ARG_DST, {x, 3}}};

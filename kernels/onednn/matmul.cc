@@ -39,7 +39,7 @@ std::optional<memory::desc> DescribePacked(const Matmul& matmul) {
 }
 
 // Whether one matrix's elements lie close enough together, and there are few enough matrices.
-bool Fits(const Layout& layout) {
+bool MatrixFits(const Layout& layout) {
   const size_t row_dim = layout.rank() - 2;
   const int64_t rows = layout.sizes[row_dim];
   const int64_t columns = layout.sizes.back();
@@ -69,7 +69,7 @@ std::optional<Matmul> WithPlainBatch(Matmul matmul) {
   return broadcasts && !is_ordered ? std::nullopt : std::optional(std::move(matmul));
 }
 
-KernelPtr Prepare(const Matmul& matmul) {
+KernelPtr PrepareProduct(const Matmul& matmul) {
   const std::optional<memory::desc> a = DescribeOperand(matmul.a);
   const std::optional<memory::desc> b =
       matmul.panel_width == 0 ? DescribeOperand(matmul.b) : DescribePacked(matmul);
@@ -101,11 +101,11 @@ bool OneDnnReadsPanels(int64_t depth, int64_t columns, int64_t panel_width) {
 
 KernelPtr PrepareOneDnnMatmul(const Matmul& matmul, const Threads& threads) {
   if (matmul.out.rank() > DNNL_MAX_NDIMS || !matmul.epilogue.activation.suits_onednn() ||
-      !Fits(matmul.a) || !Fits(matmul.b) || !Fits(matmul.out)) {
+      !MatrixFits(matmul.a) || !MatrixFits(matmul.b) || !MatrixFits(matmul.out)) {
     return nullptr;
   }
   const std::optional<Matmul> plain = WithPlainBatch(matmul);
-  return plain ? onednn::UnlessRefused(threads, [&] { return Prepare(*plain); }) : nullptr;
+  return plain ? onednn::UnlessRefused(threads, [&] { return PrepareProduct(*plain); }) : nullptr;
 }
 
 }  // namespace isotrace::kernels

@@ -6,6 +6,10 @@
 #include "isotrace/kernels/run_context.h"
 #include "oneapi/dnnl/dnnl.hpp"
 
+#if DNNL_VERSION_MAJOR < 3
+#error "isotrace needs oneDNN 3.0 or later."
+#endif
+
 namespace isotrace::kernels::onednn {
 
 // oneDNN divides its work as it prepares a primitive, and counts on as many threads in each run, so

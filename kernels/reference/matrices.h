@@ -10,6 +10,10 @@
 #include "isotrace/kernels/reference/elements.h"
 #include "isotrace/kernels/reference/kernels.h"
 
+#if !EIGEN_VERSION_AT_LEAST(5, 0, 0)
+#error "isotrace needs Eigen 5.0 or later."
+#endif
+
 namespace isotrace::reference {
 
 using Complex = std::complex<double>;

@@ -23,8 +23,14 @@ using Tag = hn::CappedTag<float, 16>;
 using Vec = hn::Vec<Tag>;
 inline constexpr Tag kTag;
 inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
+// Where a target has features beyond the baseline's, GCC cannot construct a std::array of NEON's
+// vectors.
+template <typename V, size_t kCount>
+using Registers = V[kCount];
+// 32 vector registers, and not 16.
+inline constexpr bool kHasManyRegisters = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3;
 // Of a packed matrix.
-inline constexpr int kPanelVectors = HWY_REGISTERS >= 32 ? 4 : 2;
+inline constexpr int kPanelVectors = kHasManyRegisters ? 4 : 2;
 inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 

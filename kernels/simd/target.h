@@ -4,7 +4,12 @@
 
 #include <string>
 
+#include "hwy/base.h"
 #include "hwy/targets.h"
+
+#if HWY_MAJOR * 100 + HWY_MINOR < 103
+#error "isotrace needs Highway 1.3 or later."
+#endif
 
 namespace isotrace::kernels {
 

@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "if_onednn", "isotrace_library")
 
 # Runs the stages of a graph, with plans for each choice of sizes.
 isotrace_library(
@@ -9,12 +9,11 @@ isotrace_library(
         "//ir/base",
         "//ir/primitives",
         "//kernels/threading",
-        "//runtime/lower/onednn",
         "//runtime/lower/simd",
         "//runtime/passes",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/strings",
-    ],
+    ] + if_onednn(["//runtime/lower/onednn"]),
     visibility = [
         "//runtime:__pkg__",
         "//runtime/eager:__pkg__",

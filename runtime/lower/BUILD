@@ -8,7 +8,7 @@ isotrace_library(
     implementation_deps = [
         "//ir/base",
         "//ir/primitives",
-        "//kernels/onednn",
+        "//kernels/onednn:bf16",
         "//kernels/reference",
         "//kernels/simd/quant",
         "//runtime/passes",

@@ -32,7 +32,8 @@ Providers::Providers(const CompileOptions& options) {
     if (provider == nullptr) Fail("a kernel provider is null");
     known.push_back(users_.emplace_back(Adapt(provider)).get());
   }
-  known.insert(known.end(), {&SimdProvider(), &OneDnnProvider(), &ReferenceProvider()});
+  known.insert(known.end(), {&SimdProvider(), OneDnnProvider(), &ReferenceProvider()});
+  std::erase(known, nullptr);
   for (const Provider* provider : known) {
     if (!IsIdentifier(provider->name()) ||
         std::ranges::count(known, provider->name(), &Provider::name) > 1) {
@@ -53,8 +54,10 @@ Providers::Providers(const CompileOptions& options) {
     Fail("int8 weights need the kernel provider simd, ahead of reference");
   if (options.compute == CompileOptions::Compute::kInt8 && !prefers_simd())
     Fail("computing in int8 needs the kernel provider simd, ahead of reference");
-  if (options.compute == CompileOptions::Compute::kBFloat16 && !prefers_onednn())
-    Fail("computing in bf16 needs the kernel provider onednn, ahead of reference");
+  if (options.compute == CompileOptions::Compute::kBFloat16 && !prefers_onednn()) {
+    Fail("computing in bf16 needs the kernel provider onednn, ",
+         OneDnnProvider() == nullptr ? "and this build has none" : "ahead of reference");
+  }
 }
 
 bool Providers::prefers_simd() const {
@@ -62,7 +65,7 @@ bool Providers::prefers_simd() const {
 }
 
 bool Providers::prefers_onednn() const {
-  return std::ranges::find(list_, &OneDnnProvider()) <
+  return std::ranges::find(list_, OneDnnProvider()) <
          std::ranges::find(list_, &ReferenceProvider());
 }
 

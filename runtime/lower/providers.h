@@ -39,7 +39,8 @@ class Provider {
 };
 
 const Provider& SimdProvider();
-const Provider& OneDnnProvider();
+// Null in a build without oneDNN.
+const Provider* OneDnnProvider();
 // It declines only groups of several calls.
 const Provider& ReferenceProvider();
 std::unique_ptr<const Provider> Adapt(std::shared_ptr<const KernelProvider> provider);

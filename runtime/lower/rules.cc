@@ -17,6 +17,7 @@ class RuleProvider final : public Provider {
     if (!rules_.emplace(rule.op, rule).second) Fail(name_, " has two rules for ", rule.op);
   }
 
+  bool empty() const { return rules_.empty(); }
   std::string_view name() const override { return name_; }
   bool OpensComposites() const override { return opens_composites_; }
 
@@ -65,6 +66,6 @@ SimdRule::SimdRule(const Rule& rule) { Simd().Add(rule); }
 OneDnnRule::OneDnnRule(const Rule& rule) { OneDnn().Add(rule); }
 
 const Provider& SimdProvider() { return Simd(); }
-const Provider& OneDnnProvider() { return OneDnn(); }
+const Provider* OneDnnProvider() { return OneDnn().empty() ? nullptr : &OneDnn(); }
 
 }  // namespace isotrace::runtime

@@ -1,10 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # The compiler's passes and analyses, from graph to graph.
 isotrace_library(
     name = "passes",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir/base",
         "//ir/primitives",

@@ -65,24 +65,25 @@ bool IsSquare(const Node& call) {
 
 // The use that `call` makes of its operands, if `use` is made of its result.
 Use UseOfOperands(const Node& call, Use use) {
-  using namespace prim;  // NOLINT(google-build-using-namespace): the tables name many.
   const OpTraits& traits = call.op().traits();
   if (IsProduct(call) || IsF32Attention(call)) return Use::kSmooth;
-  if (CallsAny(call, {&lt, &le, &gt, &ge}) && JoinsPieces(call)) return Use::kSmooth;
+  if (CallsAny(call, {&prim::lt, &prim::le, &prim::gt, &prim::ge}) && JoinsPieces(call))
+    return Use::kSmooth;
   if (traits.structural || !IsFloating(call.type().dtype()) ||
       traits.continuity == Continuity::kJumps) {
     return Use::kCompared;
   }
   if (traits.continuity == Continuity::kSteepAtZero ||
-      (call.Calls(pow) && NumberOf(*call.input(1)).value_or(0) < 1)) {
+      (call.Calls(prim::pow) && NumberOf(*call.input(1)).value_or(0) < 1)) {
     return std::max(use, Use::kDivisor);
   }
   if (use == Use::kCompared) return use;
   // An exponential is far from 0, and so is a norm's variance plus its epsilon.
-  if (CallsAny(call, {&exp, &sigmoid}) || (use == Use::kOffsetDivisor && IsSquare(call)))
+  if (CallsAny(call, {&prim::exp, &prim::sigmoid}) ||
+      (use == Use::kOffsetDivisor && IsSquare(call)))
     return Use::kSmooth;
   const auto is_positive = [](const Node* operand) { return NumberOf(*operand) > 0; };
-  const bool offsets = call.Calls(add) && std::ranges::any_of(call.inputs(), is_positive);
+  const bool offsets = call.Calls(prim::add) && std::ranges::any_of(call.inputs(), is_positive);
   return offsets ? std::min(use, Use::kOffsetDivisor) : use;
 }
 

@@ -31,7 +31,7 @@ Node* Filled(Graph& graph, const Shape& shape, double value) {
   return graph.AddCall(prim::full, {}, {shape, Scalar(value), DType::kFloat32});
 }
 
-Node* InF32(Graph& graph, Node* x) {
+Node* ConvertedToF32(Graph& graph, Node* x) {
   return x->type().dtype() == DType::kFloat32 ? x : graph.AddCall(prim::to, {x}, {DType::kFloat32});
 }
 
@@ -70,9 +70,9 @@ class Planner {
     Nodes inputs = {product.input(0), none, none};
     if (HasGrid(product)) {
       const Node& source = *product.input(0);
-      inputs[1] = InF32(graph_, source.input(1));
+      inputs[1] = ConvertedToF32(graph_, source.input(1));
       inputs[2] = source.input(2)->type().is_none() ? Filled(graph_, inputs[1]->type().shape(), 0)
-                                                    : InF32(graph_, source.input(2));
+                                                    : ConvertedToF32(graph_, source.input(2));
       if (source.input(0)->type().dtype() == DType::kUInt8)
         inputs[2] = graph_.AddCall(prim::sub, {inputs[2], graph_.Literal(Scalar(128))});
     } else if (!rounds_) {

@@ -18,8 +18,9 @@ isotrace_library(
         "//runtime/lower:__pkg__",
     ],
     deps = [
-        "//kernels/onednn",
+        "//kernels/core",
         "//kernels/simd/quant",
+        "//kernels/threading",
         "//runtime/memory",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",

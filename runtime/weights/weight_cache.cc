@@ -222,14 +222,15 @@ const float* WeightCache::DepthwiseFilter(const Convolution& convolution, const 
   });
 }
 
-kernels::ConstantWeights* WeightCache::ForOneDnn(const Convolution& convolution,
-                                                 const float* data) {
+kernels::ConstantWeights* WeightCache::ForOneDnn(
+    const Convolution& convolution, const float* data,
+    std::shared_ptr<kernels::ConstantWeights> (*make)(const float* data)) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<kernels::ConstantWeights>& weights = onednn_[KeyOf(kOneDnn, convolution, data)];
   const size_t bytes = convolution.inputs() / convolution.groups * convolution.outputs() *
                        convolution.taps() * sizeof(float);
   if (weights == nullptr && !dry_ && HasRoomFor(bytes)) {
-    weights = kernels::MakeConstantWeights(data);
+    weights = make(data);
     onednn_bytes_ += bytes;
   }
   return weights.get();

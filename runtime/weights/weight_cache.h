@@ -17,10 +17,14 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
-#include "isotrace/kernels/onednn/windowed.h"
+#include "isotrace/kernels/core/window.h"
 #include "isotrace/kernels/simd/quant/formats.h"
 #include "isotrace/runtime/memory/memory.h"
 #include "isotrace/runtime/weights/shared_bytes.h"
+
+namespace isotrace::kernels {
+class ConstantWeights;
+}
 
 namespace isotrace::runtime {
 
@@ -55,7 +59,10 @@ class WeightCache {
   // As [taps, channels].
   const float* DepthwiseFilter(const kernels::Convolution& convolution, const float* data,
                                const kernels::Threads& threads);
-  kernels::ConstantWeights* ForOneDnn(const kernels::Convolution& convolution, const float* data);
+  // The caller brings `make`, so that a build without oneDNN has this class too.
+  kernels::ConstantWeights* ForOneDnn(
+      const kernels::Convolution& convolution, const float* data,
+      std::shared_ptr<kernels::ConstantWeights> (*make)(const float* data));
 
   // Frees what was packed only to find that another cache had it.
   void Trim();

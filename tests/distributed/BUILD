@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:defs.bzl", "isotrace_binary", "isotrace_test")
 
 # With no MPI and no kernel but the reference ones.

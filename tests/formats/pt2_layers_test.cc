@@ -13,7 +13,7 @@ namespace {
 
 std::string C64(const std::vector<Size>& sizes) { return Meta(kC64, sizes); }
 std::string Bool(bool value) { return Literal("bool", value ? "true" : "false"); }
-std::string Float(const char* value) { return Literal("float", value); }
+std::string FloatLiteral(const char* value) { return Literal("float", value); }
 
 std::vector<Tensor> Results(const Module& module, const std::vector<Tensor>& inputs) {
   return Verified(LoadPt2(module.Save())).Call(inputs);
@@ -28,8 +28,8 @@ TEST(Pt2Layers, TrainingUpdatesTheRunningStatistics) {
                     {"running_mean", mean},
                     {"running_var", var},
                     {"training", Bool(true)},
-                    {"momentum", Float("0.5")},
-                    {"eps", Float("0.0")}},
+                    {"momentum", FloatLiteral("0.5")},
+                    {"eps", FloatLiteral("0.0")}},
                    "y", F32({2, 1})),
             mean, var});
   const std::vector<Tensor> results =
@@ -46,7 +46,7 @@ TEST(Pt2Layers, InferenceOnAGpuSavesTheRunningStatistics) {
          {{"input", m.Input("x", F32({1, 1}))},
           {"running_mean", m.Input("mean", F32({1}))},
           {"running_var", m.Input("var", F32({1}))},
-          {"eps", Float("1.0")}},
+          {"eps", FloatLiteral("1.0")}},
          results);
   m.Return(results);
   EXPECT_TRUE(Near(Results(m, {Floats({7}, {1, 1}), Floats({1}), Floats({3})}),
@@ -83,7 +83,7 @@ TEST(Pt2Layers, AnLstmFindsItsProjectionsByCounting) {
             {"params", Refs({"w", "u", "p"})},
             {"has_biases", Bool(false)},
             {"num_layers", Int(layers)},
-            {"dropout", Float("0.5")},
+            {"dropout", FloatLiteral("0.5")},
             {"train", Bool(false)},
             {"bidirectional", Bool(false)},
             {"batch_first", Bool(false)}},
@@ -206,7 +206,7 @@ TEST(Pt2Layers, AMatrixNormComparesColumnsRowsOrSingularValues) {
   };
   const Tensor x = Floats({1, -2, 3, 4}, {2, 2});
   EXPECT_EQ(Results(module(Int(1)), {x})[0].item<float>(), 6);
-  EXPECT_EQ(Results(module(Float(R"("-Infinity")")), {x})[0].item<float>(), 3);
+  EXPECT_EQ(Results(module(FloatLiteral(R"("-Infinity")")), {x})[0].item<float>(), 3);
   EXPECT_FLOAT_EQ(Results(module(Int(2)), {x})[0].item<float>(), std::sqrt(15 + std::sqrt(125.0F)));
 }
 

@@ -13,9 +13,7 @@
 namespace isotrace::exported {
 namespace {
 
-using isotrace::Ints;
-
-Program Load(const Module& module) { return Verified(LoadPt2(module.Save())); }
+Program LoadModule(const Module& module) { return Verified(LoadPt2(module.Save())); }
 
 Size Dynamic(std::string_view name, int64_t example) {
   return {absl::StrCat("Symbol('", name, "', positive=True, integer=True)"), example};
@@ -48,7 +46,7 @@ Module Tail(bool with_row) {
 }
 
 TEST(Pt2Numbers, ASliceMayStartAtAnyPositionFromData) {
-  const Program program = Load(Tail(false));
+  const Program program = LoadModule(Tail(false));
   const Tensor x = Floats({0, 1, 2, 3, 4, 5}, {3, 2});
   for (const auto& [n, first] : {std::pair(0, 0), {1, 1}, {-1, 2}, {3, 3}, {9, 3}, {-9, 0}}) {
     const std::vector<Tensor> results = program.Call({x, full({}, n)});
@@ -58,7 +56,7 @@ TEST(Pt2Numbers, ASliceMayStartAtAnyPositionFromData) {
 }
 
 TEST(Pt2Numbers, TheOffsetsOfViewsAddUp) {
-  const Program program = Load(Tail(true));
+  const Program program = LoadModule(Tail(true));
   const Tensor x = Floats({0, 1, 2, 3, 4, 5}, {3, 2});
   for (const auto& [n, row] : {std::pair(0, 0), {1, 2}, {-2, 1}}) {
     const std::vector<Tensor> results = program.Call({x, full({}, n)});
@@ -79,7 +77,7 @@ TEST(Pt2Numbers, ADynamicSizeMayBeZeroUnlessAnOpNeedsAnElement) {
        // Export takes this to have one element.
        m.Call("aten.slice.Tensor", {{"self", Ref("past")}, {"start", Int(-1)}}, "last", F32({1})),
        m.Call("aten.amax.default", {{"self", next}}, "top", F32({}))});
-  const Program program = Load(m);
+  const Program program = LoadModule(m);
   EXPECT_TRUE(
       Near(program.Call({Floats({}), Floats({7})}), {Floats({7}), Floats({}), Floats({7}, {})}));
   EXPECT_FAILS(program.Call({Floats({1}), Floats({})}), "[1, inf]");
@@ -100,7 +98,7 @@ struct Sized : Module {
              std::vector<Tensor> inputs = {}) {
     Return({Call(absl::StrCat("aten.", op), arguments, "y", result)});
     inputs.insert(inputs.begin(), zeros({4}));
-    return Load(*this).Call(inputs).at(0);
+    return LoadModule(*this).Call(inputs).at(0);
   }
 
   Size size = Dynamic("s0", 6);
@@ -135,7 +133,7 @@ TEST(Pt2Numbers, AScalarMayBeComputedFromASize) {
        [&](double s) { return addmm(x, x, x, 1, s); }},
       {"constant_pad_nd.default",
        "value",
-       {{"pad", exported::Ints({1, -1})}},
+       {{"pad", Ints({1, -1})}},
        [&](double s) { return constant_pad_nd(x, {1, -1}, s); }},
       {"fill_diagonal_.default",
        "fill_value",
@@ -175,9 +173,8 @@ TEST(Pt2Numbers, AComputedFactorMayLieBeyondTheRangeOfItsTensor) {
 TEST(Pt2Numbers, TheBoundsOfARangeMayBeComputed) {
   const Sized m;
   const Tensor draws = Sized(m).Run(
-      "randint.low", {{"low", Int(-1)}, {"high", m.n}, {"size", exported::Ints({500})}},
-      Meta(kI64, {500}));
-  EXPECT_TRUE(Near(std::get<0>(unique(draws)), Ints({-1, 0, 1, 2, 3})));
+      "randint.low", {{"low", Int(-1)}, {"high", m.n}, {"size", Ints({500})}}, Meta(kI64, {500}));
+  EXPECT_TRUE(Near(std::get<0>(unique(draws)), isotrace::Ints({-1, 0, 1, 2, 3})));
   const Module::Arguments ends = {{"start", m.inverse}, {"end", m.n}, {"steps", Int(3)}};
   EXPECT_TRUE(Near(Sized(m).Run("linspace.default", ends, F32({3})), Floats({0.25, 2.125, 4})));
   EXPECT_TRUE(Near(Sized(m).Run("logspace.default", ends, F32({3})), logspace(0.25, 4, 3)));
@@ -205,7 +202,7 @@ TEST(Pt2Numbers, AStepOrAnIgnoredClassMayBeComputed) {
                             {{"self", loss.Input("x", F32({2, 2}))},
                              {"target", loss.Input("t", Meta(kI64, {2}))},
                              {"ignore_index", loss.n}},
-                            F32({}), {Floats({1, 2, 3, 4}, {2, 2}), Ints({4, 0})}),
+                            F32({}), {Floats({1, 2, 3, 4}, {2, 2}), isotrace::Ints({4, 0})}),
                    Floats({-3}, {})));
 }
 

@@ -14,9 +14,7 @@
 namespace isotrace::exported {
 namespace {
 
-using isotrace::Ints;
-
-Program Load(const Module& module) { return Verified(LoadPt2(module.Save())); }
+Program LoadPlain(const Module& module) { return Verified(LoadPt2(module.Save())); }
 
 TEST(Pt2Plain, AnOutFormWritesEachResult) {
   Module m;
@@ -27,8 +25,8 @@ TEST(Pt2Plain, AnOutFormWritesEachResult) {
   m.Node("aten.max.dim_max", {{"self", x}, {"dim", Int(1)}, {"max", row}, {"max_values", places}},
          {m.Declare("a", F32({2})), m.Declare("b", Meta(kI64, {2}))});
   m.Return({table});
-  EXPECT_TRUE(Near(Load(m).Call({Floats({1, 2, 4, 3}, {2, 2}), Ints({9, 9})}),
-                   {Floats({2, 4, 4, 3}, {2, 2}), Ints({1, 0})}));
+  EXPECT_TRUE(Near(LoadPlain(m).Call({Floats({1, 2, 4, 3}, {2, 2}), isotrace::Ints({9, 9})}),
+                   {Floats({2, 4, 4, 3}, {2, 2}), isotrace::Ints({1, 0})}));
 }
 
 TEST(Pt2Plain, EachCallOfAForeachOpSeesTheOneBefore) {
@@ -37,7 +35,7 @@ TEST(Pt2Plain, EachCallOfAForeachOpSeesTheOneBefore) {
   m.Input("b", F32({1}));
   m.Node("aten._foreach_add_.List", {{"self", Refs({"a", "b"})}, {"other", Refs({"b", "a"})}}, {});
   m.Return({});
-  EXPECT_TRUE(Near(Load(m).Call({Floats({1}), Floats({2})}), {Floats({3}), Floats({5})}));
+  EXPECT_TRUE(Near(LoadPlain(m).Call({Floats({1}), Floats({2})}), {Floats({3}), Floats({5})}));
 }
 
 TEST(Pt2Plain, AWriteToTheBitsChangesTheValue) {
@@ -49,7 +47,7 @@ TEST(Pt2Plain, AWriteToTheBitsChangesTheValue) {
   m.Call("aten.bitwise_and_.Scalar", {{"self", bits}, {"other", Int(0x7fffffff)}}, "cleared",
          Meta(kI32, {2}));
   m.Return({});
-  EXPECT_TRUE(Near(Load(m).Call({Floats({-1.5, 2})}), {Floats({1.5, 2})}));
+  EXPECT_TRUE(Near(LoadPlain(m).Call({Floats({-1.5, 2})}), {Floats({1.5, 2})}));
 }
 
 TEST(Pt2Plain, ComplexValuesArePairsUnlessAskedFor) {
@@ -62,7 +60,7 @@ TEST(Pt2Plain, ComplexValuesArePairsUnlessAskedFor) {
              "turned", Meta(kC64, {1}));
   m.Return({m.Call("aten.add.Tensor", {{"self", turned}, {"other", w}}, "sum", Meta(kC64, {1}))});
   const Tensor given = Floats({1, 2}, {1, 2}), expected = Floats({8, 21}, {1, 2});
-  EXPECT_TRUE(Near(Load(m).Call({given})[0], expected));
+  EXPECT_TRUE(Near(LoadPlain(m).Call({given})[0], expected));
   const Program native = Verified(LoadPt2With({.native_complex = true}, m.Save()));
   EXPECT_EQ(OpNames(native).find("bitcast"), std::string::npos);
   EXPECT_TRUE(Near(view_as_real(native.Call({view_as_complex(given)})[0]), expected));
@@ -87,7 +85,7 @@ Module SumsOfColumns(bool with_end) {
 }
 
 TEST(Pt2Plain, VmapMapsTheNodesOfItsLevel) {
-  EXPECT_TRUE(Near(Load(SumsOfColumns(true)).Call({Floats({1, 2, 3, 4, 5, 6}, {2, 3})}),
+  EXPECT_TRUE(Near(LoadPlain(SumsOfColumns(true)).Call({Floats({1, 2, 3, 4, 5, 6}, {2, 3})}),
                    {Floats({5, 7, 9})}));
   EXPECT_ERROR(LoadPt2(SumsOfColumns(false).Save()), "torch.vmap has no end");
 }
@@ -108,9 +106,9 @@ TEST(Pt2Plain, AnOpFromOutsideBindsToTheOneOfItsName) {
       "mine::rms(Tensor self, float? eps)",
       [](Tensor x, std::optional<double> eps) { return sqrt(mean(x * x) + eps.value_or(0)); });
   const Tensor x = Floats({1, 7});
-  const Program program = Load(plain);
+  const Program program = LoadPlain(plain);
   EXPECT_EQ(OpNames(program), "mine::rms");
-  EXPECT_TRUE(Near(Load(with_eps).Call({x})[0], full({}, 6.0)));
+  EXPECT_TRUE(Near(LoadPlain(with_eps).Call({x})[0], full({}, 6.0)));
   EXPECT_TRUE(Near(Grad([&](Tensor y) { return program.Call({y})[0]; })(x), x / 10));
   EXPECT_ERROR(LoadPt2(CallOfMine({{"scale", Int(2)}}).Save()),
                "no parameter for the argument `scale`");

@@ -40,7 +40,8 @@ Array Reshaped(const Array& x, const Index& sizes) {
   return {sizes, [&](const Index& /*index*/) { return x.elements().at(next++); }};
 }
 
-Array Reduce(const Array& x, int64_t dim, bool keepdim, absl::FunctionRef<Jet(const Index&)> line) {
+Array ReduceLines(const Array& x, int64_t dim, bool keepdim,
+                  absl::FunctionRef<Jet(const Index&)> line) {
   const Array kept(With(x.sizes(), dim, 1), line);
   return keepdim ? kept : Reshaped(kept, Without(x.sizes(), dim));
 }
@@ -130,15 +131,16 @@ Array operator/(const Array& x, const SymInt& divisor) {
 }
 
 Array sum(const Array& x, int64_t dim, bool keepdim) {
-  return Reduce(x, dim, keepdim, [&](const Index& i) { return SumAlong(x, i, dim, x.size(dim)); });
+  return ReduceLines(x, dim, keepdim,
+                     [&](const Index& i) { return SumAlong(x, i, dim, x.size(dim)); });
 }
 
 Array amax(const Array& x, int64_t dim, bool keepdim) {
-  return Reduce(x, dim, keepdim, [&](const Index& i) { return MaxAlong(x, i, dim); });
+  return ReduceLines(x, dim, keepdim, [&](const Index& i) { return MaxAlong(x, i, dim); });
 }
 
 Array softmax(const Array& x, int64_t dim) {
-  const Array shifts = Reduce(x, dim, true, [&](Index i) {
+  const Array shifts = ReduceLines(x, dim, true, [&](Index i) {
     double most = x[i].value();
     while (++i[dim] < x.size(dim)) most = std::max(most, x[i].value());
     return Jet{{most}};

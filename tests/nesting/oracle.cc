@@ -9,7 +9,7 @@ namespace isotrace::nesting {
 namespace oracle {
 namespace {
 
-using List = std::vector<Array>;
+using Arrays = std::vector<Array>;
 using ArrayCall = Call<Array>;
 
 Array Filled(const Index& sizes, const Jet& value) {
@@ -29,8 +29,8 @@ Array Row(const Array& x, int64_t dim, int64_t row) {
 }
 
 // Stacks the first `count` of `rows`, of which there is at least one.
-List Stack(const std::vector<List>& rows, int64_t count, int64_t dim) {
-  List stacked;
+Arrays Stack(const std::vector<Arrays>& rows, int64_t count, int64_t dim) {
+  Arrays stacked;
   for (size_t result = 0; result < rows[0].size(); ++result) {
     stacked.emplace_back(Inserted(rows[0][result].sizes(), dim, count),
                          [&](const Index& i) { return rows[i[dim]][result][Without(i, dim)]; });
@@ -39,13 +39,13 @@ List Stack(const std::vector<List>& rows, int64_t count, int64_t dim) {
 }
 
 // One forward pass for each element.
-List RunGrad(const ArrayCall& call) {
+Arrays PlainGrad(const ArrayCall& call) {
   const int64_t level = call.numbers[1];
-  List gradients;
+  Arrays gradients;
   for (size_t which = call.numbers[0]; which < call.inputs.size(); ++which) {
     const Array& x = call.inputs[which];
     gradients.emplace_back(x.sizes(), [&](const Index& moved) {
-      List arguments = call.inputs;
+      Arrays arguments = call.inputs;
       arguments[which] = Array(x.sizes(), [&](const Index& i) {
         return i == moved ? x[i] + Jet::Infinitesimal(level) : x[i];
       });
@@ -55,10 +55,10 @@ List RunGrad(const ArrayCall& call) {
   return gradients;
 }
 
-List RunJvp(const ArrayCall& call) {
+Arrays PlainJvp(const ArrayCall& call) {
   const int64_t level = call.numbers[0];
   const Array unit = Filled({}, Jet::Infinitesimal(level));
-  List arguments = Take(call.inputs, call.inputs.size() / 2), values, tangents;
+  Arrays arguments = Take(call.inputs, call.inputs.size() / 2), values, tangents;
   for (size_t i = 0; i < arguments.size(); ++i)
     arguments[i] = arguments[i] + unit * call.inputs[arguments.size() + i];
   for (const Array& result : call.bodies[0](arguments)) {
@@ -68,12 +68,12 @@ List RunJvp(const ArrayCall& call) {
   return Chain(values, tangents);
 }
 
-List RunVmap(const ArrayCall& call) {
+Arrays PlainVmap(const ArrayCall& call) {
   const size_t mapped = call.numbers[0] < 0 ? 1 : 0;
   const int64_t count = call.inputs[mapped].size(call.numbers[mapped]);
-  std::vector<List> rows(std::max<int64_t>(count, 1));
+  std::vector<Arrays> rows(std::max<int64_t>(count, 1));
   for (int64_t row = 0; row < std::ssize(rows); ++row) {
-    List arguments = call.inputs;
+    Arrays arguments = call.inputs;
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (call.numbers[i] >= 0) arguments[i] = Row(arguments[i], call.numbers[i], row);
     }
@@ -82,23 +82,23 @@ List RunVmap(const ArrayCall& call) {
   return Stack(rows, count, call.numbers[2]);
 }
 
-List RunScan(const ArrayCall& call) {
+Arrays PlainScan(const ArrayCall& call) {
   const size_t carries = call.numbers[0];
   const int64_t count = call.inputs[carries].size(0);
-  List carry = Take(call.inputs, carries);
-  std::vector<List> rows(std::max<int64_t>(count, 1));
+  Arrays carry = Take(call.inputs, carries);
+  std::vector<Arrays> rows(std::max<int64_t>(count, 1));
   for (int64_t step = 0; step < std::ssize(rows); ++step) {
     const int64_t row = call.numbers[1] != 0 ? std::ssize(rows) - 1 - step : step;
-    List arguments = carry;
+    Arrays arguments = carry;
     for (const Array& x : Drop(call.inputs, carries)) arguments.push_back(Row(x, 0, row));
-    const List next = call.bodies[0](arguments);
+    const Arrays next = call.bodies[0](arguments);
     if (count > 0) carry = Take(next, carries);
     rows[row] = Drop(next, carries);
   }
   return Chain(carry, Stack(rows, count, 0));
 }
 
-List RunOther(const ArrayCall& call) {
+Arrays PlainOther(const ArrayCall& call) {
   const auto& [kind, inputs, numbers, sizes, bodies] = call;
   switch (kind) {
     case Kind::kOnes:
@@ -106,16 +106,16 @@ List RunOther(const ArrayCall& call) {
     case Kind::kUnusedTrace:
       return {};
     case Kind::kGrad:
-      return RunGrad(call);
+      return PlainGrad(call);
     case Kind::kJvp:
-      return RunJvp(call);
+      return PlainJvp(call);
     case Kind::kVmap:
-      return RunVmap(call);
+      return PlainVmap(call);
     case Kind::kCond:
       return bodies[(sizes.empty() ? Holds(inputs[0]) : sizes[0].value() > 2) ? 0 : 1](
           Drop(inputs, 1));
     case Kind::kScan:
-      return RunScan(call);
+      return PlainScan(call);
     case Kind::kWhile:
       return bodies[0](Holds(inputs[0]) ? bodies[0](inputs) : inputs);
     default:
@@ -128,7 +128,7 @@ List RunOther(const ArrayCall& call) {
 
 Expectation Predict(const Body& body, const std::vector<Tensor>& arguments) {
   oracle::Conditioning& conditioning = oracle::Conditioning::Current() = {};
-  oracle::List arrays;
+  oracle::Arrays arrays;
   for (const Tensor& argument : arguments) {
     int64_t next = 0;
     arrays.emplace_back(oracle::IndexOf(argument.shape()), [&](const oracle::Index& /*index*/) {
@@ -136,7 +136,7 @@ Expectation Predict(const Body& body, const std::vector<Tensor>& arguments) {
     });
   }
   std::vector<Tensor> results;
-  for (const oracle::Array& result : Evaluate<oracle::Array>(body, arrays, oracle::RunOther)) {
+  for (const oracle::Array& result : Evaluate<oracle::Array>(body, arrays, oracle::PlainOther)) {
     std::vector<double> values;
     for (const Jet& element : result.elements()) values.push_back(element.value());
     results.push_back(Tensor::FromVector(values, {result.sizes().begin(), result.sizes().end()}));

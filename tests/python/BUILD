@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:defs.bzl", "isotrace_binary")
 
 # On the wheel itself. The tests in pytorch/ need PyTorch, and have a script of their own.

@@ -33,6 +33,7 @@ isotrace_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//runtime",
+        "//tests/support:onednn",
         "//tests/support:values",
         "//tracer",
         "//tracer:reference_backend",

@@ -9,6 +9,7 @@
 
 #include "gtest/gtest.h"
 #include "isotrace/runtime/compile.h"
+#include "isotrace/tests/support/onednn.h"
 #include "isotrace/tracer/trace_options.h"
 
 namespace isotrace {

@@ -42,6 +42,7 @@ TEST_P(HalvesTest, ALayerFusesAsItsF32FormDoesAndRoundsOnce) {
 }
 
 TEST(Bf16Test, AProgramThatMultipliesOnlyBf16ComputesInItUnasked) {
+  SKIP_WITHOUT_ONEDNN();
   const Tensor weight = to(Random({64, 64}), DType::kBFloat16);
   const Tensor bias = select(weight, 0, 0);
   const auto layer = [&](const List& in) -> List {

@@ -177,7 +177,7 @@ TEST(IntegerWeightsTest, OtherUsesAndOtherOptionsGiveTheSameResults) {
   }
   for (const std::vector<std::string>& kernels :
        {std::vector<std::string>{"reference"}, {"onednn", "simd"}, {"onednn", "reference"}}) {
-    EXPECT_TRUE(Agree(RunOrThrow(CompileList(model, in, {.kernels = kernels}), in),
+    EXPECT_TRUE(Agree(RunOrThrow(CompileList(model, in, {.kernels = Available(kernels)}), in),
                       OnReference(model, in), 1e-5));
   }
 }
@@ -245,6 +245,7 @@ TEST(ComputeTest, Int8ErrsByNoMoreThanItsSteps) {
 }
 
 TEST(ComputeTest, Bf16ErrsByNoMoreThanTheRoundingOfItsOperands) {
+  SKIP_WITHOUT_ONEDNN();
   const Layers layers;
   const auto model = [&](const List& in, bool magnitudes) {
     List results = layers.Of(in, magnitudes);

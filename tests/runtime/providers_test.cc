@@ -88,10 +88,15 @@ ListFunction Layer() {
   };
 }
 
+TEST(ProvidersTest, OneDnnIsAmongThemUnlessTheBuildLeavesItOut) {
+  EXPECT_THAT(ProviderNames(),
+              testing::ElementsAreArray(Available({"simd", "onednn", "reference"})));
+}
+
 TEST(ProvidersTest, EachCallGoesToTheFirstThatTakesIt) {
+  SKIP_WITHOUT_ONEDNN();
   const ListFunction layer = Layer();
   const List inputs = {Random({5, 32})};
-  EXPECT_THAT(ProviderNames(), ElementsAre("simd", "onednn", "reference"));
   EXPECT_EQ(Checked(layer, inputs, {}), "simd simd");
   EXPECT_EQ(Checked(layer, inputs, {.kernels = {"onednn", "simd", "reference"}}), "onednn simd");
   EXPECT_EQ(Checked(layer, inputs, {.kernels = {"onednn", "reference"}}), "onednn reference");
@@ -100,6 +105,7 @@ TEST(ProvidersTest, EachCallGoesToTheFirstThatTakesIt) {
 }
 
 TEST(ProvidersTest, OursPassOnWhatOneDnnDoesFasterOnlyIfThatComesLater) {
+  SKIP_WITHOUT_ONEDNN();
   const ListFunction square = [](const List& in) -> List { return {matmul(in[0], in[0])}; };
   const List inputs = {Random({200, 200}) / 8};
   EXPECT_EQ(Checked(square, inputs, {}), "onednn");
@@ -107,6 +113,7 @@ TEST(ProvidersTest, OursPassOnWhatOneDnnDoesFasterOnlyIfThatComesLater) {
 }
 
 TEST(ProvidersTest, OneDnnTakesAllThatItCanAndKeepsSpecialValues) {
+  SKIP_WITHOUT_ONEDNN();
   const Tensor filter = Random({16, 16, 3, 3}) / 8, weight = Random({16, 16}), scale = Random({16});
   const std::vector<std::function<Tensor(const Tensor&)>> layers = {
       [&](const Tensor& x) { return conv2d(x, filter); },
@@ -139,6 +146,7 @@ TEST(ProvidersTest, OneDnnTakesAllThatItCanAndKeepsSpecialValues) {
 }
 
 TEST(ProvidersTest, OneDnnBroadcastsOverAnyLayout) {
+  SKIP_WITHOUT_ONEDNN();
   int taken = 0;
   for (const Dims& order : {Dims{0, 2, 1, 3}, {0, 3, 1, 2}, {3, 2, 1, 0}}) {
     for (int repeated = 0; repeated < 16; ++repeated) {
@@ -157,6 +165,7 @@ TEST(ProvidersTest, OneDnnBroadcastsOverAnyLayout) {
 }
 
 TEST(ProvidersTest, OneDnnMultipliesMatricesInAnyLayout) {
+  SKIP_WITHOUT_ONEDNN();
   std::mt19937 random(1);
   int taken = 0;
   for (int i = 0; i < 1500; ++i) {
@@ -191,6 +200,7 @@ TEST(ProvidersTest, OneDnnMultipliesMatricesInAnyLayout) {
 }
 
 TEST(ProvidersTest, TheTextSaysWhichTookEachCallAndPacksNothing) {
+  SKIP_WITHOUT_ONEDNN();
   const ListFunction layer = Layer();
   const List inputs = {Random({5, 32})};
   const Executable fixed = CompileList(layer, inputs, {.kernels = {"onednn", "reference"}});
@@ -211,10 +221,14 @@ TEST(ProvidersTest, BadListsAreRefused) {
   const auto named = [](const char* name) {
     return std::make_shared<Eagerly>(Names{}, false, name);
   };
-  EXPECT_THAT(refusal({.kernels = {"mkl"}}), HasSubstr("there are simd, onednn, reference"));
+  EXPECT_THAT(
+      refusal({.kernels = {"mkl"}}),
+      HasSubstr(kHasOneDnn ? "there are simd, onednn, reference" : "there are simd, reference"));
   EXPECT_THAT(refusal({.kernels = {"simd", "simd"}}), HasSubstr("twice"));
-  EXPECT_THAT(refusal({.kernels = {"onednn"}}), HasSubstr("sin(f32[5, 64]); add reference"));
-  EXPECT_THAT(refusal({.int8_weights = true, .kernels = {"onednn", "reference"}}),
+  EXPECT_THAT(
+      refusal({.kernels = {"onednn"}}),
+      HasSubstr(kHasOneDnn ? "sin(f32[5, 64]); add reference" : "there are simd, reference"));
+  EXPECT_THAT(refusal({.int8_weights = true, .kernels = Available({"onednn", "reference"})}),
               HasSubstr("need the kernel provider simd"));
   EXPECT_THAT(refusal({.providers = {named("simd")}}), HasSubstr("not 'simd'"));
   EXPECT_THAT(refusal({.providers = {named("a\"b")}}), HasSubstr("an identifier"));
@@ -222,8 +236,8 @@ TEST(ProvidersTest, BadListsAreRefused) {
 }
 
 TEST(ProvidersTest, QuantisedWeightsStayOursInAnyOrder) {
-  const Executable executable = CompileList(Layer(), {Random({5, 32})},
-                                            {.int8_weights = true, .kernels = {"onednn", "simd"}});
+  const Executable executable = CompileList(
+      Layer(), {Random({5, 32})}, {.int8_weights = true, .kernels = Available({"onednn", "simd"})});
   EXPECT_THAT(KernelsOf(executable, {Random({5, 32})}), testing::StartsWith("simd:gemm_i8"));
 }
 
@@ -238,7 +252,9 @@ TEST(UserProvidersTest, TakePrimitivesCompositesAndCallsOfAnEpilogue) {
   EXPECT_EQ(taking({"linear"}), "mine simd");
   EXPECT_EQ(taking({"gelu"}), "simd mine simd");
   EXPECT_EQ(taking({"linear", "sin"}, {"simd", "mine"}), "simd simd");
-  EXPECT_EQ(taking({"sin"}, {"onednn", "mine"}), "onednn mine");
+  if (kHasOneDnn) {
+    EXPECT_EQ(taking({"sin"}, {"onednn", "mine"}), "onednn mine");
+  }
 }
 
 TEST(UserProvidersTest, SeeSizesAsIntegersAndWeightsAsConstants) {

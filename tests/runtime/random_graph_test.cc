@@ -240,7 +240,7 @@ TEST(RandomGraphTest, AgreesInEachOrderOfProviders) {
                                                {"onednn", "reference"},
                                                {"simd", "reference"},
                                                {"reference"}}) {
-      const Executable executable = ValueOrThrow(Compile(program, {.kernels = order}));
+      const Executable executable = ValueOrThrow(Compile(program, {.kernels = Available(order)}));
       ASSERT_TRUE(Agree(RunOrThrow(executable, Donatable(inputs)), expected, kTolerance))
           << "seed " << seed << "\n"
           << executable;

@@ -33,7 +33,8 @@ Tensor Indices(const Shape& shape, int64_t below) {
 }
 
 TEST(SpecialKernelsTest, NarrowConvolutionsFoldPixelsUnlessThatWouldSpreadNaN) {
-  for (const int64_t outputs : {1, 3}) {
+  // Three channels leave nothing to gain in the four lanes of NEON.
+  for (const int64_t outputs : {1, HWY_ARCH_X86 ? 3 : 2}) {
     for (const int64_t stride : {1, 2}) {
       const Tensor filter = Random({outputs, 5, 3, 7}) / 8, bias = Random({outputs});
       const auto layer = [&](X in) {

@@ -13,13 +13,16 @@ namespace {
 
 using testing::HasSubstr;
 
+// Who takes large products and convolutions whose weights are not constant.
+constexpr const char* kLarge = kHasOneDnn ? "onednn" : "simd";
+
 List OnOneDnn(const List& in) { return {conv2d(in[0], in[1])}; }
 List OnOurs(const List& in) { return {tanh(in[0]) * sum(in[1])}; }
 List Inputs() { return {Random({4, 16, 32, 32}), Random({16, 16, 3, 3}) / 8}; }
 
 TEST(ThreadsTest, ARunGivesTheSameBitsWhenItsWorkersAreStalled) {
   const List inputs = Inputs();
-  for (const auto& [function, kernel] : {std::pair{&OnOneDnn, "onednn"}, {&OnOurs, "simd"}}) {
+  for (const auto& [function, kernel] : {std::pair{&OnOneDnn, kLarge}, {&OnOurs, "simd"}}) {
     const Executable executable = CompileList(function, inputs, {.threads = 3});
     EXPECT_THAT(KernelsOf(executable, inputs), HasSubstr(kernel));
     const List shared = RunOrThrow(executable, inputs);
@@ -44,8 +47,9 @@ TEST(ThreadsDeathTest, AThreadThatCannotStartIsAStatusAndTheAdviceWorks) {
     _exit(0);
   };
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(report(Product, {Random({200, 200})}), testing::ExitedWithCode(0),
-              "RESOURCE_EXHAUSTED: .*could not start a thread.*; OK; OK; onednn[^ ]*$");
+  EXPECT_EXIT(
+      report(Product, {Random({200, 200})}), testing::ExitedWithCode(0),
+      absl::StrCat("RESOURCE_EXHAUSTED: .*could not start a thread.*; OK; OK; ", kLarge, "[^ ]*$"));
   EXPECT_EXIT(report(OnOurs, {Random({300, 300}), Random({2})}), testing::ExitedWithCode(0),
               "RESOURCE_EXHAUSTED: .*could not start a thread.*; OK; OK; simd");
 }

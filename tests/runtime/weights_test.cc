@@ -68,7 +68,8 @@ TEST(WeightsTest, ABorderOfAnotherValueOrForOneDnnIsMade) {
     return {conv2d(ones, dense), avg_pool2d(constant_pad_nd(in[0], {2, 0, 1, 1}), 2),
             clamp(conv2d(constant_pad_nd(in[0], {0, 1}), grouped, {}, 1, 0, 1, 2), -1, 1)};
   };
-  EXPECT_THAT(CheckedKernels(convolve, {Random({2, 8, 5, 5})}), HasSubstr("onednn"));
+  EXPECT_THAT(CheckedKernels(convolve, {Random({2, 8, 5, 5})}),
+              HasSubstr(kHasOneDnn ? "onednn" : "simd"));
 }
 
 TEST(WeightsTest, WeightsAndBordersServeAStageAfterTheirOwn) {

@@ -1,7 +1,17 @@
-load("//tools:defs.bzl", "isotrace_test_library")
+load("//tools:defs.bzl", "if_onednn", "isotrace_test_library")
 
 package(
     default_visibility = ["//:internal"],
+)
+
+isotrace_test_library(
+    name = "onednn",
+    hdrs = ["onednn.h"],
+    defines = if_onednn(
+        ["ISOTRACE_HAS_ONEDNN=true"],
+        ["ISOTRACE_HAS_ONEDNN=false"],
+    ),
+    deps = ["@com_google_googletest//:gtest"],
 )
 
 isotrace_test_library(

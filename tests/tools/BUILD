@@ -1,3 +1,5 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
 exports_files(
     ["cases.sh"],
     visibility = ["//tests:__subpackages__"],

@@ -13,6 +13,7 @@ isotrace_test_library(
     ],
     hdrs = ["cases.h"],
     visibility = [
+        "//tests/aarch64:__pkg__",
         "//tests/fuzz:__pkg__",
         "//tests/runtime:__pkg__",
     ],

@@ -33,7 +33,7 @@ Example GuardedBranches(D d) {
 }
 
 // Dependence reaches the second carry only after a step, and an integer is carried too.
-Example Recurrence(D d) {
+Example ScannedRecurrence(D d) {
   const int64_t length = d.Int(0, 4), width = d.Int(1, 3);
   return {{d.Real({width}), d.Real({width}), d.Real({length, width}), d.Real({width, width})},
           [reverse = d.Coin()](X x) {
@@ -87,9 +87,9 @@ Example Checkpointed(D d) {
 }  // namespace
 
 std::vector<Case> ControlFlowCases() {
-  return {{"cond", Branches},   {"guarded_cond", GuardedBranches},
-          {"scan", Recurrence}, {"nested", Nested},
-          {"while_loop", Loop}, {"checkpoint", Checkpointed}};
+  return {{"cond", Branches},          {"guarded_cond", GuardedBranches},
+          {"scan", ScannedRecurrence}, {"nested", Nested},
+          {"while_loop", Loop},        {"checkpoint", Checkpointed}};
 }
 
 }  // namespace isotrace

@@ -64,7 +64,7 @@ Example Rearranging(D d) {
           }};
 }
 
-Example Indexing(D d) {
+Example CoreIndexing(D d) {
   return {{d.Real({3, 2, 3}), d.Index({4}, 6), d.Real({4, 2}), d.Mask({3})}, [](X x) {
             const Values at = {x[1] - 3, {}, x[1] % 2};
             const Tensor holds =
@@ -80,7 +80,7 @@ Example Indexing(D d) {
 std::vector<Case> CoreOpCases() {
   return {{"elementary", Elementary},   {"of_several", OfSeveral},
           {"reductions", Reductions},   {"products", Products},
-          {"rearranging", Rearranging}, {"advanced_indexing", Indexing}};
+          {"rearranging", Rearranging}, {"advanced_indexing", CoreIndexing}};
 }
 
 }  // namespace isotrace

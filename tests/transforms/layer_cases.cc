@@ -32,7 +32,7 @@ Example Resampling(Draw& d) {
           [](X x) { return Values{upsample_linear1d(pad(x[0], {1, 2}, "reflect"), {4}, false)}; }};
 }
 
-Example Recurrence(Draw& d) {
+Example RecurrentLayer(Draw& d) {
   return {{d.Real({3, 1, 2}), d.Real({1, 1, 2}), d.Real({6, 2})},
           [](X x) { return Values{gru(x[0], x[1], {{x[2], x[2]}}).output}; }};
 }
@@ -44,7 +44,7 @@ std::vector<Case> LayerCases() {
           {"statistics", Statistics},
           {"uneven_windows", UnevenWindows},
           {"resampling", Resampling},
-          {"recurrence", Recurrence}};
+          {"recurrence", RecurrentLayer}};
 }
 
 }  // namespace isotrace

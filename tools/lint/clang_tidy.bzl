@@ -1,5 +1,9 @@
 """An aspect that runs clang-tidy on each source file, so that Bazel caches the verdicts."""
 
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//tools:unity.bzl", "UnityInfo")
+
 # Diagnostics name files by their links in Bazel's tree; sed restores their paths in the checkout.
 _COMMAND = """
 set -o pipefail
@@ -24,7 +28,12 @@ def _clang_tidy_impl(target, ctx):
     flags.add_all(context.quote_includes, before_each = "-iquote")
     flags.add_all(context.system_includes, before_each = "-isystem")
 
-    sources = getattr(ctx.rule.files, "srcs", [])
+    # One at a time, which also shows that each compiles alone.
+    sources = [
+        file
+        for source in getattr(ctx.rule.attr, "srcs", [])
+        for file in (source[UnityInfo].sources if UnityInfo in source else source[DefaultInfo].files.to_list())
+    ]
     stamps = []
     for source in sources:
         if source.extension != "cc":

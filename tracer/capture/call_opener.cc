@@ -54,8 +54,8 @@ class Appender final : public DispatchMode {
   absl::flat_hash_map<const Type*, std::pair<Tensor, Node*>> values_;
 };
 
-std::optional<internal::OpenedCall> Open(Graph& graph, const Op& op, const Nodes& inputs,
-                                         const Attrs& attrs) {
+std::optional<internal::OpenedCall> OpenInto(Graph& graph, const Op& op, const Nodes& inputs,
+                                             const Attrs& attrs) {
   if (!op.is_composite() || !AsComposite(op).always_opens()) return std::nullopt;
   Appender appender(graph);
   const Isolation isolation(Isolation::Keep::kNothing, &appender);
@@ -65,7 +65,7 @@ std::optional<internal::OpenedCall> Open(Graph& graph, const Op& op, const Nodes
 }
 
 struct Registration {
-  Registration() { internal::SetCallOpener(Open); }
+  Registration() { internal::SetCallOpener(OpenInto); }
 };
 ISOTRACE_EARLY const Registration kRegistration;
 

@@ -1,10 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # The op functions, and the composites behind them.
 isotrace_library(
     name = "ops",
     srcs = glob(["**/*.cc"]),
     hdrs = ["//tracer:ops.h"] + glob(["**/*.h"]),
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir/primitives",
         "//tracer/control",

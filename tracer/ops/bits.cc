@@ -28,7 +28,7 @@ Tensor NextAfter(const Tensor& from, const Tensor& toward) {
 }
 
 // In two steps, since a power may be out of range where the product is not.
-Tensor Scaled(const Tensor& x, const Tensor& exponent) {
+Tensor TimesPowerOfTwo(const Tensor& x, const Tensor& exponent) {
   const Tensor power = clamp(exponent, -2044, 2046), half = floor_divide(power, 2);
   return x * PowerOfTwo(half) * PowerOfTwo(power - half);
 }
@@ -38,13 +38,13 @@ Tensors Frexp(const Tensor& given) {
   const Tensor x = to(given, kFloat64), is_tiny = abs(x) < 0x1p-900;
   const Tensor found = ExponentOf(where(is_tiny, x * 0x1p64, x)) + where(is_tiny, -63, 1);
   const Tensor exponent = where(x == 0 || !isfinite(x), 0, found);
-  return {to(Scaled(x, -exponent), given.dtype()), to(exponent, kInt32)};
+  return {to(TimesPowerOfTwo(x, -exponent), given.dtype()), to(exponent, kInt32)};
 }
 
 Tensor Ldexp(const Tensor& x, const Tensor& exponent) {
   if (IsInexact(exponent.dtype())) return x * exp2(exponent);
   const DType dtype = internal::FloatingType({x});
-  return to(Scaled(to(x, PromoteTypes(dtype, kFloat64)), to(exponent, kInt64)), dtype);
+  return to(TimesPowerOfTwo(to(x, PromoteTypes(dtype, kFloat64)), to(exponent, kInt64)), dtype);
 }
 
 // Euclid's steps, until every pair is done.

@@ -3,6 +3,7 @@
 #define ISOTRACE_TRACER_OPS_BUILDING_BLOCKS_H_
 
 #include <cstdint>
+#include <limits>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -11,6 +12,8 @@
 #include "isotrace/tracer/op_call.h"
 
 namespace isotrace::internal {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // `shape` with its dimensions in [first, last) replaced by `sizes`.
 Shape Splice(Shape shape, int64_t first, int64_t last, const Shape& sizes);

@@ -29,7 +29,7 @@ Tensor Angle(const Tensor& x) {
   return where(isnan(y), y, to(y < 0, y.dtype()) * std::numbers::pi);
 }
 
-ISOTRACE_EARLY const CompositeOp kComplex("iso::complex(Tensor real, Tensor imag)", Complex);
+ISOTRACE_EARLY const CompositeOp kComplexOf("iso::complex(Tensor real, Tensor imag)", Complex);
 ISOTRACE_EARLY const CompositeOp kPolar("iso::polar(Tensor abs, Tensor angle)", Polar);
 ISOTRACE_EARLY const CompositeOp kReal("iso::real(Tensor self)", [](const Tensor& x) {
   return select(view_as_real(x), -1, 0);
@@ -43,7 +43,7 @@ ISOTRACE_EARLY const CompositeOp kAngle("iso::angle(Tensor self)", Angle);
 
 }  // namespace
 
-Tensor complex(const Operand& real, const Operand& imag) { return Apply(kComplex, real, imag); }
+Tensor complex(const Operand& real, const Operand& imag) { return Apply(kComplexOf, real, imag); }
 Tensor polar(const Operand& abs, const Operand& angle) { return Apply(kPolar, abs, angle); }
 Tensor real(const Operand& x) { return IsComplex(x.dtype()) ? Apply(kReal, x) : Tensor(x); }
 Tensor imag(const Operand& x) { return IsComplex(x.dtype()) ? Apply(kImag, x) : zeros_like(x); }

@@ -35,14 +35,14 @@ using Z = const Parts&;
 
 // Of anything that is linear in each of two operands.
 template <typename Multiply>
-Parts Product(Z a, Z b, Multiply multiply) {
+Parts Bilinear(Z a, Z b, Multiply multiply) {
   const Tensor first = multiply(a.re, b.re);
   if (!a.im.defined()) return {first, multiply(a.re, b.im)};
   if (!b.im.defined()) return {first, multiply(a.im, b.re)};
   return {first - multiply(a.im, b.im), multiply(a.re, b.im) + multiply(a.im, b.re)};
 }
 
-Parts Times(Z a, Z b) { return Product(a, b, mul); }
+Parts TimesComplex(Z a, Z b) { return Bilinear(a, b, mul); }
 
 // Smith's method squares nothing, and so overflows no sooner than the result.
 Parts Quotient(Z a, Z b) {
@@ -50,11 +50,11 @@ Parts Quotient(Z a, Z b) {
   const Tensor is_steep = abs(b.im) > abs(b.re);
   const Tensor greater = where(is_steep, b.im, b.re), lesser = where(is_steep, b.re, b.im);
   const Tensor ratio = lesser / where(greater == 0, 1, greater), scale = greater + lesser * ratio;
-  const Parts top = Times(a, {where(is_steep, ratio, 1), -where(is_steep, 1, ratio)});
+  const Parts top = TimesComplex(a, {where(is_steep, ratio, 1), -where(is_steep, 1, ratio)});
   return {top.re / scale, top.im / scale};
 }
 
-Parts Reciprocal(Z z) { return Quotient({Tensor::Number(1)}, z); }
+Parts OneOver(Z z) { return Quotient({Tensor::Number(1)}, z); }
 
 Tensor IsZero(Z z) { return z.re == 0 && z.im == 0; }
 
@@ -83,7 +83,7 @@ Parts Log1p(Z z) {
   return {where(is_small, log1p(x * (x + 2) + y * y) * 0.5, plain.re), plain.im};
 }
 
-Parts Scaled(Z z, double factor) { return {z.re * factor, z.im * factor}; }
+Parts TimesReal(Z z, double factor) { return {z.re * factor, z.im * factor}; }
 
 // The greater part comes from a sum, and the lesser from that, so nothing cancels.
 Parts Sqrt(Z z) {
@@ -109,9 +109,9 @@ Parts Sigmoid(Z z) {
 
 Parts Power(Z base, Z exponent) {
   if (IsNumber(exponent.re, 1)) return base;
-  if (IsNumber(exponent.re, 2)) return Times(base, base);
+  if (IsNumber(exponent.re, 2)) return TimesComplex(base, base);
   if (IsNumber(exponent.re, 0.5)) return Sqrt(base);
-  if (IsNumber(exponent.re, -1)) return Reciprocal(base);
+  if (IsNumber(exponent.re, -1)) return OneOver(base);
   // The exponential magnifies the rounding of its argument.
   const auto wide = [](Z z) {
     const Parts whole = z.Whole(DType::kFloat64);
@@ -119,7 +119,8 @@ Parts Power(Z base, Z exponent) {
   };
   const Parts a = wide(base), b = wide(exponent);
   const Tensor vanishes = IsZero(a) && b.re > 0;
-  const Parts y = Exp(Times(b, Log({where(IsZero(a) && (vanishes || IsZero(b)), 1, a.re), a.im})));
+  const Parts y =
+      Exp(TimesComplex(b, Log({where(IsZero(a) && (vanishes || IsZero(b)), 1, a.re), a.im})));
   return {where(vanishes, 0, y.re), where(vanishes, 0, y.im)};
 }
 
@@ -131,7 +132,7 @@ Parts Recurrence(Z factors, Z terms, int64_t dim) {
   // The first factor is not used, whatever it is.
   for (Tensor* x : {&rows[0], &rows[1]}) *x = where(PositionsAlong(*x, 0) == 0, 0, *x);
   const auto step = [](const List& last, const List& row) {
-    const Parts kept = Times({row[0], row[1]}, {last[0], last[1]});
+    const Parts kept = TimesComplex({row[0], row[1]}, {last[0], last[1]});
     const List next = {kept.re + row[2], kept.im + row[3]};
     return std::pair(next, next);
   };
@@ -146,10 +147,10 @@ constexpr std::pair<const Op*, Parts (*)(Z)> kUnary[] = {
     {&prim::expm1, Expm1},
     {&prim::log, Log},
     {&prim::log1p, Log1p},
-    {&prim::log2, [](Z z) { return Scaled(Log(z), std::numbers::log2e); }},
-    {&prim::log10, [](Z z) { return Scaled(Log(z), std::numbers::log10e); }},
+    {&prim::log2, [](Z z) { return TimesReal(Log(z), std::numbers::log2e); }},
+    {&prim::log10, [](Z z) { return TimesReal(Log(z), std::numbers::log10e); }},
     {&prim::sqrt, Sqrt},
-    {&prim::rsqrt, [](Z z) { return Reciprocal(Sqrt(z)); }},
+    {&prim::rsqrt, [](Z z) { return OneOver(Sqrt(z)); }},
     {&prim::sin, [](Z z) -> Parts { return {sin(z.re) * cosh(z.im), cos(z.re) * sinh(z.im)}; }},
     {&prim::cos, [](Z z) -> Parts { return {cos(z.re) * cosh(z.im), -sin(z.re) * sinh(z.im)}; }},
     {&prim::tanh, Tanh},
@@ -179,14 +180,14 @@ class Emulation {
     if (op_ == prim::to || op_ == prim::nonzero_static ||
         op_.traits().pointwise == Promotion::kLogical)
       return {On([&](size_t i) { return !IsZero(z_[i].Whole(dtype_)); })};
-    if (op_ == prim::mul) return Times(z_[0], z_[1]);
+    if (op_ == prim::mul) return TimesComplex(z_[0], z_[1]);
     if (op_ == prim::div) return Quotient(z_[0], z_[1]);
     if (op_ == prim::pow) return Power(z_[0], z_[1]);
     if (op_ == prim::linear_recurrence)
       return Recurrence(z_[0], z_[1], call_.attr("dim").integer());
     if (op_ == prim::scatter_combine) return ScatteredProduct();
     if (op_ == prim::matmul || op_.FindAttr("groups")) {
-      return Product(z_[0], z_[1], [&](const Tensor& a, const Tensor& b) {
+      return Bilinear(z_[0], z_[1], [&](const Tensor& a, const Tensor& b) {
         return Dispatch(call_.With({a, b}))[0];
       });
     }

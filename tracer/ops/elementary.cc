@@ -109,7 +109,7 @@ Tensor ComplexAcosh(const Tensor& z) {
 
 // Applies a formula in at least f32, and rounds its result once.
 template <Tensor (*kFormula)(const Tensor&), Tensor (*kComplex)(const Tensor&) = kFormula>
-Tensor Unary(const Tensor& x) {
+Tensor Elementary(const Tensor& x) {
   const DType dtype = FloatingType({x});
   return to((IsComplex(dtype) ? kComplex : kFormula)(Widen(x, dtype)), dtype);
 }
@@ -120,17 +120,17 @@ Tensor Binary(const Tensor& a, const Tensor& b) {
   return to(kFormula(Widen(a, dtype), Widen(b, dtype)), dtype);
 }
 
-ISOTRACE_EARLY const CompositeOp kTan("tan(Tensor self)", Unary<Tan, Turned<tanh>>);
-ISOTRACE_EARLY const CompositeOp kAsin("asin(Tensor self)", Unary<Asin, ComplexAsin>);
-ISOTRACE_EARLY const CompositeOp kAcos("acos(Tensor self)", Unary<Acos, ComplexAcos>);
-ISOTRACE_EARLY const CompositeOp kAtan("atan(Tensor self)", Unary<Atan, Turned<atanh>>);
-ISOTRACE_EARLY const CompositeOp kSinh("sinh(Tensor self)", Unary<Sinh, Turned<sin>>);
-ISOTRACE_EARLY const CompositeOp kCosh("cosh(Tensor self)", Unary<Cosh, ComplexCosh>);
-ISOTRACE_EARLY const CompositeOp kAsinh("asinh(Tensor self)", Unary<Asinh, Turned<asin>>);
-ISOTRACE_EARLY const CompositeOp kAcosh("acosh(Tensor self)", Unary<Acosh, ComplexAcosh>);
-ISOTRACE_EARLY const CompositeOp kAtanh("atanh(Tensor self)", Unary<Atanh>);
-ISOTRACE_EARLY const CompositeOp kExp2("exp2(Tensor self)", Unary<Exp2>);
-ISOTRACE_EARLY const CompositeOp kSinc("sinc(Tensor self)", Unary<Sinc>);
+ISOTRACE_EARLY const CompositeOp kTan("tan(Tensor self)", Elementary<Tan, Turned<tanh>>);
+ISOTRACE_EARLY const CompositeOp kAsin("asin(Tensor self)", Elementary<Asin, ComplexAsin>);
+ISOTRACE_EARLY const CompositeOp kAcos("acos(Tensor self)", Elementary<Acos, ComplexAcos>);
+ISOTRACE_EARLY const CompositeOp kAtan("atan(Tensor self)", Elementary<Atan, Turned<atanh>>);
+ISOTRACE_EARLY const CompositeOp kSinh("sinh(Tensor self)", Elementary<Sinh, Turned<sin>>);
+ISOTRACE_EARLY const CompositeOp kCosh("cosh(Tensor self)", Elementary<Cosh, ComplexCosh>);
+ISOTRACE_EARLY const CompositeOp kAsinh("asinh(Tensor self)", Elementary<Asinh, Turned<asin>>);
+ISOTRACE_EARLY const CompositeOp kAcosh("acosh(Tensor self)", Elementary<Acosh, ComplexAcosh>);
+ISOTRACE_EARLY const CompositeOp kAtanh("atanh(Tensor self)", Elementary<Atanh>);
+ISOTRACE_EARLY const CompositeOp kExp2("exp2(Tensor self)", Elementary<Exp2>);
+ISOTRACE_EARLY const CompositeOp kSinc("sinc(Tensor self)", Elementary<Sinc>);
 ISOTRACE_EARLY const CompositeOp kLogit("logit(Tensor self, float? eps)", Logit);
 ISOTRACE_EARLY const CompositeOp kHypot("hypot(Tensor self, Tensor other)", Binary<Hypot>);
 ISOTRACE_EARLY const CompositeOp kLogAddExp("logaddexp(Tensor self, Tensor other)",

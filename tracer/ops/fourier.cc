@@ -20,7 +20,7 @@ Tensor Moved(const Tensor& x, int64_t from, int64_t to) {
   return WrapDim(from, x.dim()) == WrapDim(to, x.dim()) ? x : movedim(x, from, to);
 }
 
-Tensor Scaled(const Tensor& x, const SymInt& size, int64_t scale) {
+Tensor Normalized(const Tensor& x, const SymInt& size, int64_t scale) {
   if (scale < 0 || scale > 2) Fail("the normalization must be 0, 1 or 2, not ", scale);
   if (scale == 0) return x;
   const double power = -0.5 * static_cast<double>(scale);
@@ -31,8 +31,8 @@ Tensor Scaled(const Tensor& x, const SymInt& size, int64_t scale) {
 Tensor ComplexTransform(Tensor x, const Dims& dims, int64_t scale, bool forward) {
   for (const int64_t dim : dims) {
     const SymInt size = x.size(dim);
-    x = Moved(Scaled(Apply(prim::dft, Moved(x, dim, -2), size, forward, false), size, scale), -2,
-              dim);
+    x = Moved(Normalized(Apply(prim::dft, Moved(x, dim, -2), size, forward, false), size, scale),
+              -2, dim);
   }
   return x;
 }
@@ -63,7 +63,7 @@ Tensor R2c(const Tensor& x, const Dims& given, int64_t scale, bool onesided) {
   dims.pop_back();
   const SymInt size = x.size(last);
   const Tensor half = Apply(prim::dft, Moved(nn::Widen(x), last, -1), size, true, true);
-  return to(ComplexTransform(Moved(Scaled(half, size, scale), -2, last), dims, scale, true),
+  return to(ComplexTransform(Moved(Normalized(half, size, scale), -2, last), dims, scale, true),
             x.dtype());
 }
 
@@ -74,7 +74,7 @@ Tensor C2r(const Tensor& x, const Dims& given, int64_t scale, const SymInt& size
   dims.pop_back();
   const Tensor half = ComplexTransform(narrow(pairs, last, 0, size / 2 + 1), dims, scale, false);
   const Tensor signal = Apply(prim::dft, Moved(half, last, -2), size, false, true);
-  return to(Moved(Scaled(signal, size, scale), -1, last), x.dtype());
+  return to(Moved(Normalized(signal, size, scale), -1, last), x.dtype());
 }
 
 Tensor Centred(const Tensor& window, int64_t size) {

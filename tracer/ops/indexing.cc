@@ -1,6 +1,5 @@
 #include "isotrace/tracer/ops/indexing.h"
 
-#include <limits>
 #include <string>
 
 #include "isotrace/ir/base/emulated.h"
@@ -94,8 +93,7 @@ Tensor WriteRows(const Op& op, const Operand& x, int64_t dim, const Operand& ind
 // The value that a reduction ignores.
 Scalar Identity(const std::string& reduce, DType dtype) {
   if (reduce != "amax" && reduce != "amin") return reduce == "prod" ? 1 : 0;
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (IsFloating(dtype)) return reduce == "amax" ? -kInfinity : kInfinity;
+  if (IsFloating(dtype)) return reduce == "amax" ? -internal::kInfinity : internal::kInfinity;
   return reduce == "amax" ? Limits(dtype).first : Limits(dtype).second;
 }
 

@@ -20,7 +20,7 @@ using internal::Limits;
 using internal::ResultType;
 using internal::Widen;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+using internal::kInfinity;
 
 Tensor Square(const Tensor& x) { return x.dtype() == DType::kBool ? to(x, DType::kInt64) : x * x; }
 Tensor Reciprocal(const Tensor& x) { return 1 / x; }

@@ -18,7 +18,7 @@ namespace {
 using internal::FloatingType, internal::Widen;
 using std::numbers::sqrt2;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+using internal::kInfinity;
 
 template <typename... Operands>
 Tensor Special(const char* function, const Operands&... operands) {

@@ -1,10 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Grad, Vmap and the rest, and the rules of each op.
 isotrace_library(
     name = "transforms",
     srcs = glob(["*.cc"]),
     hdrs = ["//tracer:transforms.h"] + glob(["*.h"]),
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir/base",
         "//ir/primitives",

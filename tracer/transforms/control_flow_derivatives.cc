@@ -32,8 +32,8 @@ Lists PushThrough(const Attr& subgraph, const Duals& inputs, const Flags& wanted
   return {results.values, Exactly(wanted, results.tangents, results.values)};
 }
 
-Tensors PullThrough(const Attr& subgraph, const Tensors& inputs, const Flags& wanted,
-                    const Tensors& cotangents) {
+Tensors PullThroughBody(const Attr& subgraph, const Tensors& inputs, const Flags& wanted,
+                        const Tensors& cotangents) {
   return Exactly(wanted, Tape(Replaying(subgraph), inputs, wanted).Pull(cotangents), inputs);
 }
 
@@ -51,7 +51,8 @@ Tensors CondVjp(const VjpCall& c) {
   ExpectRepeatable(c.call, "reverse mode runs the branch again");
   const auto branch = [&](const char* name) {
     return [&, name] {
-      return PullThrough(c.attr(name), After(c.call.inputs, 1), After(c.needed, 1), c.cotangents);
+      return PullThroughBody(c.attr(name), After(c.call.inputs, 1), After(c.needed, 1),
+                             c.cotangents);
     };
   };
   return Join(Tensors(1), Cond(c.input(0), branch("true_fn"), branch("false_fn")));
@@ -162,8 +163,8 @@ Tensors ScanVjp(const VjpCall& c) {
   const Tensors& operands = c.call.inputs;
   const Flags wanted = LoopFlags(loop, c.needed, Flow::kDerivatives).operands;
   const auto step = [&](const Lists& carry, const Lists& row) {
-    const Tensors pulled = PullThrough(loop.body, Join(row[0], loop.Constants(operands)), wanted,
-                                       Join(carry[0], row[1]));
+    const Tensors pulled = PullThroughBody(loop.body, Join(row[0], loop.Constants(operands)),
+                                           wanted, Join(carry[0], row[1]));
     Tensors sums = loop.Constants(pulled);
     for (size_t i = 0; i < sums.size(); ++i) sums[i] = Accumulate(carry[1][i], sums[i]);
     return std::pair(Lists{loop.Carried(pulled), sums}, loop.Scanned(pulled));

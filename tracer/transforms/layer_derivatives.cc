@@ -58,7 +58,7 @@ Tensors CrossEntropy(const VjpCall& c) {
   return {error * (c.cotangent() / target.numel()), Tensor()};
 }
 
-Tensors Linear(const VjpCall& c) {
+Tensors LinearLayer(const VjpCall& c) {
   const Tensor& g = c.cotangent();
   return ForNeeded(c, [&](size_t operand) {
     if (operand == 0) return matmul(g, c.input(1));
@@ -116,7 +116,7 @@ void AddLayerDerivatives(RuleTable& table) {
   add("safe_softmax", Softmax);
   add("log_softmax", LogSoftmax);
   add("cross_entropy", CrossEntropy);
-  add("linear", Linear);
+  add("linear", LinearLayer);
   add("layer_norm", Norm<true>);
   add("rms_norm", Norm<false>);
   add("max_unpool2d", Unpool);

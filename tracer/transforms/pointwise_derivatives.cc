@@ -54,7 +54,7 @@ Tensor UnlessBeaten(const Point& p, const Tensor& beaten) {
   return where(beaten, 0, where(p.a == p.b, p.t * 0.5, p.t));
 }
 
-void Add(RuleTable& table, const Op& op, std::vector<Partial> partials) {
+void AddPointwise(RuleTable& table, const Op& op, std::vector<Partial> partials) {
   const auto scale = [partials = std::move(partials)](const FinishedCall& c, size_t operand,
                                                       const Tensor& t) {
     return partials[operand]({c.input(0), c.call.inputs.back(), c.result(), t});
@@ -77,40 +77,42 @@ void Add(RuleTable& table, const Op& op, std::vector<Partial> partials) {
 void AddPointwiseDerivatives(RuleTable& table) {
   using P = const Point&;
   constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
-  Add(table, prim::to, {One});
-  Add(table, prim::neg, {MinusOne});
-  Add(table, prim::abs, {[](P p) { return p.t * sign(p.a); }});
-  Add(table, prim::exp, {[](P p) { return p.t * p.y; }});
-  Add(table, prim::expm1, {[](P p) { return p.t * exp(p.a); }});
-  Add(table, prim::log, {[](P p) { return p.t / p.a; }});
-  Add(table, prim::log1p, {[](P p) { return p.t / (p.a + 1); }});
-  Add(table, prim::log2, {[](P p) { return p.t / (p.a * std::numbers::ln2); }});
-  Add(table, prim::log10, {[](P p) { return p.t / (p.a * std::numbers::ln10); }});
-  Add(table, prim::sqrt, {[](P p) { return p.t / (p.y * 2); }});
-  Add(table, prim::rsqrt, {[](P p) { return p.t * (p.y * p.y * p.y * -0.5); }});
-  Add(table, prim::sin, {[](P p) { return p.t * cos(p.a); }});
-  Add(table, prim::cos, {[](P p) { return p.t * -sin(p.a); }});
-  Add(table, prim::tanh, {[](P p) { return p.t * (1 - p.y * p.y); }});
-  Add(table, prim::sigmoid, {[](P p) { return p.t * ((1 - p.y) * p.y); }});
-  Add(table, prim::erf, {[](P p) { return p.t * (exp(-(p.a * p.a)) * kErfSlope); }});
+  AddPointwise(table, prim::to, {One});
+  AddPointwise(table, prim::neg, {MinusOne});
+  AddPointwise(table, prim::abs, {[](P p) { return p.t * sign(p.a); }});
+  AddPointwise(table, prim::exp, {[](P p) { return p.t * p.y; }});
+  AddPointwise(table, prim::expm1, {[](P p) { return p.t * exp(p.a); }});
+  AddPointwise(table, prim::log, {[](P p) { return p.t / p.a; }});
+  AddPointwise(table, prim::log1p, {[](P p) { return p.t / (p.a + 1); }});
+  AddPointwise(table, prim::log2, {[](P p) { return p.t / (p.a * std::numbers::ln2); }});
+  AddPointwise(table, prim::log10, {[](P p) { return p.t / (p.a * std::numbers::ln10); }});
+  AddPointwise(table, prim::sqrt, {[](P p) { return p.t / (p.y * 2); }});
+  AddPointwise(table, prim::rsqrt, {[](P p) { return p.t * (p.y * p.y * p.y * -0.5); }});
+  AddPointwise(table, prim::sin, {[](P p) { return p.t * cos(p.a); }});
+  AddPointwise(table, prim::cos, {[](P p) { return p.t * -sin(p.a); }});
+  AddPointwise(table, prim::tanh, {[](P p) { return p.t * (1 - p.y * p.y); }});
+  AddPointwise(table, prim::sigmoid, {[](P p) { return p.t * ((1 - p.y) * p.y); }});
+  AddPointwise(table, prim::erf, {[](P p) { return p.t * (exp(-(p.a * p.a)) * kErfSlope); }});
 
-  Add(table, prim::add, {One, One});
-  Add(table, prim::sub, {One, MinusOne});
-  Add(table, prim::mul, {[](P p) { return p.t * p.b; }, [](P p) { return p.t * p.a; }});
-  Add(table, prim::div, {[](P p) { return p.t / p.b; }, [](P p) { return p.t * -(p.y / p.b); }});
-  Add(table, prim::remainder, {One, [](P p) { return p.t * -floor_divide(p.a, p.b); }});
-  Add(table, prim::pow, {PowInBase, PowInExponent});
-  Add(table, prim::atan2,
-      {[](P p) { return OverSquaredRadius(p, p.t * p.b); },
-       [](P p) { return OverSquaredRadius(p, -p.t * p.a); }});
-  Add(table, prim::maximum,
-      {[](P p) { return UnlessBeaten(p, p.a < p.b); },
-       [](P p) { return UnlessBeaten(p, p.a > p.b); }});
-  Add(table, prim::minimum,
-      {[](P p) { return UnlessBeaten(p, p.a > p.b); },
-       [](P p) { return UnlessBeaten(p, p.a < p.b); }});
+  AddPointwise(table, prim::add, {One, One});
+  AddPointwise(table, prim::sub, {One, MinusOne});
+  AddPointwise(table, prim::mul, {[](P p) { return p.t * p.b; }, [](P p) { return p.t * p.a; }});
+  AddPointwise(table, prim::div,
+               {[](P p) { return p.t / p.b; }, [](P p) { return p.t * -(p.y / p.b); }});
+  AddPointwise(table, prim::remainder, {One, [](P p) { return p.t * -floor_divide(p.a, p.b); }});
+  AddPointwise(table, prim::pow, {PowInBase, PowInExponent});
+  AddPointwise(table, prim::atan2,
+               {[](P p) { return OverSquaredRadius(p, p.t * p.b); },
+                [](P p) { return OverSquaredRadius(p, -p.t * p.a); }});
+  AddPointwise(table, prim::maximum,
+               {[](P p) { return UnlessBeaten(p, p.a < p.b); },
+                [](P p) { return UnlessBeaten(p, p.a > p.b); }});
+  AddPointwise(table, prim::minimum,
+               {[](P p) { return UnlessBeaten(p, p.a > p.b); },
+                [](P p) { return UnlessBeaten(p, p.a < p.b); }});
   // `a` is the condition.
-  Add(table, prim::where,
+  AddPointwise(
+      table, prim::where,
       {nullptr, [](P p) { return where(p.a, p.t, 0); }, [](P p) { return where(p.a, 0, p.t); }});
 
   for (const Op* op : {&prim::detach, &prim::sign, &prim::signbit, &prim::floor, &prim::ceil,

@@ -45,8 +45,8 @@ struct CustomTable {
 
 // Applies the transpose of `linear`, whose inputs are like `domain`, to `values`. A linear function
 // is its own derivative, so reverse mode at any point transposes it.
-Tensors Transpose(TensorsFunction linear, const Tensors& domain, const Flags& active,
-                  const Tensors& values) {
+Tensors TransposeLinear(TensorsFunction linear, const Tensors& domain, const Flags& active,
+                        const Tensors& values) {
   return Tape(linear, FillZeros(Tensors(domain.size()), domain), active).Pull(values);
 }
 
@@ -83,7 +83,7 @@ void SetDerivatives(const Op& op, const Rules& given, OpRules& rules) {
         for (size_t i = 0; i < pulled.size(); ++i) pulled[i] = AsCotangentOf(c.input(i), pulled[i]);
         return pulled;
       };
-      return Transpose(linear, c.results, Flags(c.results.size(), true), c.tangents);
+      return TransposeLinear(linear, c.results, Flags(c.results.size(), true), c.tangents);
     };
   }
   rules.custom_derivative = rules.takes_complex = true;
@@ -101,7 +101,7 @@ void DeriveReverseRule(OpRules& rules) {
       for (size_t i = 0; i < pushed.size(); ++i) pushed[i] = AsTangentOf(c.results[i], pushed[i]);
       return pushed;
     };
-    return Transpose(linear, c.call.inputs, c.needed, c.cotangents);
+    return TransposeLinear(linear, c.call.inputs, c.needed, c.cotangents);
   };
 }
 

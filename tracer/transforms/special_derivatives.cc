@@ -15,10 +15,10 @@ namespace {
 using std::numbers::inv_sqrtpi, std::numbers::pi, std::numbers::sqrt2;
 
 // y = f(x) or y = f(a, x).
-struct Point {
+struct SpecialPoint {
   Tensor a, x, y;
 };
-using P = const Point&;
+using P = const SpecialPoint&;
 
 // y / x for an odd function whose slope at 0 is a half.
 Tensor OverX(P p) { return where(p.x == 0, 0.5, p.y / where(p.x == 0, 1, p.x)); }

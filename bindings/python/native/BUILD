@@ -1,5 +1,5 @@
 load("//release:linking.bzl", "PORTABLE_LINKOPTS")
-load("//tools:defs.bzl", "isotrace_binary", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_binary", "isotrace_library")
 load("//tools:version.bzl", "VERSION")
 
 # The module isotrace._core.
@@ -16,8 +16,7 @@ isotrace_library(
     name = "native",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = [
-        "-O1",
+    copts = LIGHTLY_OPTIMISED + [
         "-fvisibility=hidden",
         "-Wno-attributes",
     ],

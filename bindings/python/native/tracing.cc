@@ -22,7 +22,7 @@ namespace isotrace::python {
 namespace {
 
 using Leaves = std::vector<Tensor>;
-using Names = std::vector<std::string>;
+using NameList = std::vector<std::string>;
 
 // `function` as one of the leaves of its arguments, which have the structure `spec`.
 auto OnLeaves(nb::handle function, const TreeSpec& spec) {
@@ -36,7 +36,7 @@ auto OnLeaves(nb::handle function, const TreeSpec& spec) {
 // From what isotrace._tracing passes.
 TraceOptions ToTraceOptions(const nb::dict& given) {
   TraceOptions options = {.mode = static_cast<TraceMode>(nb::cast<int>(given["mode"])),
-                          .names = nb::cast<Names>(given["names"]),
+                          .names = nb::cast<NameList>(given["names"]),
                           .isolated = nb::cast<bool>(given["isolated"])};
   for (const auto& [name, sizes] : nb::cast<nb::dict>(given["dims"])) {
     std::vector<Dim> dims;
@@ -49,7 +49,7 @@ TraceOptions ToTraceOptions(const nb::dict& given) {
     return options;
   }
   std::vector<const Op*> opened;
-  for (const std::string& name : nb::cast<Names>(given["decompose"]))
+  for (const std::string& name : nb::cast<NameList>(given["decompose"]))
     opened.push_back(&Op::Named(name));
   options.decompositions =
       Decompositions::Where([opened](const Op& op) { return std::ranges::count(opened, &op) > 0; });
@@ -145,7 +145,7 @@ void BindTracing(nb::module_& module) {
   });
   nb::class_<JitCache>(module, "JitCache")
       .def("__init__",
-           [](JitCache* self, size_t capacity, bool dynamic, const Names& names,
+           [](JitCache* self, size_t capacity, bool dynamic, const NameList& names,
               const nb::dict& options) {
              new (self) JitCache{
                  internal::JitCache({capacity, dynamic, names, ToCompileOptions(options)})};

@@ -13,13 +13,13 @@
 namespace isotrace::python {
 namespace {
 
-using enum TreeSpec::Kind;
+using Kind = TreeSpec::Kind;
 
 // Far below what overflows the stack, and a tree that holds itself ends here.
 constexpr int kMaxDepth = 200;
 
 struct Container {
-  TreeSpec::Kind kind = kList;
+  TreeSpec::Kind kind = Kind::kList;
   std::string type;
   std::vector<std::string> keys;
   std::vector<nb::object> children;
@@ -36,7 +36,7 @@ std::optional<Container> Open(nb::handle object) {
   if (parts.is_none()) return std::nullopt;
   container.type = nb::cast<std::string>(parts[0]);
   if (!parts[1].is_none()) {
-    container.kind = kDict;
+    container.kind = Kind::kDict;
     container.keys = nb::cast<std::vector<std::string>>(parts[1]);
   }
   for (const nb::handle child : parts[2]) container.children.push_back(nb::borrow(child));
@@ -47,10 +47,10 @@ std::optional<Container> Open(nb::handle object) {
 std::optional<TreeSpec> ConstantOf(nb::handle object) {
   if (object.is_none()) return TreeSpec();
   if (PyUnicode_Check(object.ptr()))
-    return TreeSpec{.kind = kString, .text = nb::cast<std::string>(object)};
+    return TreeSpec{.kind = Kind::kString, .text = nb::cast<std::string>(object)};
   const std::optional<Scalar> number = ReadNumber(object);
   if (!number || !number->is_constant()) return std::nullopt;
-  return TreeSpec{.kind = kNumber, .number = *number};
+  return TreeSpec{.kind = Kind::kNumber, .number = *number};
 }
 
 bool IsSameConstant(const TreeSpec& a, const TreeSpec& b) {
@@ -61,10 +61,10 @@ bool IsSameConstant(const TreeSpec& a, const TreeSpec& b) {
 
 nb::object Build(const TreeSpec& spec, Tensor*& leaf, Family family) {
   if (spec.is_leaf()) return ToPython(std::move(*leaf++), family);
-  if (spec.kind == kNone) return nb::none();
-  if (spec.kind == kNumber) return ToPython(spec.number);
-  if (spec.kind == kString) return nb::cast(spec.text);
-  if (spec.kind == kDict && spec.text.empty()) {
+  if (spec.kind == Kind::kNone) return nb::none();
+  if (spec.kind == Kind::kNumber) return ToPython(spec.number);
+  if (spec.kind == Kind::kString) return nb::cast(spec.text);
+  if (spec.kind == Kind::kDict && spec.text.empty()) {
     nb::dict entries;
     for (const TreeSpec& child : spec.children)
       entries[nb::cast(child.key)] = Build(child, leaf, family);
@@ -95,9 +95,9 @@ TreeSpec TreeReader::Read(nb::handle tree, int depth) {
   if (nb::isinstance<SymInt>(tree)) {
     leaves_.push_back(ToOperand(tree));
     objects_.push_back(nb::borrow(tree));
-    return {.kind = kSize};
+    return {.kind = Kind::kSize};
   }
-  if (AddArray(tree)) return {.kind = kTensor};
+  if (AddArray(tree)) return {.kind = Kind::kTensor};
   const std::optional<Container> container = Open(tree);
   if (!container) {
     FailAsCall(
@@ -107,7 +107,7 @@ TreeSpec TreeReader::Read(nb::handle tree, int depth) {
   TreeSpec spec = {.kind = container->kind, .text = container->type};
   for (size_t i = 0; i < container->children.size(); ++i) {
     spec.children.push_back(Read(container->children[i], depth + 1));
-    if (spec.kind == kDict) spec.children[i].key = container->keys[i];
+    if (spec.kind == Kind::kDict) spec.children[i].key = container->keys[i];
   }
   return spec;
 }
@@ -119,7 +119,7 @@ FlatTree TreeReader::Flatten(nb::handle tree) {
 
 void TreeReader::Read(const TreeSpec& wanted, nb::handle given, const Graph& graph) {
   if (wanted.is_leaf()) {
-    if (wanted.kind == kTensor && AddArray(given)) return;
+    if (wanted.kind == Kind::kTensor && AddArray(given)) return;
     const Type& type = graph.placeholders()[leaves_.size()]->type();
     // Python's numbers and lists have no dtype of their own.
     leaves_.push_back(type.is_number() ? ToOperand(given)
@@ -132,14 +132,14 @@ void TreeReader::Read(const TreeSpec& wanted, nb::handle given, const Graph& gra
     FailAsCall(absl::StrCat("the program takes ", wanted, " where it was given ",
                             std::string_view(nb::repr(given).c_str()).substr(0, 200)));
   };
-  if (wanted.kind != kList && wanted.kind != kDict) {
+  if (wanted.kind != Kind::kList && wanted.kind != Kind::kDict) {
     const std::optional<TreeSpec> constant = ConstantOf(given);
     if (!constant || !IsSameConstant(*constant, wanted)) refuse();
     return;
   }
   const std::optional<Container> container = Open(given);
   if (!container || container->children.size() != wanted.children.size()) refuse();
-  const bool by_key = wanted.kind == kDict && container->kind == kDict;
+  const bool by_key = wanted.kind == Kind::kDict && container->kind == Kind::kDict;
   for (size_t i = 0; i < wanted.children.size(); ++i) {
     size_t position = i;
     if (by_key && container->keys[i] != wanted.children[i].key)

@@ -202,7 +202,7 @@ Tensor PadWithElements(Tensor x, int64_t dim, const SymInt& before, const SymInt
   return index_select(x, dim, (mode == "wrap" ? places % size : clamp(places, 0, size - 1)) + cut);
 }
 
-Result Pad(const Call& c) {
+Result Padding(const Call& c) {
   const std::string_view mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Tensor pads = c.moved("pads", 1);
   Tensor x = c[0];
@@ -265,7 +265,7 @@ const Family kMovement = {
     {"Expand", Expand},
     {"Flatten", Flatten},
     {"Identity", [](const Call& c) -> Result { return c.value(0); }},
-    {"Pad", Pad},
+    {"Pad", Padding},
     {"Reshape", Reshape},
     {"Slice", Slice},
     {"Split", Split},

@@ -132,15 +132,19 @@ class UnpoolingKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr PrepareUnpooling(Pooling pooling, const Window& window, const Threads& threads) {
+bool UnpoolingTakes(const Window& window) {
   constexpr int64_t kMaxVolume = 16;
   for (size_t i = 0; i < window.kernel.size(); ++i) {
     if (window.stride[i] != window.kernel[i] || window.padding[i] != 0 ||
         window.input[i + 2] % window.kernel[i] != 0) {
-      return nullptr;
+      return false;
     }
   }
-  if (Product(window.kernel) > kMaxVolume) return nullptr;
+  return Product(window.kernel) <= kMaxVolume;
+}
+
+KernelPtr PrepareUnpooling(Pooling pooling, const Window& window, const Threads& threads) {
+  if (!UnpoolingTakes(window)) return nullptr;
   return std::make_unique<UnpoolingKernel>(pooling, window, threads);
 }
 

@@ -11,7 +11,10 @@
 
 namespace isotrace::kernels {
 
-// For the two backward kinds. Null if the windows overlap, leave gaps, are padded or are large. A
+// Whether the windows are small, and tile the input with no padding. The output is not read.
+bool UnpoolingTakes(const Window& window);
+
+// For the two backward kinds. Null unless it takes the window. A
 // window's maximum is its first greatest element, or its last NaN.
 KernelPtr PrepareUnpooling(Pooling pooling, const Window& window, const Threads& threads);
 

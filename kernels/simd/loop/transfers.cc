@@ -204,8 +204,9 @@ struct Element {
       const int64_t count = std::clamp<int64_t>(loop.columns - first, 0, kChunk);
       _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) chunk[i] = read(first + i);
       for (int64_t i = 0; i < std::min(kChunk, loop.width - first); i += kLanesOf<T>) {
-        const auto bits = hn::IfThenElseZero(hn::FirstN(BitsTag(), std::max<int64_t>(count - i, 0)),
-                                             hn::Load(BitsTag(), &chunk[i]));
+        // On NEON, FirstN wraps a count that a signed lane cannot hold.
+        const auto valid = hn::FirstN(BitsTag(), std::clamp<int64_t>(count - i, 0, kLanesOf<T>));
+        const auto bits = hn::IfThenElseZero(valid, hn::Load(BitsTag(), &chunk[i]));
         hn::StoreU(Widen(bits), TagOf<T>(), out + first + i);
       }
     }

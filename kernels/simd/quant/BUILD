@@ -5,6 +5,8 @@ isotrace_simd_library(
     name = "quant",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    # For its dot products of bytes.
+    further_targets = ["NEON_BF16"],
     implementation_deps = [
         "//ir/base",
         "//kernels/threading",

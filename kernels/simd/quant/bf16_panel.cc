@@ -78,7 +78,7 @@ HWY_NOINLINE void MultiplyTile(const NarrowProduct& p, const std::byte* a, Fetch
                                float* HWY_RESTRICT totals) {
   const size_t a_row = p.row.bytes();
   const auto* words = reinterpret_cast<const float*>(p.groups);
-  std::array<std::array<Vec, kVectors>, kRows> sums;
+  Registers<Registers<Vec, kVectors>, kRows> sums;
   ISOTRACE_UNROLL
   for (int i = 0; i < kRows; ++i) {
     ISOTRACE_UNROLL
@@ -89,7 +89,7 @@ HWY_NOINLINE void MultiplyTile(const NarrowProduct& p, const std::byte* a, Fetch
     ISOTRACE_UNROLL
     for (int i = 0; i < FetchesFor(kRows); ++i, fetch.data += fetch.stride)
       __builtin_prefetch(fetch.data, 0, 2);
-    std::array<Vec, kVectors> weights;
+    Registers<Vec, kVectors> weights;
     ISOTRACE_UNROLL
     for (int j = 0; j < kVectors; ++j) weights[j] = hn::LoadU(kTag, words + j * kLanes);
     ISOTRACE_UNROLL

@@ -128,7 +128,7 @@ class IntegerGroup {
   static constexpr int64_t kWordRows = 32 / kBits;
 
   const std::byte* group_;
-  std::array<Vec, kPanelVectors> scales_;
+  Registers<Vec, kPanelVectors> scales_;
 };
 
 // Rounds the weights to 8 bits as it packs them.

@@ -213,7 +213,7 @@ HWY_NOINLINE void MultiplyTile(const NarrowProduct& p, const std::byte* a, Fetch
   const std::byte* terms = a + depth;
   const auto terms_of = [&](int i) { return reinterpret_cast<const Terms*>(terms + i * a_row); };
   for (int64_t k = 0; k < depth; terms += sizeof(Terms)) {
-    std::array<std::array<Ints, kPanelVectors>, kRows> sums;
+    Registers<Registers<Ints, kPanelVectors>, kRows> sums;
     ISOTRACE_UNROLL
     for (int i = 0; i < kRows; ++i) {
       ISOTRACE_UNROLL
@@ -227,7 +227,7 @@ HWY_NOINLINE void MultiplyTile(const NarrowProduct& p, const std::byte* a, Fetch
         __builtin_prefetch(fetch.data, 0, 2);
       ISOTRACE_UNROLL
       for (int half = 0; half < 8 / kBits; ++half, k += 4) {
-        std::array<Ints, kPanelVectors> weights;
+        Registers<Ints, kPanelVectors> weights;
         ISOTRACE_UNROLL
         for (int j = 0; j < kPanelVectors; ++j) {
           weights[j] = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(words) + j * kLanes);
@@ -336,7 +336,8 @@ NarrowRoutines IntegerRoutinesOfTarget(int bits, bool has_grid, bool use_vnni) {
   // Given integers may be any, and so could saturate a pair.
   if (bits == 8 && has_grid) multiply = Multiply<ExactDot, 8>;
   if (use_vnni && HasVnni()) multiply = bits == 4 ? Multiply<VnniDot, 4> : Multiply<VnniDot, 8>;
-  return {{HWY_TARGET, kLanes}, kMostRows, !std::is_same_v<PairDot, ExactDot>, Quantize, multiply};
+  constexpr bool kIsFast = HWY_TARGET == HWY_NEON_BF16 || !std::is_same_v<PairDot, ExactDot>;
+  return {{HWY_TARGET, kLanes}, kMostRows, kIsFast, Quantize, multiply};
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

@@ -35,8 +35,10 @@ template <typename Group, int kRows>
 void MultiplyRows(const PanelProduct& p, const std::byte* groups) {
   // A lone row has two sets of sums, which take turns, to hide the latency of a multiply-add.
   constexpr int kSets = kRows == 1 ? 2 : 1;
-  std::array<std::array<Vec, kPanelVectors>, kRows * kSets> sums;
-  for (auto& row : sums) row.fill(Splat(0));
+  Registers<Registers<Vec, kPanelVectors>, kRows * kSets> sums;
+  for (auto& row : sums) {
+    for (Vec& sum : row) sum = Splat(0);
+  }
   const StridedMatrix a = p.a;
   for (int64_t first = 0; first < p.depth; first += kGroupRows, groups += Group::kBytes) {
     const Group group(groups);

@@ -15,7 +15,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace isotrace::kernels::HWY_NAMESPACE {
 
-inline constexpr int kMostRows = HWY_REGISTERS >= 32 ? 6 : 4;
+inline constexpr int kMostRows = kHasManyRegisters ? 6 : 4;
 
 // What a tile fetches, a few addresses for each row of words. The fewer rows of activations, the
 // sooner it is through the weights.

@@ -95,7 +95,7 @@ Arrays LowerLayerNorm(Lowering& lowering, const Group& group) {
 
 using enum kernels::Arithmetic;
 
-ISOTRACE_EARLY const OneDnnRule kRules[] = {
+ISOTRACE_EARLY const OneDnnRule kLayerRules[] = {
     OneDnnRule({"relu", HasF32Tensors, LowerActivation}),
     OneDnnRule({"gelu", HasF32Tensors, LowerActivation}),
     OneDnnRule({"silu", HasF32Tensors, LowerActivation}),

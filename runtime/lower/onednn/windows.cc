@@ -22,7 +22,9 @@ Arrays LowerConvolution(Lowering& lowering, const Group& group) {
   const bool fuses = group.epilogue.activation.suits_onednn();
   kernels::KernelPtr kernel = kernels::PrepareConvolution(
       convolution, fuses ? group.epilogue : kernels::Epilogue(),
-      data == nullptr ? nullptr : lowering.setting().weights->ForOneDnn(convolution, data),
+      data == nullptr
+          ? nullptr
+          : lowering.setting().weights->ForOneDnn(convolution, data, kernels::MakeConstantWeights),
       lowering.threads(), RoundsToBf16(lowering, call));
   if (kernel == nullptr) return {};
   const Array out = NewImage(lowering, call);
@@ -53,7 +55,7 @@ Arrays LowerPooling(Lowering& lowering, const Group& group) {
   return result;
 }
 
-ISOTRACE_EARLY const OneDnnRule kRules[] = {
+ISOTRACE_EARLY const OneDnnRule kWindowRules[] = {
     OneDnnRule({"convolution", TakesF32, LowerConvolution, Placement::kProduct}),
     OneDnnRule({"convolution_backward_input", TakesF32,
                 LowerGradient<kernels::PrepareConvolutionBackwardInput>}),

@@ -1,7 +1,7 @@
-load("//tools:defs.bzl", "isotrace_simd_library")
+load("//tools:defs.bzl", "isotrace_library")
 
 # The provider of our own kernels.
-isotrace_simd_library(
+isotrace_library(
     name = "simd",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
@@ -9,7 +9,7 @@ isotrace_simd_library(
         "//ir/base",
         "//ir/graph",
         "//ir/primitives",
-        "//kernels/onednn",
+        "//kernels/onednn:bf16",
         "//kernels/reference",
         "//kernels/simd/attention",
         "//kernels/simd/axis",

@@ -84,7 +84,7 @@ Arrays LowerAttention(Lowering& lowering, const Group& group) {
   return {out};
 }
 
-ISOTRACE_EARLY const SimdRule kRules[] = {
+ISOTRACE_EARLY const SimdRule kAttentionRules[] = {
     SimdRule({"scaled_dot_product_attention", IsF32Attention, LowerAttention}),
     SimdRule({kFoundAttention, IsF32Attention, LowerAttention}),
     SimdRule({kFoundDistanceAttention, IsF32Attention, LowerAttention}),

@@ -69,7 +69,7 @@ Arrays LowerNonzero(Lowering& lowering, const Group& group) {
                                     lowering.threads()));
 }
 
-ISOTRACE_EARLY const SimdRule kRules[] = {
+ISOTRACE_EARLY const SimdRule kAxisRules[] = {
     SimdRule({"cumsum", KeepsWideType, LowerRunning<Running::kSum>}),
     SimdRule({"cumprod", KeepsWideType, LowerRunning<Running::kProduct>}),
     SimdRule({"linear_recurrence", HasWideTensors, LowerRunning<Running::kRecurrence>}),

@@ -93,7 +93,7 @@ Arrays LowerMatrices(Lowering& lowering, const Group& group) {
                     2000 + 4 * products);
 }
 
-ISOTRACE_EARLY const SimdRule kRules[] = {
+ISOTRACE_EARLY const SimdRule kBatchRules[] = {
     SimdRule({"iso::special", TakesAll, LowerSpecial}),
     SimdRule({"iso::cholesky", TakesAll, LowerMatrices}),
     SimdRule({"iso::lu", TakesAll, LowerMatrices}),

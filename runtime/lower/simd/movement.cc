@@ -98,7 +98,7 @@ Arrays LowerUnfold(Lowering& lowering, const Group& group) {
   return {source.With(windows)};
 }
 
-ISOTRACE_EARLY const SimdRule kRules[] = {
+ISOTRACE_EARLY const SimdRule kMovementRules[] = {
     SimdRule({.op = "cat", .takes = IsPlainCat, .lower = LowerCat, .takes_empty = true}),
     SimdRule({.op = "slice_scatter",
               .takes = TakesAll,

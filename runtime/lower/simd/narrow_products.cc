@@ -61,7 +61,7 @@ Arrays LowerOperand(Lowering& lowering, const Group& group) {
 }
 
 // Weights that no product packs are left to the op's definition.
-ISOTRACE_EARLY const SimdRule kRules[] = {
+ISOTRACE_EARLY const SimdRule kNarrowRules[] = {
     SimdRule({kInt8Operand, TakesF32, LowerOperand, Placement::kSingle, /*takes_empty=*/true}),
     SimdRule(
         {"iso::dequantize", IsIntegerWeights, [](Lowering&, const Group&) { return Arrays(); }}),

@@ -13,6 +13,7 @@
 #include "isotrace/kernels/simd/gemm/gemm.h"
 #include "isotrace/kernels/simd/loop/program.h"
 #include "isotrace/runtime/lower/products.h"
+#include "isotrace/runtime/lower/providers.h"
 #include "isotrace/runtime/lower/rules.h"
 #include "isotrace/runtime/lower/simd/narrow_products.h"
 #include "isotrace/runtime/lower/windows.h"
@@ -159,6 +160,22 @@ Arrays LowerPool(Lowering& lowering, const Group& group) {
   return {out};
 }
 
+// oneDNN takes the windows that our kernel declines. Without it, a call that may have such is
+// opened.
+bool TakesUnpooling(const Node& call) {
+  if (!TakesF32(call)) return false;
+  if (OneDnnProvider() != nullptr) return true;
+  kernels::Window window = {.input = {1, 1},
+                            .kernel = call.attr("kernel_size").dims(),
+                            .stride = call.attr("stride").dims(),
+                            .padding = call.attr("padding").dims()};
+  for (const SymInt& size : absl::MakeConstSpan(call.type().shape()).subspan(2)) {
+    if (!size.is_constant()) return false;
+    window.input.push_back(size.value());
+  }
+  return kernels::UnpoolingTakes(window);
+}
+
 Arrays LowerUnpool(Lowering& lowering, const Group& group) {
   const Node& call = group.call();
   return EmitPooling(
@@ -166,15 +183,15 @@ Arrays LowerUnpool(Lowering& lowering, const Group& group) {
       kernels::PrepareUnpooling(PoolingOf(call), WindowOf(lowering, call), lowering.threads()));
 }
 
-ISOTRACE_EARLY const SimdRule kRules[] = {
+ISOTRACE_EARLY const SimdRule kWindowRules[] = {
     SimdRule({"convolution", TakesF32, LowerConvolution, Placement::kProduct}),
     SimdRule({"convolution_backward_input", TakesF32, LowerTransposed}),
     SimdRule({"convolution_backward_weight", TakesF32,
               LowerGradient<kernels::PrepareUnfoldedBackwardWeight>}),
     SimdRule({"max_pool", TakesF32, LowerPool}),
     SimdRule({"avg_pool", TakesF32, LowerPool}),
-    SimdRule({"max_pool_backward", TakesF32, LowerUnpool}),
-    SimdRule({"avg_pool_backward", TakesF32, LowerUnpool}),
+    SimdRule({"max_pool_backward", TakesUnpooling, LowerUnpool}),
+    SimdRule({"avg_pool_backward", TakesUnpooling, LowerUnpool}),
 };
 
 }  // namespace

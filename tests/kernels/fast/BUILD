@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "isotrace_library", "isotrace_test")
+load("//tools:defs.bzl", "if_onednn", "isotrace_library", "isotrace_test")
 
 isotrace_library(
     name = "harness",
@@ -33,10 +33,10 @@ isotrace_test(
     name = "convolution_test",
     deps = [
         ":harness",
-        "//kernels/onednn",
         "//kernels/simd/conv",
         "//kernels/simd/gemm",
-    ],
+        "//tests/support:onednn",
+    ] + if_onednn(["//kernels/onednn"]),
 )
 
 isotrace_test(
@@ -58,9 +58,9 @@ isotrace_test(
     name = "matmul_test",
     deps = [
         ":harness",
-        "//kernels/onednn",
         "//kernels/simd/gemm",
-    ],
+        "//tests/support:onednn",
+    ] + if_onednn(["//kernels/onednn"]),
 )
 
 isotrace_test(

@@ -2,12 +2,16 @@
 #include <cmath>
 
 #include "gmock/gmock.h"
-#include "isotrace/kernels/onednn/windowed.h"
 #include "isotrace/kernels/simd/conv/depthwise.h"
 #include "isotrace/kernels/simd/conv/winograd.h"
 #include "isotrace/kernels/simd/gemm/gemm.h"
 #include "isotrace/kernels/simd/gemm/packed.h"
 #include "isotrace/tests/kernels/fast/finishing.h"
+#include "isotrace/tests/support/onednn.h"
+
+#if ISOTRACE_HAS_ONEDNN
+#include "isotrace/kernels/onednn/windowed.h"
+#endif
 
 namespace isotrace::kernels {
 namespace {
@@ -124,13 +128,15 @@ TEST_F(ConvolutionTest, DirectAndOneDnnAgreeWithDoublePrecision) {
               random_);
     const Epilogue& epilogue = p.finishing.epilogue;
     p.Check(*PrepareDirectConvolution(p.convolution, epilogue, threads_), p.Packed());
+#if ISOTRACE_HAS_ONEDNN
     if (extra != 0 || !epilogue.activation.suits_onednn()) return;
     const KernelPtr theirs = PrepareConvolution(p.convolution, epilogue, nullptr, threads_);
     if (theirs == nullptr) return;
     p.Check(*theirs, p.weights);
     ++on_onednn;
+#endif
   });
-  EXPECT_GT(on_onednn, 10);
+  EXPECT_EQ(on_onednn > 10, kHasOneDnn);
 }
 
 TEST_F(ConvolutionTest, DepthwiseAgreesWithDoublePrecision) {
@@ -171,6 +177,7 @@ TEST_F(ConvolutionTest, WinogradAgreesAndKeepsANanToItsOwnPixels) {
   });
 }
 
+#if ISOTRACE_HAS_ONEDNN
 TEST_F(ConvolutionTest, OneDnnIsNotGivenAStrideThatWouldTakeGigabytesOfScratch) {
   const auto strided = [&](int64_t stride) {
     return PrepareConvolutionBackwardInput(
@@ -179,6 +186,7 @@ TEST_F(ConvolutionTest, OneDnnIsNotGivenAStrideThatWouldTakeGigabytesOfScratch) 
   EXPECT_NE(strided(32), nullptr);
   EXPECT_EQ(strided(5000), nullptr);
 }
+#endif
 
 }  // namespace
 }  // namespace isotrace::kernels

@@ -18,7 +18,8 @@ namespace isotrace::kernels {
 // Runs `body` once for each instruction set that the kernels are built for and the machine has.
 inline void ForEachTarget(const std::function<void()>& body) {
   const int64_t baseline = HWY_STATIC_TARGET;
-  const int64_t targets = hwy::SupportedTargets() & (HWY_AVX3 | HWY_AVX2 | HWY_NEON | baseline);
+  const int64_t targets =
+      hwy::SupportedTargets() & (HWY_AVX3 | HWY_AVX2 | HWY_NEON_BF16 | baseline);
   for (int64_t rest = targets; rest != 0; rest &= rest - 1) {
     SCOPED_TRACE(hwy::TargetName(rest & -rest));
     hwy::SetSupportedTargetsForTest((rest & -rest) | baseline);

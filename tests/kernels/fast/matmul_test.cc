@@ -2,10 +2,14 @@
 #include <cmath>
 
 #include "gmock/gmock.h"
-#include "isotrace/kernels/onednn/matmul.h"
 #include "isotrace/kernels/simd/gemm/gemm.h"
 #include "isotrace/kernels/simd/gemm/packed.h"
 #include "isotrace/tests/kernels/fast/finishing.h"
+#include "isotrace/tests/support/onednn.h"
+
+#if ISOTRACE_HAS_ONEDNN
+#include "isotrace/kernels/onednn/matmul.h"
+#endif
 
 namespace isotrace::kernels {
 namespace {
@@ -86,18 +90,19 @@ TEST(MatmulTest, AgreesWithDoublePrecisionForEveryLayoutAndEpilogue) {
       const Threads threads(1 + trial % 3);
       Problem p(pick({1, 1, 3}), pick({1, 2, 3, 4, 5, 7, 31, 290, 530}),
                 pick({1, 10, 32, 47, 64, 150, 520}), pick({1, 5, 16, 70, 401, 1100}), random);
-      p.Check(*PrepareGemm(p.matmul, threads), p.b.data());
-      if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul, threads))
-        p.Check(*kernel, p.b.data());
-      if (p.matmul.batch_rank() != 0) continue;
-      std::vector<float> packed = p.Pack(random);
-      p.Check(*PrepareGemm(p.matmul, threads), packed.data());
-      if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul, threads))
-        p.Check(*kernel, packed.data());
+      const auto check = [&](float* b) {
+        p.Check(*PrepareGemm(p.matmul, threads), b);
+#if ISOTRACE_HAS_ONEDNN
+        if (const KernelPtr kernel = PrepareOneDnnMatmul(p.matmul, threads)) p.Check(*kernel, b);
+#endif
+      };
+      check(p.b.data());
+      if (p.matmul.batch_rank() == 0) check(p.Pack(random).data());
     }
   });
 }
 
+#if ISOTRACE_HAS_ONEDNN
 TEST(MatmulTest, OneDnnHasAFastImplementationOfEachEpilogue) {
   for (int activation = 0; activation < 6; ++activation) {
     const KernelPtr kernel =
@@ -125,6 +130,7 @@ TEST(MatmulTest, OneDnnDeclinesWhatItCannotDescribe) {
   EXPECT_EQ(prepare({{2, 3, 8, 8}, {320, 128, 8, 1}}), nullptr);
   EXPECT_EQ(prepare(Layout::Dense({int64_t{1} << 32, 8})), nullptr);
 }
+#endif
 
 }  // namespace
 }  // namespace isotrace::kernels

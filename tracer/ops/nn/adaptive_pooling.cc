@@ -26,7 +26,7 @@ Shape OutputSizes(const Tensor& x, int64_t rank, const Shape& given) {
   return sizes;
 }
 
-std::vector<nn::Windows> Axes(const Tensor& x, const Shape& counts) {
+std::vector<nn::Windows> AdaptiveAxes(const Tensor& x, const Shape& counts) {
   std::vector<nn::Windows> axes;
   for (int64_t dim = -std::ssize(counts); dim < 0; ++dim) {
     const SymInt size = x.size(dim), count = counts.end()[dim], parts = sym_max(count, 1);
@@ -66,14 +66,15 @@ Tensor Average(const Tensor& x, const Shape& counts) {
   if (const Dims kernel = EvenKernel(x, counts); !kernel.empty())
     return std::array{avg_pool1d, avg_pool2d, avg_pool3d}[rank - 1](x, kernel, {}, 0, false, true,
                                                                     {});
-  const std::vector<nn::Windows> axes = Axes(x, counts);
+  const std::vector<nn::Windows> axes = AdaptiveAxes(x, counts);
   return to(nn::WindowSums(nn::Widen(x), axes) / WindowSizes(axes), x.dtype());
 }
 
 Tensor AverageBackward(const Tensor& grad, const Tensor& x, int64_t rank) {
   if (grad.dim() != x.dim()) Fail("the gradient and the input need the same rank");
   nn::ExpectImage(x, rank);
-  const std::vector<nn::Windows> axes = Axes(x, OutputSizes(x, rank, nn::LastSizes(grad, rank)));
+  const std::vector<nn::Windows> axes =
+      AdaptiveAxes(x, OutputSizes(x, rank, nn::LastSizes(grad, rank)));
   Tensor g = nn::Widen(grad) / WindowSizes(axes);
   for (int64_t dim = -rank; dim < 0; ++dim) {
     const nn::Windows& windows = axes.end()[dim];
@@ -86,7 +87,7 @@ Tensor AverageBackward(const Tensor& grad, const Tensor& x, int64_t rank) {
 
 Tensors Maximum(const Tensor& x, const Shape& counts) {
   const int64_t rank = std::ssize(counts);
-  Tensors results = nn::WindowMaxima(x, Axes(x, counts));
+  Tensors results = nn::WindowMaxima(x, AdaptiveAxes(x, counts));
   if (IsGlobal(counts)) {
     results[0] = amax(x, internal::DimRange(-rank, 0), true);
   } else if (const Dims kernel = EvenKernel(x, counts); !kernel.empty()) {

@@ -71,7 +71,7 @@ Tensor RepeatHeads(const Tensor& query, const Operand& shared) {
   return flatten(expand(spread, nn::Resized(spread, -3, copies)), -4, -3);
 }
 
-Tensor Linear(const Tensor& x, const LayerParameters& layer) {
+Tensor Projected(const Tensor& x, const LayerParameters& layer) {
   return linear(x, layer.weight, layer.bias);
 }
 
@@ -132,7 +132,7 @@ std::pair<Tensor, Tensor> native_multi_head_attention(const Operand& query, cons
   }
   // The result does not depend on the weights, so that those cost nothing where they go unused.
   const Tensor attended = scaled_dot_product_attention(parts[0], parts[1], parts[2], mask);
-  return {Linear(flatten(transpose(attended, 1, 2), 2), layer.output),
+  return {Projected(flatten(transpose(attended, 1, 2), 2), layer.output),
           to(safe_softmax(attention_scores(parts[0], parts[1], mask), -1), query.dtype())};
 }
 
@@ -148,8 +148,8 @@ Tensor transformer_encoder_layer(const Operand& x, const TransformerEncoderLayer
     return native_multi_head_attention(t, t, t, layer.attention, mask).first;
   });
   return residual(attended, layer.norm_2, [&](const Tensor& t) {
-    const Tensor hidden = Linear(t, layer.linear_1);
-    return Linear(layer.use_gelu ? gelu(hidden) : relu(hidden), layer.linear_2);
+    const Tensor hidden = Projected(t, layer.linear_1);
+    return Projected(layer.use_gelu ? gelu(hidden) : relu(hidden), layer.linear_2);
   });
 }
 

@@ -15,7 +15,7 @@ using internal::Checked;
 constexpr double kNever = -1e30;
 
 // As rows. A target longer than the input has no chance, so no more of it is needed.
-Tensor Padded(const Tensor& targets, const Tensor& lengths, const SymInt& time) {
+Tensor PaddedTargets(const Tensor& targets, const Tensor& lengths, const SymInt& time) {
   if (targets.dim() == 2) return targets;
   const Tensor places =
       unsqueeze(cumsum(lengths, 0) - lengths, 1) + arange(sym_min(targets.size(0), time + 1));
@@ -36,7 +36,7 @@ Tensor CtcLoss(const Tensor& given, const Tensor& targets, const Tensor& input_l
   lengths = Checked(
       lengths, lengths >= 0 && (targets.dim() == 2 ? lengths : sum(lengths)) <= targets.size(-1),
       "a target length of ctc_loss is out of range");
-  const Tensor rows = Padded(to(targets, DType::kInt64), lengths, time),
+  const Tensor rows = PaddedTargets(to(targets, DType::kInt64), lengths, time),
                ends = unsqueeze(lengths * 2, 1);
   const Tensor states = arange(rows.size(1) * 2 + 1);
   const Tensor spread = index_select(constant_pad_nd(rows, {0, 1}), 1, floor_divide(states, 2));

@@ -3,14 +3,14 @@
 #define ISOTRACE_TRACER_OPS_NN_HELPERS_H_
 
 #include <cstdint>
-#include <limits>
 
 #include "isotrace/tracer/define_op.h"
 #include "isotrace/tracer/ops/building_blocks.h"
 
 namespace isotrace::nn {
 
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+using internal::kInfinity;
+
 inline constexpr CompositeTraits kCompilesEagerly = {.compiles_eagerly = true};
 
 // A floating tensor in at least f32, where sums and squares of 16-bit floats neither overflow nor

@@ -42,7 +42,7 @@ Tensor Crop(const Tensor& x, int64_t dim, const SymInt& before, const SymInt& af
   return narrow(x, dim, -sym_min(before, 0), x.size(dim) + sym_min(before, 0) + sym_min(after, 0));
 }
 
-Tensor Pad(Tensor x, const Shape& amounts, const std::string& mode) {
+Tensor Padded(Tensor x, const Shape& amounts, const std::string& mode) {
   if (mode != "reflect" && mode != "replicate" && mode != "circular")
     Fail(R"(the mode must be "constant", "reflect", "replicate" or "circular")");
   if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * x.dim())
@@ -59,7 +59,7 @@ Tensor Pad(Tensor x, const Shape& amounts, const std::string& mode) {
   return x;
 }
 
-ISOTRACE_EARLY const CompositeOp kPad("pad(Tensor self, SymInt[] pad, str mode)", Pad);
+ISOTRACE_EARLY const CompositeOp kPad("pad(Tensor self, SymInt[] pad, str mode)", Padded);
 
 Tensor PadImage(const Operand& x, const Shape& amounts, int64_t rank, std::string_view mode) {
   if (std::ssize(amounts) != 2 * rank)

@@ -44,11 +44,11 @@ State LstmStep(const Tensor& from_input, const Tensor& from_hidden, const State&
   return {sigmoid(gates[3]) * tanh(c), c};
 }
 
-constexpr Cell kTanh = {"rnn_tanh", 1, TanhStep}, kRelu = {"rnn_relu", 1, ReluStep},
+constexpr Cell kTanhCell = {"rnn_tanh", 1, TanhStep}, kReluCell = {"rnn_relu", 1, ReluStep},
                kGru = {"gru", 3, GruStep}, kLstm = {"lstm", 4, LstmStep};
 
-State Step(const Cell& cell, const Tensor& from_input, const State& state,
-           const RecurrentWeights& weights) {
+State CellStep(const Cell& cell, const Tensor& from_input, const State& state,
+               const RecurrentWeights& weights) {
   const Tensor from_hidden = linear(state[0], weights.hidden, weights.hidden_bias);
   const Shape gates = nn::Resized(state.back(), -1, state.back().size(-1) * cell.gates);
   for (const Tensor& terms : {from_input, from_hidden}) {
@@ -63,7 +63,7 @@ State Step(const Cell& cell, const Tensor& from_input, const State& state,
 
 State RunCell(const Cell& cell, const Operand& x, const State& state,
               const RecurrentWeights& weights) {
-  return Step(cell, linear(x, weights.input, weights.input_bias), state, weights);
+  return CellStep(cell, linear(x, weights.input, weights.input_bias), state, weights);
 }
 
 RecurrentResult RunLayers(const Cell& cell, const Operand& input, const State& initial,
@@ -87,7 +87,7 @@ RecurrentResult RunLayers(const Cell& cell, const Operand& input, const State& i
       State first;
       for (const Tensor& state : initial) first.push_back(select(state, 0, entry));
       const auto step = [&](const State& state, const Tensor& from_input) {
-        const State next = Step(cell, from_input, state, weights[entry]);
+        const State next = CellStep(cell, from_input, state, weights[entry]);
         return std::pair(next, next[0]);
       };
       // The input's terms need no state, so one product gives them for every step.
@@ -106,11 +106,11 @@ RecurrentResult RunLayers(const Cell& cell, const Operand& input, const State& i
 }  // namespace
 
 Tensor rnn_tanh_cell(const Operand& x, const Operand& h, const RecurrentWeights& weights) {
-  return RunCell(kTanh, x, {h}, weights)[0];
+  return RunCell(kTanhCell, x, {h}, weights)[0];
 }
 
 Tensor rnn_relu_cell(const Operand& x, const Operand& h, const RecurrentWeights& weights) {
-  return RunCell(kRelu, x, {h}, weights)[0];
+  return RunCell(kReluCell, x, {h}, weights)[0];
 }
 
 Tensor gru_cell(const Operand& x, const Operand& h, const RecurrentWeights& weights) {
@@ -126,13 +126,13 @@ std::pair<Tensor, Tensor> lstm_cell(const Operand& x, const Operand& h, const Op
 RecurrentResult rnn_tanh(const Operand& x, const Operand& h,
                          const std::vector<RecurrentWeights>& weights,
                          const RecurrentOptions& options) {
-  return RunLayers(kTanh, x, {h}, weights, options);
+  return RunLayers(kTanhCell, x, {h}, weights, options);
 }
 
 RecurrentResult rnn_relu(const Operand& x, const Operand& h,
                          const std::vector<RecurrentWeights>& weights,
                          const RecurrentOptions& options) {
-  return RunLayers(kRelu, x, {h}, weights, options);
+  return RunLayers(kReluCell, x, {h}, weights, options);
 }
 
 RecurrentResult gru(const Operand& x, const Operand& h,
