@@ -41,11 +41,11 @@ def if_onednn(present, absent = []):
     """One value or the other, by --//runtime:onednn."""
     return select({Label("//runtime:with_onednn"): present, "//conditions:default": absent})
 
-def isotrace_library(name, srcs = [], copts = [], unity = True, **kwargs):
+def isotrace_library(name, srcs = [], copts = [], **kwargs):
     """A library whose headers are included as `isotrace/<path in the repository>`."""
     cc_library(
         name = name,
-        srcs = united(name, srcs) if unity else srcs,
+        srcs = united(name, srcs),
         copts = _COPTS + copts,
         include_prefix = "isotrace",
         strip_include_prefix = "/",
@@ -59,8 +59,6 @@ def isotrace_simd_library(name, further_targets = [], **kwargs):
         name = name,
         copts = ["-O2", "-fopenmp-simd"],
         local_defines = ["HWY_DISABLED_TARGETS='({})'".format("|".join(unused))],
-        # Each file includes itself for each instruction set.
-        unity = False,
         **kwargs
     )
 

@@ -2,10 +2,17 @@
 
 UnityInfo = provider(doc = "A joined source.", fields = {"sources": "The files that it is made of."})
 
-# The directives keep diagnostics and debug information pointing at the files themselves.
-_JOIN = """
-out=$1; shift
-for file; do printf '#line 1 "%s"\\n' "$file" && cat "$file" || exit; done >"$out"
+# `#line` keeps diagnostics and debug information pointing at the files themselves. A Highway source
+# includes itself for each instruction set. Now that is the whole unit, whose other parts must appear once.
+_JOIN = r"""
+set -e
+out=$1 unit=$2; shift 2
+for file; do
+  grep -q HWY_TARGET_INCLUDE "$file" && echo '#if 1' || echo '#if !defined(HWY_ONCE) || HWY_ONCE'
+  printf '#line 1 "%s"\n' "$file"
+  sed "s|^\(#define HWY_TARGET_INCLUDE\) .*|\1 \"$unit\"|" "$file"
+  echo '#endif'
+done >"$out"
 """
 
 def _unity_source_impl(ctx):
@@ -14,7 +21,7 @@ def _unity_source_impl(ctx):
         outputs = [out],
         inputs = ctx.files.srcs,
         command = _JOIN,
-        arguments = [ctx.actions.args().add(out).add_all(ctx.files.srcs)],
+        arguments = [ctx.actions.args().add(out).add(ctx.label.package + "/" + ctx.label.name + ".cc").add_all(ctx.files.srcs)],
         mnemonic = "JoinSources",
         use_default_shell_env = True,
     )

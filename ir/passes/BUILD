@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Inlining, matching and the passes that need nothing but the graph.
 isotrace_library(
@@ -9,6 +9,7 @@ isotrace_library(
         "//ir:matcher.h",
         "//ir:passes.h",
     ],
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir/base",
         "//ir/primitives",

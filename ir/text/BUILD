@@ -1,10 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Reads the text form of a graph.
 isotrace_library(
     name = "text",
     srcs = glob(["*.cc"]),
     hdrs = ["//ir:parser.h"] + glob(["*.h"]),
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir/base",
         "//ir/primitives",

@@ -1,10 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Which passes run, and in what order, given the options and the providers.
 isotrace_library(
     name = "optimize",
     srcs = ["optimize.cc"],
     hdrs = ["optimize.h"],
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir",
         "//runtime/passes",

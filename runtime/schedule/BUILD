@@ -1,10 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Cuts a graph into stages, and groups their calls into kernels.
 isotrace_library(
     name = "schedule",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir/base",
         "//ir/primitives",

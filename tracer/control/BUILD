@@ -1,10 +1,11 @@
-load("//tools:defs.bzl", "isotrace_library")
+load("//tools:defs.bzl", "LIGHTLY_OPTIMISED", "isotrace_library")
 
 # Cond, While and Scan.
 isotrace_library(
     name = "control",
     srcs = glob(["*.cc"]),
     hdrs = ["//tracer:control_flow.h"] + glob(["*.h"]),
+    copts = LIGHTLY_OPTIMISED,
     implementation_deps = [
         "//ir/primitives",
         "//tracer/dispatch",

@@ -21,8 +21,8 @@ namespace isotrace::kernels::HWY_NAMESPACE {
 namespace {
 
 // Output pixels in registers. With the widest filter's row and one input, they fit in 16.
-constexpr int kPixels = 7;
-using Sums = std::array<Vec, kPixels>;
+constexpr int kRunPixels = 7;
+using Sums = std::array<Vec, kRunPixels>;
 
 // Adds one row of the filter. Each pixel of the image is loaded once, and serves all its taps.
 // `x` is the column of the first tap of the first sum.
@@ -34,7 +34,7 @@ HWY_INLINE void AddTaps(const DepthwiseRow& row, const float* image, const float
     for (int64_t tap = 0; tap < row.width.kernel; ++tap, x += row.width.dilation) {
       const Vec weight = hn::LoadU(kTag, weights + tap * channels);
       ISOTRACE_UNROLL
-      for (int i = 0; i < kPixels; ++i) {
+      for (int i = 0; i < kRunPixels; ++i) {
         const int64_t column = x + i * row.width.stride;
         if (!kInside && !row.width.Holds(column)) continue;
         sums[i] = hn::MulAdd(hn::LoadU(kTag, image + column * channels), weight, sums[i]);
@@ -45,12 +45,12 @@ HWY_INLINE void AddTaps(const DepthwiseRow& row, const float* image, const float
     ISOTRACE_UNROLL
     for (int tap = 0; tap < kKernel; ++tap) taps[tap] = hn::LoadU(kTag, weights + tap * channels);
     int64_t offset = x * channels;
-    _Pragma("GCC unroll 32") for (int j = 0; j < (kPixels - 1) * kStride + kKernel;
+    _Pragma("GCC unroll 32") for (int j = 0; j < (kRunPixels - 1) * kStride + kKernel;
                                   ++j, offset += channels) {
       if (!kInside && !row.width.Holds(x + j)) continue;
       const Vec pixel = hn::LoadU(kTag, image + offset);
       ISOTRACE_UNROLL
-      for (int i = 0; i < kPixels; ++i) {
+      for (int i = 0; i < kRunPixels; ++i) {
         const int tap = j - i * kStride;
         if (tap >= 0 && tap < kKernel) sums[i] = hn::MulAdd(pixel, taps[tap], sums[i]);
       }
@@ -76,7 +76,7 @@ HWY_NOINLINE void ConvolvePixels(const DepthwiseRow& shared, int64_t first) {
     }
     const ChannelFinish finish(row.finish, channel);
     ISOTRACE_UNROLL
-    for (int i = 0; i < kPixels; ++i) {
+    for (int i = 0; i < kRunPixels; ++i) {
       if (!kInside && first + i >= row.width.output) break;
       finish.Store(sums[i], row.out, (first + i) * row.channels + channel);
     }
@@ -87,8 +87,9 @@ HWY_NOINLINE void ConvolvePixels(const DepthwiseRow& shared, int64_t first) {
 template <int kKernel, int kStride>
 void ConvolveRow(const DepthwiseRow& row) {
   const Axis& width = row.width;
-  for (int64_t first = 0; first < width.output; first += kPixels) {
-    if (width.At(first, 0) >= 0 && width.At(first + kPixels - 1, width.kernel - 1) < width.input) {
+  for (int64_t first = 0; first < width.output; first += kRunPixels) {
+    if (width.At(first, 0) >= 0 &&
+        width.At(first + kRunPixels - 1, width.kernel - 1) < width.input) {
       ConvolvePixels<kKernel, kStride, true>(row, first);
     } else {
       ConvolvePixels<kKernel, kStride, false>(row, first);

@@ -31,7 +31,7 @@ class TypedGemm final : public Kernel {
                                   static_cast<double>(matmul.k()) / kCount)),
         block_rows_(RoundUp(
             EvenBlock(matmul.m(),
-                      std::min(kMostRows,
+                      std::min(kBlockRows,
                                CeilDiv<int64_t>(matmul.m() * panels_ * matmul.batches(), shares_))),
             kTileRows)),
         blocks_(CeilDiv(matmul.m(), block_rows_)) {}
@@ -47,7 +47,7 @@ class TypedGemm final : public Kernel {
  private:
   using Lanes = hn::CappedTag<T, kLanes>;
   static constexpr int64_t kCount = hn::MaxLanes(Lanes()), kWidth = kPanelVectors * kCount;
-  static constexpr int64_t kDepth = 128, kMostRows = 384;
+  static constexpr int64_t kDepth = 128, kBlockRows = 384;
 
   struct Matrix {
     Matrix At(int64_t i, int64_t j) const { return {data + i * row + j * column, row, column}; }
@@ -70,15 +70,15 @@ class TypedGemm final : public Kernel {
     T* panel = reinterpret_cast<T*>(context.scratch) + share * kDepth * kWidth;
     for (int64_t k = 0; k < matmul_.k(); k += kDepth) {
       const int64_t depth = std::min(kDepth, matmul_.k() - k);
-      Pack(b.At(k, column), depth, columns, panel);
+      PackPanel(b.At(k, column), depth, columns, panel);
       for (int64_t row = first; row < end; row += kTileRows) {
-        Multiply(a.At(row, k), panel, depth, std::min(kTileRows, end - row), columns, k > 0,
-                 out.At(row, column));
+        MultiplyBlock(a.At(row, k), panel, depth, std::min(kTileRows, end - row), columns, k > 0,
+                      out.At(row, column));
       }
     }
   }
 
-  static void Pack(Matrix b, int64_t depth, int64_t columns, T* panel) {
+  static void PackPanel(Matrix b, int64_t depth, int64_t columns, T* panel) {
     for (int64_t k = 0; k < depth; ++k, panel += kWidth) {
       if (b.column == 1 && columns == kWidth) {
         for (int64_t j = 0; j < kWidth; j += kCount)
@@ -90,8 +90,8 @@ class TypedGemm final : public Kernel {
   }
 
   // A short tile repeats its last row.
-  static void Multiply(Matrix a, const T* panel, int64_t depth, int64_t rows, int64_t columns,
-                       bool accumulates, Matrix out) {
+  static void MultiplyBlock(Matrix a, const T* panel, int64_t depth, int64_t rows, int64_t columns,
+                            bool accumulates, Matrix out) {
     const Lanes tag;
     std::array<std::array<hn::Vec<Lanes>, kPanelVectors>, kTileRows> sums;
     std::array<const T*, kTileRows> starts;

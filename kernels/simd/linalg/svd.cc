@@ -311,7 +311,7 @@ class Decomposition {
 };
 
 template <typename T>
-Tasks TasksOf(const Svd& job) {
+Tasks SvdTasks(const Svd& job) {
   const auto least = static_cast<double>(std::min(job.a.rows, job.a.columns));
   const auto elements = static_cast<double>(job.a.rows * job.a.columns);
   return {job.a.count, 1000 + least * (200 * least + 4 * elements / kLanesOf<T>),
@@ -324,7 +324,7 @@ Tasks TasksOf(const Svd& job) {
 
 KernelPtr SvdOfTarget(const Svd& job, const Threads& threads) {
   return PrepareTasks(TargetInfo{HWY_TARGET}.KernelName("svd"),
-                      job.a.dtype == DType::kFloat32 ? TasksOf<float>(job) : TasksOf<double>(job),
+                      job.a.dtype == DType::kFloat32 ? SvdTasks<float>(job) : SvdTasks<double>(job),
                       threads);
 }
 

@@ -74,8 +74,8 @@ bool HasNativeDot() { return false; }
 #endif
 
 template <typename Dot, int kVectors, int kRows>
-HWY_NOINLINE void MultiplyTile(const NarrowProduct& p, const std::byte* a, Fetch fetch,
-                               float* HWY_RESTRICT totals) {
+HWY_NOINLINE void MultiplyBf16Tile(const NarrowProduct& p, const std::byte* a, Fetch fetch,
+                                   float* HWY_RESTRICT totals) {
   const size_t a_row = p.row.bytes();
   const auto* words = reinterpret_cast<const float*>(p.groups);
   Registers<Registers<Vec, kVectors>, kRows> sums;
@@ -112,14 +112,14 @@ HWY_NOINLINE void MultiplyTile(const NarrowProduct& p, const std::byte* a, Fetch
 }
 
 template <typename Dot, int... kIndex>
-constexpr auto TileFunctions(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{&MultiplyTile<Dot, kIndex / kMostRows + 1, kIndex % kMostRows + 1>...};
+constexpr auto Bf16Tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{&MultiplyBf16Tile<Dot, kIndex / kMostRows + 1, kIndex % kMostRows + 1>...};
 }
 
 template <typename Dot>
-void Multiply(const NarrowProduct& p, const PanelRoutines& floats) {
+void MultiplyBf16(const NarrowProduct& p, const PanelRoutines& floats) {
   static constexpr auto kFunctions =
-      TileFunctions<Dot>(std::make_integer_sequence<int, kPanelVectors * kMostRows>());
+      Bf16Tiles<Dot>(std::make_integer_sequence<int, kPanelVectors * kMostRows>());
   const auto* functions = &kFunctions[(CeilDiv(p.columns, kLanes) - 1) * kMostRows];
   for (PanelTiles tile(p, CeilDiv<int64_t>(p.row.depth, 2)); tile.Next();) {
     functions[tile.rows - 1](p, tile.a, tile.fetch, tile.totals.data());
@@ -131,8 +131,8 @@ void Multiply(const NarrowProduct& p, const PanelRoutines& floats) {
 
 NarrowRoutines Bf16RoutinesOfTarget() {
   const TargetInfo target = {HWY_TARGET, kLanes};
-  if (HasNativeDot()) return {target, kMostRows, true, NativeDot::Round, Multiply<NativeDot>};
-  return {target, kMostRows, false, EmulatedDot::Round, Multiply<EmulatedDot>};
+  if (HasNativeDot()) return {target, kMostRows, true, NativeDot::Round, MultiplyBf16<NativeDot>};
+  return {target, kMostRows, false, EmulatedDot::Round, MultiplyBf16<EmulatedDot>};
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE

@@ -80,7 +80,7 @@ HWY_INLINE float Reach(const float* x, int64_t count, float limit) {
   return std::bit_cast<float>(hn::ReduceMax(kInts, reach));
 }
 
-void Quantize(const float* x, const NarrowRow& row, const Grid* grid, std::byte* out) {
+void QuantizeRow(const float* x, const NarrowRow& row, const Grid* grid, std::byte* out) {
   constexpr hn::Rebind<int8_t, Tag> kBytes;
   constexpr float kLargest = 127;
   const int64_t depth = row.depth, block = row.block;
@@ -164,7 +164,7 @@ HWY_INLINE Ints Quads(hn::Vec<decltype(kShorts)> pairs) {
   return hn::WidenMulPairwiseAdd(kInts, pairs, hn::Set(kShorts, 1));
 }
 
-// A pair's sum saturates at 32,767, which is above 255 * 128. Quantize sees to the 128.
+// A pair's sum saturates at 32,767, which is above 255 * 128. QuantizeRow sees to the 128.
 struct PairDot : ExactDot {
   static HWY_INLINE Ints Add(Ints sums, Ints weights, Ints a) {
     return hn::Add(sums, Quads(Pairs(weights, a)));
@@ -337,7 +337,7 @@ NarrowRoutines IntegerRoutinesOfTarget(int bits, bool has_grid, bool use_vnni) {
   if (bits == 8 && has_grid) multiply = Multiply<ExactDot, 8>;
   if (use_vnni && HasVnni()) multiply = bits == 4 ? Multiply<VnniDot, 4> : Multiply<VnniDot, 8>;
   constexpr bool kIsFast = HWY_TARGET == HWY_NEON_BF16 || !std::is_same_v<PairDot, ExactDot>;
-  return {{HWY_TARGET, kLanes}, kMostRows, kIsFast, Quantize, multiply};
+  return {{HWY_TARGET, kLanes}, kMostRows, kIsFast, QuantizeRow, multiply};
 }
 
 }  // namespace isotrace::kernels::HWY_NAMESPACE
