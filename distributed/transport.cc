@@ -1,5 +1,7 @@
 #include "isotrace/distributed/transport.h"
 
+#include <cmath>
+
 namespace isotrace::distributed {
 namespace {
 
@@ -23,8 +25,8 @@ void Reduce(std::string_view reduce, const void* parts, int64_t count, size_t by
     Fold(static_cast<const T*>(parts), count, size, result, combine);
   };
   // A NaN wins, as in `maximum`.
-  if (reduce == "max") return fold([](T a, T b) { return a > b || a != a ? a : b; });
-  if (reduce == "min") return fold([](T a, T b) { return a < b || a != a ? a : b; });
+  if (reduce == "max") return fold([](T a, T b) { return a > b || std::isnan(a) ? a : b; });
+  if (reduce == "min") return fold([](T a, T b) { return a < b || std::isnan(a) ? a : b; });
   if (reduce == "prod") return fold([](Wrapping a, Wrapping b) { return static_cast<T>(a * b); });
   fold([](Wrapping a, Wrapping b) { return static_cast<T>(a + b); });
   if (reduce != "mean") return;

@@ -1,7 +1,9 @@
 #include "isotrace/formats/onnx/proto.h"
 
+#include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "isotrace/ir/base/limits.h"
@@ -22,47 +24,34 @@ constexpr limits::Limit kMessages = {"messages in an ONNX file", 1 << 24};
            "the ONNX file is cut off or damaged; copy or export it again");
 }
 
-// Reads the bytes of one message, or of a packed list.
+// Reads the bytes of one message, or of a packed list. upb's own stream cannot be passed to an
+// installed upb, since its layout depends on NDEBUG.
 class Stream {
  public:
-  explicit Stream(std::string_view bytes) : bytes_(bytes), next_(bytes.data()) {
-    upb_EpsCopyInputStream_Init(&stream_, &next_, bytes.size(), /*enable_aliasing=*/true);
-  }
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
+  explicit Stream(std::string_view bytes) : rest_(bytes) {}
 
-  bool More() {
-    const bool done = upb_EpsCopyInputStream_IsDone(&stream_, &next_);
-    if (upb_EpsCopyInputStream_IsError(&stream_)) FailAsDamaged();
-    return !done;
-  }
-  uint64_t Varint() {
-    uint64_t value = 0;
-    Advance(upb_WireReader_ReadVarint(next_, &value, &stream_));
-    return value;
-  }
-  uint32_t Tag() {
-    uint32_t tag = 0;
-    Advance(upb_WireReader_ReadTag(next_, &tag, &stream_));
-    return tag;
-  }
-  // In the file itself, where upb reads the last few from a copy.
+  bool More() const { return !rest_.empty(); }
+  uint64_t Varint() { return Read<uint64_t, upb_WireReader_ReadVarint>(); }
+  uint32_t Tag() { return Read<uint32_t, upb_WireReader_ReadTag>(); }
   std::string_view Bytes(uint64_t size) {
-    const size_t start = upb_EpsCopyInputStream_GetInputPtr(&stream_, next_) - bytes_.data();
-    if (start > bytes_.size() || size > bytes_.size() - start) FailAsDamaged();
-    next_ += size;
-    return bytes_.substr(start, size);
+    if (size > rest_.size()) FailAsDamaged();
+    return std::exchange(rest_, rest_.substr(size)).substr(0, size);
   }
 
  private:
-  void Advance(const char* next) {
-    if (next == nullptr) FailAsDamaged();
-    next_ = next;
+  template <typename T, auto kRead>
+  T Read() {
+    // upb reads up to the longest varint without looking for the end.
+    std::array<char, 10> padded = {};
+    rest_.copy(padded.data(), padded.size());
+    T value = 0;
+    const char* const end = kRead(padded.data(), &value, /*stream=*/nullptr);
+    if (end == nullptr) FailAsDamaged();
+    Bytes(end - padded.data());
+    return value;
   }
 
-  std::string_view bytes_;
-  const char* next_;
-  upb_EpsCopyInputStream stream_;
+  std::string_view rest_;
 };
 
 struct Field {

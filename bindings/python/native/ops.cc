@@ -200,8 +200,7 @@ void BindOps(nb::module_& module) {
           [](const OpCall& call, const nb::args& inputs) {
             Tensors others;
             for (const nb::handle input : inputs) others.push_back(OperandOrNone(input));
-            return FromResults(call.op,
-                               Dispatch(others.empty() ? call : call.With(std::move(others))));
+            return FromResults(call.op, Dispatch(others.empty() ? call : call.With(others)));
           },
           "Lets the call go on to the modes below, on its own inputs or on those given.")
       .def("__repr__", &OpCall::ToString);
