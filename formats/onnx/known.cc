@@ -117,7 +117,7 @@ Maybe Converted(const Maybe& x, DType dtype) {
       value.is_constant()
           ? value.value() <= most && value.value() >= (dtype == DType::kUInt8 ? 0 : -most - 1)
           : most > 127;
-  return fits ? Maybe({value}) : std::nullopt;
+  return fits ? Maybe(Element{value}) : std::nullopt;
 }
 
 Maybe Pointwise(std::string_view op, const Elements& operands) {

@@ -14,12 +14,13 @@ own_library() {
   prefix=$(installed "$3")
   rm -rf "${root:?}"/*/
   mkdir -p "$root/include"
-  touch "$root/REPO.bazel"
+  touch "$root/REPO.bazel" "$root/empty.cc"
   ln -s "$prefix/include/$4" "$root/include"
   libraries=$(cd "$prefix/lib" && printf "'-l:%s', " "lib$4"*.so)
   cat >"$root/BUILD" <<END
 cc_library(
     name = "installed",
+    srcs = ["empty.cc"],
     hdrs = glob(["include/**"]),
     includes = ["include"],
     linkopts = ["'-L$prefix/lib'", "'-Wl,-rpath,$prefix/lib'"] +

@@ -8,7 +8,7 @@
 namespace isotrace::internal {
 namespace {
 
-constinit Tensors (*emulator)(const OpCall&) = nullptr;
+Tensors (*emulator)(const OpCall&) = nullptr;
 
 }  // namespace
 

@@ -211,8 +211,9 @@ absl::Span<const WeightFormat> WeightFormats() {
 }
 
 const WeightFormat* FindWeightFormat(std::string_view name) {
-  const WeightFormat* found = std::ranges::find(WeightFormats(), name, &WeightFormat::name);
-  return found == WeightFormats().end() ? nullptr : found;
+  const absl::Span<const WeightFormat> formats = WeightFormats();
+  const WeightFormat* found = std::ranges::find(formats, name, &WeightFormat::name);
+  return found == formats.end() ? nullptr : found;
 }
 
 const WeightFormat* WeightFormatThatHolds(DType dtype) {

@@ -48,6 +48,25 @@ cc_binary(
     deps = [":runtime_main"],
 )
 
+cc_binary(
+    name = "formats",
+    srcs = ["formats.cc"],
+    deps = [
+        ":expect",
+        "@com_google_absl//absl/status",
+        "@dlpack",
+        "@isotrace//formats:dlpack",
+        "@isotrace//formats:npy",
+        "@isotrace//formats:onnx",
+        "@isotrace//formats:pt2",
+        "@isotrace//formats:safetensors",
+        "@isotrace//formats:saved_program",
+        "@isotrace//tracer",
+        "@isotrace//tracer:reference_backend",
+        "@isotrace//tracer:transforms",
+    ],
+)
+
 # These two must fail to build.
 cc_library(
     name = "internal_header",

@@ -1,4 +1,5 @@
 // Uses the public targets that runtime.cc does not. It writes files into the current folder.
+#include <fstream>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -6,6 +7,7 @@
 #include "expect.h"
 #include "isotrace/formats/dlpack.h"
 #include "isotrace/formats/npy.h"
+#include "isotrace/formats/onnx.h"
 #include "isotrace/formats/pt2.h"
 #include "isotrace/formats/safetensors.h"
 #include "isotrace/formats/saved_program.h"
@@ -31,6 +33,12 @@ int main() {
   Expect(SaveSafetensors("y.safetensors", {.tensors = {{"y", y}}}).ok());
   Expect(ValueOrThrow(LoadSafetensors("y.safetensors")).tensors.at("y").ToVector<float>() == slope);
   Expect(absl::IsNotFound(LoadPt2("missing.pt2").status()));
+
+  // y = Neg(x), for an x of f32[3].
+  std::ofstream("neg.onnx") << "\10\10:#\n\13\n\1x\22\1y\"\3Neg"
+                               "Z\17\n\1x\22\n\n\10\10\1\22\4\n\2\10\3b\3\n\1yB\2\20\15";
+  Expect(ValueOrThrow(LoadOnnx("neg.onnx")).Call({x})[0].ToVector<float>() ==
+         std::vector<float>{-1, -2, -3});
 
   DLManagedTensorVersioned* const shared = ValueOrThrow(ToDLPack(y));
   Expect(shared->dl_tensor.data == y.data());
